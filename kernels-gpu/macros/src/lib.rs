@@ -1,0 +1,36 @@
+//! The procedural macros of `inbounds-kernels`, which re-exports and documents them.
+
+mod kernel;
+mod record;
+mod types;
+
+use proc_macro::TokenStream;
+use quote::ToTokens;
+use syn::{DeriveInput, Error, ItemFn, parse_macro_input, parse_quote};
+
+/// Derives the GPU entry point, the CPU entry point and the launch's types from one function.
+#[proc_macro_attribute]
+pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    let mut options = kernel::Options::default();
+    let parser = syn::meta::parser(|meta| options.parse(&meta));
+    parse_macro_input!(attribute with parser);
+    let function = parse_macro_input!(item as ItemFn);
+    kernel::expand(&options, function).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Lets a struct of scalars, `Input`s and `List`s be the element of a `Records` array.
+#[proc_macro_derive(Record)]
+pub fn record(item: TokenStream) -> TokenStream {
+    let definition = parse_macro_input!(item as DeriveInput);
+    record::expand(&definition).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// `cuda_std::kernel` leaves this attribute for its own code generator. rustc's back end wants the
+/// `ptx-kernel` ABI instead.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn nvvm_internal(_: TokenStream, item: TokenStream) -> TokenStream {
+    let mut function = parse_macro_input!(item as ItemFn);
+    function.sig.abi = Some(parse_quote!(extern "ptx-kernel"));
+    function.into_token_stream().into()
+}

@@ -1,0 +1,258 @@
+//! Threads, barriers, memory and faults on the CPU.
+//!
+//! A block runs on one core, and a phase is a loop over its threads. Other blocks run on other
+//! cores, so memory that a kernel can write is touched only with relaxed atomics: a race then gives
+//! a wrong value, and never undefined behaviour.
+
+use super::shadow::{Hazard, Shadow, Toucher};
+use crate::element::Element;
+use crate::fault::Site;
+use crate::param::{Kernel, Slots};
+use core::cell::{Cell, RefCell};
+use core::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::boxed::Box;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::string::{String, ToString};
+use std::{vec, vec::Vec};
+
+/// A byte offset into shared memory.
+pub type SharedOffset = usize;
+
+/// Why a block ended early.
+#[derive(Debug)]
+pub enum Stop {
+    /// A check failed: its site, the index and the length.
+    OutOfBounds(Site, i64, usize),
+    /// The kernel panicked with this message.
+    Panic(String),
+    /// The checking mode found a hazard on the array at this site.
+    Hazard(Site, Hazard),
+}
+
+/// Unwinds to [`BlockContext::run`], without calling the panic hook.
+#[cold]
+fn stop(reason: Stop) -> ! {
+    resume_unwind(Box::new(reason))
+}
+
+/// Records a failed check and stops this block.
+#[cold]
+#[inline(never)]
+pub fn fault(site: Site, index: i64, len: usize) -> ! {
+    stop(Stop::OutOfBounds(site, index, len))
+}
+
+pub struct Registers<T, const THREADS: usize>(Vec<T>);
+
+impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
+    #[inline(always)]
+    pub fn new(initial: T) -> Self {
+        Self(vec![initial; THREADS])
+    }
+}
+
+/// What one core needs to run blocks of a kernel, one after another.
+pub struct BlockContext {
+    current: Cell<Toucher>,
+    shared: Box<[Cell<u8>]>,
+    shadow: Option<Box<RefCell<Shadow>>>,
+}
+
+impl BlockContext {
+    /// With `is_checking`, it reports hazards among all the blocks that it runs.
+    pub fn new(shared_bytes: usize, is_checking: bool) -> Self {
+        Self {
+            current: Cell::default(),
+            // NaN as a float, so that a stray use of unwritten memory tends to show.
+            shared: vec![Cell::new(0xff); shared_bytes].into(),
+            shadow: is_checking.then(|| Box::new(RefCell::new(Shadow::new(shared_bytes)))),
+        }
+    }
+
+    /// Runs one block. An error holds the thread that stopped, and why.
+    ///
+    /// # Safety
+    /// As for [`Kernel::run`].
+    pub unsafe fn run<K: Kernel>(&self, block: u32, slots: &Slots<K>) -> Result<(), (u32, Stop)> {
+        self.current.set(Toucher { block, thread: 0, phase: 0 });
+        // SAFETY: the caller's promise.
+        catch_unwind(AssertUnwindSafe(|| unsafe { K::run(self, slots) })).map_err(|payload| {
+            let reason = payload.downcast::<Stop>().map(|stop| *stop).unwrap_or_else(|payload| {
+                let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
+                Stop::Panic(literal.or_else(|| payload.downcast_ref().cloned()).unwrap_or_default())
+            });
+            (self.current.get().thread, reason)
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn block_index(&self) -> u32 {
+        self.current.get().block
+    }
+
+    #[inline(always)]
+    pub(crate) fn barrier(&self) {
+        self.current.update(|current| Toucher { phase: current.phase + 1, ..current });
+    }
+
+    /// # Safety
+    /// None on the CPU. On the GPU the block must have `THREADS` threads.
+    #[inline(always)]
+    pub(crate) unsafe fn each_thread<T, const THREADS: usize>(
+        &self,
+        state: &mut Registers<T, THREADS>,
+        body: impl Fn(usize, &mut T),
+    ) {
+        let outside = self.current.get();
+        for (index, own) in (0..THREADS).zip(&mut state.0) {
+            self.current.set(Toucher { thread: index as u32, ..outside });
+            body(index, own);
+        }
+        self.current.set(outside);
+    }
+
+    #[inline(always)]
+    fn observe(&self, site: Site, touch: impl FnOnce(&mut Shadow, Toucher) -> Result<(), Hazard>) {
+        #[cold]
+        #[inline(never)]
+        fn out_of_line(body: impl FnOnce()) {
+            body();
+        }
+        if let Some(shadow) = &self.shadow {
+            out_of_line(move || {
+                if let Err(hazard) = touch(&mut shadow.borrow_mut(), self.current.get()) {
+                    stop(Stop::Hazard(site, hazard));
+                }
+            });
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn shared_base(&self) -> SharedOffset {
+        0
+    }
+
+    /// # Safety
+    /// `address` holds an aligned `T`, which others touch only through `load` and `store`.
+    #[inline(always)]
+    pub(crate) unsafe fn load<T: Element>(&self, address: usize, site: Site) -> T {
+        self.observe(site, move |shadow, by| shadow.touch_global::<T>(address, by, false));
+        let mut value = T::zeroed();
+        let lanes = bytemuck::bytes_of_mut(&mut value).chunks_exact_mut(T::LANE_BYTES);
+        for (lane, bytes) in lanes.enumerate() {
+            let cell = with_exposed_provenance_mut::<u8>(address + lane * T::LANE_BYTES);
+            // SAFETY: the caller's promise. Every access to one array has the same lane size.
+            let bits = unsafe {
+                match T::LANE_BYTES {
+                    1 => AtomicU8::from_ptr(cell).load(Relaxed).into(),
+                    2 => AtomicU16::from_ptr(cell.cast()).load(Relaxed).into(),
+                    4 => AtomicU32::from_ptr(cell.cast()).load(Relaxed).into(),
+                    _ => AtomicU64::from_ptr(cell.cast()).load(Relaxed),
+                }
+            };
+            bytes.copy_from_slice(&bits.to_le_bytes()[..T::LANE_BYTES]);
+        }
+        value
+    }
+
+    /// # Safety
+    /// As for [`load`](Self::load), and this launch may write there.
+    #[inline(always)]
+    pub(crate) unsafe fn store<T: Element>(&self, address: usize, value: T, site: Site) {
+        self.observe(site, move |shadow, by| shadow.touch_global::<T>(address, by, true));
+        for (lane, bytes) in bytemuck::bytes_of(&value).chunks_exact(T::LANE_BYTES).enumerate() {
+            let cell = with_exposed_provenance_mut::<u8>(address + lane * T::LANE_BYTES);
+            let mut word = [0; 8];
+            word[..T::LANE_BYTES].copy_from_slice(bytes);
+            let bits = u64::from_le_bytes(word);
+            // SAFETY: the caller's promise. Every access to one array has the same lane size.
+            unsafe {
+                match T::LANE_BYTES {
+                    1 => AtomicU8::from_ptr(cell).store(bits as u8, Relaxed),
+                    2 => AtomicU16::from_ptr(cell.cast()).store(bits as u16, Relaxed),
+                    4 => AtomicU32::from_ptr(cell.cast()).store(bits as u32, Relaxed),
+                    _ => AtomicU64::from_ptr(cell.cast()).store(bits, Relaxed),
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`store`](Self::store), where `wanted`.
+    #[inline(always)]
+    pub(crate) unsafe fn store_if<T: Element>(
+        &self,
+        address: usize,
+        value: T,
+        wanted: bool,
+        site: Site,
+    ) {
+        if wanted {
+            // SAFETY: the caller's promise.
+            unsafe { self.store(address, value, site) }
+        }
+    }
+
+    /// # Safety
+    /// A `T` at `offset` lies in the block's shared memory.
+    #[inline(always)]
+    pub(crate) unsafe fn load_shared<T: Element>(&self, offset: SharedOffset, site: Site) -> T {
+        self.observe(site, move |shadow, by| shadow.touch_shared(offset, by, false));
+        // SAFETY: the caller's promise. The context is not `Sync`, so only this core is here.
+        unsafe { self.shared.as_ptr().add(offset).cast::<T>().read_unaligned() }
+    }
+
+    /// # Safety
+    /// A `T` at `offset` lies in the block's shared memory.
+    #[inline(always)]
+    pub(crate) unsafe fn store_shared<T: Element>(
+        &self,
+        offset: SharedOffset,
+        value: T,
+        site: Site,
+    ) {
+        self.observe(site, move |shadow, by| shadow.touch_shared(offset, by, true));
+        // SAFETY: as for `load_shared`, and the bytes are `Cell`s.
+        unsafe { self.shared.as_ptr().add(offset).cast::<T>().cast_mut().write_unaligned(value) }
+    }
+}
+
+const _: () = assert!(cfg!(all(target_endian = "little", target_pointer_width = "64")));
+
+/// # Safety
+/// `address` holds an aligned `T` that nothing writes during the launch.
+#[inline(always)]
+pub unsafe fn load_constant<T: Element>(address: usize) -> T {
+    // SAFETY: the caller's promise.
+    unsafe { with_exposed_provenance::<T>(address).read() }
+}
+
+/// # Safety
+/// As for [`load_constant`], where `wanted`.
+#[inline(always)]
+pub unsafe fn load_constant_or_zero<T: Element>(address: usize, wanted: bool) -> T {
+    // SAFETY: the caller's promise.
+    if wanted { unsafe { load_constant(address) } } else { T::zeroed() }
+}
+
+/// `a * b + c`, rounded once. Rust never fuses these by itself.
+#[inline(always)]
+pub fn fma(a: f32, b: f32, c: f32) -> f32 {
+    a.mul_add(b, c)
+}
+
+/// Runs a copy of `body` that is compiled for this CPU's FMA, without which each one is a call.
+#[inline(always)]
+pub fn with_fma(body: impl FnOnce()) {
+    #[cfg(target_arch = "x86_64")]
+    if std::is_x86_feature_detected!("avx2") && std::is_x86_feature_detected!("fma") {
+        #[target_feature(enable = "avx2,fma")]
+        fn accelerated(body: impl FnOnce()) {
+            body();
+        }
+        // SAFETY: both features were just detected.
+        return unsafe { accelerated(body) };
+    }
+    body();
+}

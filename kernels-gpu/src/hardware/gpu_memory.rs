@@ -1,0 +1,169 @@
+//! Loads and stores on the GPU.
+//!
+//! They are `asm!` because rustc has no address spaces: through a pointer, shared memory and arrays
+//! within structs would take the slower generic path, and a 16-byte access could be split. It also
+//! keeps a kernel's data race from being undefined behaviour in Rust.
+
+use super::BlockContext;
+use crate::element::Element;
+use crate::fault::Site;
+use core::arch::asm;
+use core::mem::transmute_copy;
+
+/// An address in shared memory.
+pub type SharedOffset = u32;
+
+/// Loads a `T` with `$load`, chosen by size. `$before` and `$after` surround the instruction.
+macro_rules! load {
+    ($before:literal, $load:literal, $after:literal, $register:ident, $($operands:tt)*) => {{
+        macro_rules! word {
+            ($word:ty, $class:ident, $suffix:literal) => {{
+                let mut word: $word = 0;
+                asm!(
+                    concat!($before, $load, $suffix, " {0}, [{address}];", $after),
+                    $register($class) word, $($operands)*
+                );
+                transmute_copy(&word)
+            }};
+        }
+        match size_of::<T>() {
+            // Little-endian, so the byte is the first of the 16-bit register.
+            1 => word!(u16, reg16, ".u8"),
+            2 => word!(u16, reg16, ".b16"),
+            4 => word!(u32, reg32, ".b32"),
+            8 => word!(u64, reg64, ".b64"),
+            _ => {
+                let [mut a, mut b, mut c, mut d] = [0u32; 4];
+                asm!(
+                    concat!($before, $load, ".v4.b32 {{{0}, {1}, {2}, {3}}}, [{address}];", $after),
+                    $register(reg32) a, $register(reg32) b, $register(reg32) c, $register(reg32) d,
+                    $($operands)*
+                );
+                transmute_copy(&[a, b, c, d])
+            }
+        }
+    }};
+}
+
+/// Stores a `T` with `$store`, as `load!` loads one.
+macro_rules! store {
+    ($before:literal, $store:literal, $after:literal, $value:expr, $($operands:tt)*) => {{
+        macro_rules! word {
+            ($word:expr, $class:ident, $suffix:literal) => {
+                asm!(
+                    concat!($before, $store, $suffix, " [{address}], {0};", $after),
+                    in($class) $word, $($operands)*, options(nostack)
+                )
+            };
+        }
+        match size_of::<T>() {
+            1 => word!(u16::from(transmute_copy::<T, u8>(&$value)), reg16, ".u8"),
+            2 => word!(transmute_copy::<T, u16>(&$value), reg16, ".b16"),
+            4 => word!(transmute_copy::<T, u32>(&$value), reg32, ".b32"),
+            8 => word!(transmute_copy::<T, u64>(&$value), reg64, ".b64"),
+            _ => {
+                let [a, b, c, d]: [u32; 4] = transmute_copy(&$value);
+                asm!(
+                    concat!($before, $store, ".v4.b32 [{address}], {{{0}, {1}, {2}, {3}}};", $after),
+                    in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d, $($operands)*, options(nostack)
+                )
+            }
+        }
+    }};
+}
+
+/// # Safety
+/// `address` holds an aligned `T` that nothing writes during the launch.
+#[inline(always)]
+#[allow(unused_assignments, reason = "only a conditional load reads its zeros")]
+pub unsafe fn load_constant<T: Element>(address: usize) -> T {
+    // SAFETY: the caller's promise.
+    unsafe {
+        load!("", "ld.global.nc", "", out, address = in(reg64) address, options(nostack, pure, readonly))
+    }
+}
+
+/// A predicated load and no branch, so that many can be in flight at once.
+///
+/// # Safety
+/// As for [`load_constant`], where `wanted`.
+#[inline(always)]
+pub unsafe fn load_constant_or_zero<T: Element>(address: usize, wanted: bool) -> T {
+    // SAFETY: the caller's promise.
+    unsafe {
+        load!(
+            "{{ .reg .pred p; setp.ne.b32 p, {wanted}, 0; @p ", "ld.global.nc", " }}", inout,
+            address = in(reg64) address, wanted = in(reg32) u32::from(wanted),
+            options(nostack, pure, readonly)
+        )
+    }
+}
+
+#[allow(unused_assignments, reason = "only a conditional load reads its zeros")]
+impl BlockContext {
+    /// The PTX build declares this symbol, and the launch gives it its size.
+    #[inline(always)]
+    pub(crate) fn shared_base(&self) -> SharedOffset {
+        let base;
+        // SAFETY: takes an address and touches nothing.
+        unsafe {
+            asm!("mov.b32 {}, inbounds_shared;", out(reg32) base, options(nostack, pure, nomem))
+        };
+        base
+    }
+
+    /// # Safety
+    /// `address` holds an aligned `T`.
+    #[inline(always)]
+    pub(crate) unsafe fn load<T: Element>(&self, address: usize, _: Site) -> T {
+        // SAFETY: the caller's promise.
+        unsafe {
+            load!("", "ld.global", "", out, address = in(reg64) address, options(nostack, readonly))
+        }
+    }
+
+    /// # Safety
+    /// `address` holds an aligned `T` that this launch may write.
+    #[inline(always)]
+    pub(crate) unsafe fn store<T: Element>(&self, address: usize, value: T, _: Site) {
+        // SAFETY: the caller's promise.
+        unsafe { store!("", "st.global", "", value, address = in(reg64) address) }
+    }
+
+    /// # Safety
+    /// As for [`store`](Self::store), where `wanted`.
+    #[inline(always)]
+    pub(crate) unsafe fn store_if<T: Element>(
+        &self,
+        address: usize,
+        value: T,
+        wanted: bool,
+        _: Site,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            store!(
+                "{{ .reg .pred p; setp.ne.b32 p, {wanted}, 0; @p ", "st.global", " }}", value,
+                address = in(reg64) address, wanted = in(reg32) u32::from(wanted)
+            )
+        }
+    }
+
+    /// # Safety
+    /// An aligned `T` at `offset` lies in the block's shared memory.
+    #[inline(always)]
+    pub(crate) unsafe fn load_shared<T: Element>(&self, offset: SharedOffset, _: Site) -> T {
+        // SAFETY: the caller's promise.
+        unsafe {
+            load!("", "ld.shared", "", out, address = in(reg32) offset, options(nostack, readonly))
+        }
+    }
+
+    /// # Safety
+    /// An aligned `T` at `offset` lies in the block's shared memory.
+    #[inline(always)]
+    pub(crate) unsafe fn store_shared<T: Element>(&self, offset: SharedOffset, value: T, _: Site) {
+        // SAFETY: the caller's promise.
+        unsafe { store!("", "st.shared", "", value, address = in(reg32) offset) }
+    }
+}

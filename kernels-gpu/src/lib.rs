@@ -1,0 +1,95 @@
+//! GPU kernels in safe Rust.
+//!
+//! A kernel is a function marked [`#[kernel]`](kernel). It reaches memory only through views that
+//! know their shape: [`Input`], [`Output`], [`InOut`] and [`Shared`]. An access out of range touches
+//! nothing, stops the thread, and comes back to the host as an error. The same source runs on the
+//! GPU and on the CPU.
+//!
+//! ```
+//! use inbounds_kernels::{Block, Input, Output, kernel};
+//! # static PTX: inbounds_kernels::abi::Ptx = inbounds_kernels::abi::Ptx::LIBRARY;
+//!
+//! #[kernel]
+//! pub fn double(block: &mut Block<256>, input: Input<f32, 1>, output: Output<f32, 1>) {
+//!     block.phase(|thread| {
+//!         let i = thread.global_index();
+//!         if i < output.len() {
+//!             output.write(thread, i, 2.0 * input.read(i));
+//!         }
+//!     });
+//! }
+//! # fn main() {}
+//! ```
+
+#![no_std]
+#![cfg_attr(target_os = "cuda", feature(asm_experimental_arch, core_intrinsics, stdarch_nvptx))]
+#![cfg_attr(target_os = "cuda", allow(internal_features))]
+
+#[cfg(not(target_os = "cuda"))]
+extern crate std;
+// Lets the macros name this crate in the same way from inside and outside.
+extern crate self as inbounds_kernels;
+
+mod block;
+mod declaration;
+mod element;
+mod fault;
+mod hardware;
+mod index;
+#[cfg(feature = "ops")]
+#[doc(hidden)]
+#[forbid(unsafe_code)]
+pub mod ops;
+mod param;
+mod ragged;
+mod records;
+mod shared;
+mod view;
+
+pub use block::{Block, PerThread, Thread};
+pub use bytemuck;
+pub use element::{Element, Quad};
+pub use hardware::fma;
+pub use inbounds_macros::{Record, kernel};
+pub use index::{Coordinate, Index};
+pub use param::Kernel;
+pub use ragged::{RaggedInput, RaggedOutput};
+pub use records::{List, Record, Records};
+pub use shared::Shared;
+pub use view::{InOut, Input, Output, View};
+
+/// What the macros and the `inbounds` crate need. Not a stable interface.
+#[doc(hidden)]
+pub mod abi {
+    pub use crate::declaration::{Declaration, Parameter, Ptx};
+    pub use crate::fault::{FaultKind, FaultRecord, LaunchRecord, Site};
+    pub use crate::hardware::exports::*;
+    pub use crate::param::{Param, Params, Slot, Slots};
+    pub use crate::ragged::RawRagged;
+    pub use crate::records::{Field, Fields, RawTable};
+    pub use crate::shared::bind_shared;
+    pub use crate::view::RawView;
+}
+
+/// The `inbounds` crate embeds the PTX of the library's own kernels.
+#[cfg(feature = "ops")]
+static PTX: abi::Ptx = abi::Ptx::LIBRARY;
+
+/// Embeds `ptx/sm_75.ptx`, which `cargo xtask build-ptx --crate` writes. A kernel crate calls this
+/// once, at its root.
+#[macro_export]
+macro_rules! embed_ptx {
+    () => {
+        #[cfg(target_os = "cuda")]
+        static PTX: $crate::abi::Ptx = $crate::abi::Ptx::LIBRARY;
+        #[cfg(not(target_os = "cuda"))]
+        // SAFETY: the file is the build's output for this crate. The host compares each entry's
+        // signature with its declaration before the first launch.
+        static PTX: $crate::abi::Ptx = unsafe {
+            $crate::abi::Ptx::new(include_str!(concat!(
+                env!("CARGO_MANIFEST_DIR"),
+                "/ptx/sm_75.ptx"
+            )))
+        };
+    };
+}

@@ -1,0 +1,118 @@
+//! How arguments cross from the host into a kernel.
+
+use crate::declaration::{Declaration, mix};
+use crate::fault::Site;
+use crate::hardware::BlockContext;
+use bytemuck::Pod;
+
+/// A kernel that the host can launch. [`#[kernel]`](crate::kernel) implements it.
+///
+/// # Safety
+/// Not to be implemented by hand: the declaration, the parameters and the PTX must all agree.
+pub unsafe trait Kernel {
+    /// The types of the parameters that take an argument, as a tuple.
+    type Params: Params;
+
+    #[doc(hidden)]
+    const DECLARATION: &'static Declaration;
+
+    /// Runs one block.
+    ///
+    /// # Safety
+    /// `context` has the declared shared memory, and each slot meets [`Param::bind`]'s condition.
+    #[doc(hidden)]
+    unsafe fn run(context: &BlockContext, slots: &Slots<Self>);
+}
+
+/// The type of a kernel parameter: a view, or any plain value.
+///
+/// # Safety
+/// Two types with the same `SIGNATURE` must make the same demands of their `Raw`.
+pub unsafe trait Param {
+    /// What the host passes.
+    type Raw: Copy + Sync;
+    /// What the kernel receives.
+    type Bound<'k>;
+    /// Identifies the layout and the meaning of `Raw`.
+    const SIGNATURE: u64;
+    /// For error messages about the arrays within a record.
+    const FIELD_NAMES: &'static [&'static str] = &[];
+
+    /// Makes the kernel's value.
+    ///
+    /// # Safety
+    /// All memory that `raw` describes is live for `'k`, and each element is aligned to its size.
+    /// During `'k` nothing writes the memory of an input, and only this launch touches an output.
+    unsafe fn bind<'k>(raw: &'k Self::Raw, site: Site) -> Self::Bound<'k>;
+}
+
+/// The first value mixed into a signature, to keep the kinds of parameter apart.
+pub(crate) enum Kind {
+    Value,
+    View,
+    Ragged,
+    List,
+    Records,
+}
+
+// SAFETY: every bit pattern is a valid `T`, so only the size matters.
+unsafe impl<T: Pod + Sync> Param for T {
+    type Raw = T;
+    type Bound<'k> = T;
+    const SIGNATURE: u64 = mix(mix(!0, Kind::Value as u64), size_of::<T>() as u64);
+
+    #[inline(always)]
+    unsafe fn bind(raw: &T, _: Site) -> T {
+        *raw
+    }
+}
+
+/// One raw argument. Whole words keep the host's layout and the PTX's the same for small types.
+#[derive(Clone, Copy)]
+#[repr(C, align(8))]
+pub struct Slot<T>(pub T);
+
+/// The raw arguments of `K`.
+pub type Slots<K> = <<K as Kernel>::Params as Params>::Slots;
+
+/// A tuple of [`Param`]s.
+pub trait Params {
+    /// A [`Slot`] for each.
+    type Slots: Sync;
+
+    /// Gives the address of each slot, in order.
+    fn each_slot(slots: &Self::Slots, visit: impl FnMut(*const u8));
+}
+
+/// Calls `$implement` for each length of tuple that a launch or a record can have.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! for_each_tuple {
+    ($implement:ident) => {
+        $crate::for_each_tuple!($implement []
+            P0 A0 0, P1 A1 1, P2 A2 2, P3 A3 3, P4 A4 4, P5 A5 5,
+            P6 A6 6, P7 A7 7, P8 A8 8, P9 A9 9, P10 A10 10, P11 A11 11,);
+    };
+    ($implement:ident [$($done:tt)*]) => {
+        $implement!($($done)*);
+    };
+    ($implement:ident [$($done:tt)*] $param:ident $argument:ident $position:tt, $($rest:tt)*) => {
+        $implement!($($done)*);
+        $crate::for_each_tuple!($implement [$($done)* $param $argument $position,] $($rest)*);
+    };
+}
+
+macro_rules! params {
+    ($($param:ident $argument:ident $position:tt,)*) => {
+        impl<$($param: Param),*> Params for ($($param,)*) {
+            type Slots = ($(Slot<$param::Raw>,)*);
+
+            #[allow(unused_variables, unused_mut, reason = "the empty tuple")]
+            fn each_slot(slots: &Self::Slots, mut visit: impl FnMut(*const u8)) {
+                $(visit((&raw const slots.$position).cast());)*
+            }
+        }
+    };
+}
+
+for_each_tuple!(params);

@@ -1,0 +1,68 @@
+//! Checked shared memory.
+
+use crate::block::Thread;
+use crate::element::Element;
+use crate::fault::Site;
+use crate::hardware::{BlockContext, SharedOffset};
+use crate::index::Coordinate;
+use core::marker::PhantomData;
+
+/// `LEN` elements that the threads of a block share. A kernel asks for them with a parameter of this
+/// type, for which the launch gives no argument. They hold arbitrary values until written.
+///
+/// `LEN` is a constant, so the compiler drops each check that it can prove.
+#[derive(Clone, Copy)]
+pub struct Shared<'k, T, const LEN: usize> {
+    /// Invariant: `LEN` aligned elements from here lie in the block's shared memory.
+    offset: SharedOffset,
+    site: Site,
+    marker: PhantomData<&'k T>,
+}
+
+/// # Safety
+/// `offset` is a multiple of 16, and the block's shared memory has room for the array there.
+#[inline(always)]
+pub unsafe fn bind_shared<T, const LEN: usize>(
+    context: &BlockContext,
+    offset: usize,
+    site: Site,
+) -> Shared<'_, T, LEN> {
+    Shared { offset: context.shared_base() + offset as SharedOffset, site, marker: PhantomData }
+}
+
+impl<'k, T: Element, const LEN: usize> Shared<'k, T, LEN> {
+    /// Rounded up, so that the next array is aligned for any element.
+    #[doc(hidden)]
+    pub const BYTES: usize = size_of::<[T; LEN]>().next_multiple_of(16);
+
+    #[inline(always)]
+    fn offset_of(self, index: i64) -> SharedOffset {
+        self.offset + index as SharedOffset * size_of::<T>() as SharedOffset
+    }
+
+    /// The element at `index`.
+    #[inline(always)]
+    pub fn read(self, thread: Thread<'_>, index: impl Coordinate) -> T {
+        let index = index.widen();
+        self.site.check(index, LEN);
+        // SAFETY: the check and the invariant put the element in shared memory.
+        unsafe { thread.context.load_shared(self.offset_of(index), self.site) }
+    }
+
+    /// Sets the element at `index`.
+    #[inline(always)]
+    pub fn write(self, thread: Thread<'_>, index: impl Coordinate, value: T) {
+        let index = index.widen();
+        self.site.check(index, LEN);
+        // SAFETY: the check and the invariant put the element in shared memory.
+        unsafe { thread.context.store_shared(self.offset_of(index), value, self.site) }
+    }
+
+    /// The `WIDTH` elements from `start`, checked once. Constant indices into them are then free.
+    #[inline(always)]
+    pub fn window<const WIDTH: usize>(self, start: impl Coordinate) -> Shared<'k, T, WIDTH> {
+        let start = start.widen();
+        self.site.check_span(start, WIDTH, LEN);
+        Shared { offset: self.offset_of(start), site: self.site, marker: PhantomData }
+    }
+}

@@ -1,0 +1,276 @@
+//! Checked views of global memory.
+
+use crate::block::Thread;
+use crate::declaration::mix;
+use crate::element::{Element, Quad};
+use crate::fault::Site;
+use crate::hardware;
+use crate::index::{Coordinate, Index, is_inside, span_is_inside};
+use crate::param::{Kind, Param};
+use core::array::from_fn;
+use core::marker::PhantomData;
+
+/// An array that the kernel reads, and that nothing changes while it runs.
+pub type Input<'k, T, const N: usize> = View<'k, T, N, access::Read>;
+/// An array whose contents the kernel replaces.
+pub type Output<'k, T, const N: usize> = View<'k, T, N, access::Write>;
+/// An array that the kernel reads and changes.
+pub type InOut<'k, T, const N: usize> = View<'k, T, N, access::ReadWrite>;
+
+pub(crate) mod access {
+    pub trait Access: Copy + Sync + 'static {
+        const SIGNATURE: u64;
+    }
+    pub trait Writable: Access {}
+
+    #[derive(Clone, Copy)]
+    pub struct Read;
+    #[derive(Clone, Copy)]
+    pub struct Write;
+    #[derive(Clone, Copy)]
+    pub struct ReadWrite;
+
+    impl Access for Read {
+        const SIGNATURE: u64 = 1;
+    }
+    impl Access for Write {
+        const SIGNATURE: u64 = 2;
+    }
+    impl Access for ReadWrite {
+        const SIGNATURE: u64 = 3;
+    }
+    impl Writable for Write {}
+    impl Writable for ReadWrite {}
+}
+use access::{Access, Writable};
+
+const QUAD_BYTES: usize = 16;
+
+/// An array as the host passes it.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct RawView<const N: usize> {
+    /// Of the element at index zero.
+    pub address: usize,
+    /// No axis is longer than `i64::MAX`.
+    pub shape: [usize; N],
+    /// In bytes.
+    pub strides: [isize; N],
+}
+
+/// An array of rank `N` with any strides. Use it as [`Input`], [`Output`] or [`InOut`].
+///
+/// Each axis is checked by itself, so a column past the end never lands in the next row.
+#[derive(Clone, Copy)]
+pub struct View<'k, T, const N: usize, A> {
+    /// Invariant: every index within the shape addresses a live `T` that is aligned to its size.
+    raw: RawView<N>,
+    site: Site,
+    marker: PhantomData<(&'k T, A)>,
+}
+
+// SAFETY: the signature holds all that the invariant and the access rules depend on.
+unsafe impl<T: Element, const N: usize, A: Access> Param for View<'static, T, N, A> {
+    type Raw = RawView<N>;
+    type Bound<'k> = View<'k, T, N, A>;
+    const SIGNATURE: u64 = {
+        let element = mix(mix(Kind::View as u64, size_of::<T>() as u64), T::LANE_BYTES as u64);
+        mix(mix(element, N as u64), A::SIGNATURE)
+    };
+
+    #[inline(always)]
+    unsafe fn bind<'k>(raw: &'k RawView<N>, site: Site) -> View<'k, T, N, A> {
+        // SAFETY: the caller's promise is the invariant.
+        unsafe { View::from_raw(*raw, site) }
+    }
+}
+
+impl<'k, T: Element, const N: usize, A: Access> View<'k, T, N, A> {
+    /// # Safety
+    /// As for [`Param::bind`].
+    #[inline(always)]
+    pub(crate) unsafe fn from_raw(raw: RawView<N>, site: Site) -> Self {
+        Self { raw, site, marker: PhantomData }
+    }
+
+    /// The length of each axis.
+    #[inline(always)]
+    pub fn shape(self) -> [usize; N] {
+        self.raw.shape
+    }
+
+    /// Whether `index` lies within the shape.
+    #[inline(always)]
+    pub fn contains(self, index: impl Index<N>) -> bool {
+        let index = index.coordinates();
+        (0..N).fold(true, |inside, axis| inside & is_inside(index[axis], self.raw.shape[axis]))
+    }
+
+    /// Wraps, so that it may be computed for an index outside. It is then never dereferenced.
+    #[inline(always)]
+    fn address_of(self, index: [i64; N]) -> usize {
+        (0..N).fold(self.raw.address, |address, axis| {
+            address.wrapping_add_signed((index[axis] as isize).wrapping_mul(self.raw.strides[axis]))
+        })
+    }
+
+    #[inline(always)]
+    fn checked_address(self, index: impl Index<N>) -> usize {
+        let index = index.coordinates();
+        for (axis, coordinate) in index.into_iter().enumerate() {
+            self.site.skip_axes(axis).check(coordinate, self.raw.shape[axis]);
+        }
+        self.address_of(index)
+    }
+
+    /// The tile of `shape` that begins at `start`, checked once. Where `shape` is a constant, the
+    /// compiler drops the checks of the accesses within it.
+    #[inline(always)]
+    pub fn window(self, start: impl Index<N>, shape: [usize; N]) -> Self {
+        let start = start.coordinates();
+        for axis in 0..N {
+            self.site.skip_axes(axis).check_span(start[axis], shape[axis], self.raw.shape[axis]);
+        }
+        Self { raw: RawView { address: self.address_of(start), shape, ..self.raw }, ..self }
+    }
+
+    /// Like [`window`](Self::window), but a tile that does not fit is `None` and no fault.
+    #[inline(always)]
+    pub fn try_window(self, start: impl Index<N>, shape: [usize; N]) -> Option<Self> {
+        let start = start.coordinates();
+        (0..N)
+            .all(|axis| span_is_inside(start[axis], shape[axis], self.raw.shape[axis]))
+            .then(|| self.window(start, shape))
+    }
+
+    /// The same memory for 16-byte accesses, with a last axis a quarter as long. `None` unless every
+    /// row is contiguous, aligned and a whole number of quads.
+    #[inline(always)]
+    pub fn quads(self) -> Option<View<'k, Quad<T>, N, A>>
+    where
+        Quad<T>: Element,
+    {
+        let mut raw = self.raw;
+        let row_starts =
+            (0..N - 1).fold(raw.address, |bits, axis| bits | raw.strides[axis] as usize);
+        let fits = row_starts.is_multiple_of(QUAD_BYTES)
+            & (raw.strides[N - 1] == size_of::<T>() as isize)
+            & raw.shape[N - 1].is_multiple_of(4);
+        raw.shape[N - 1] /= 4;
+        raw.strides[N - 1] = QUAD_BYTES as isize;
+        fits.then_some(View { raw, site: self.site, marker: PhantomData })
+    }
+}
+
+macro_rules! lower_ranks {
+    ($($rank:literal),*) => {$(
+        impl<'k, T: Element, A: Access> View<'k, T, $rank, A> {
+            /// The part at `index` on the first axis.
+            #[inline(always)]
+            pub fn at(self, index: impl Coordinate) -> View<'k, T, { $rank - 1 }, A> {
+                let index = index.widen();
+                self.site.check(index, self.raw.shape[0]);
+                let raw = RawView {
+                    address: self.address_of(from_fn(|axis| if axis == 0 { index } else { 0 })),
+                    shape: from_fn(|axis| self.raw.shape[axis + 1]),
+                    strides: from_fn(|axis| self.raw.strides[axis + 1]),
+                };
+                View { raw, site: self.site.skip_axes(1), marker: PhantomData }
+            }
+
+            /// The line along the first axis through `position` on the others, such as the channels
+            /// of one pixel. It is empty where `position` lies outside, which pads a whole line for
+            /// the price of one test.
+            #[inline(always)]
+            pub fn line_or_empty(self, position: impl Index<{ $rank - 1 }>) -> View<'k, T, 1, A> {
+                let position = position.coordinates();
+                let start = from_fn(|axis| if axis == 0 { 0 } else { position[axis - 1] });
+                let raw = RawView {
+                    address: self.address_of(start),
+                    shape: [if self.contains(start) { self.raw.shape[0] } else { 0 }],
+                    strides: [self.raw.strides[0]],
+                };
+                View { raw, site: self.site, marker: PhantomData }
+            }
+        }
+    )*};
+}
+
+lower_ranks!(2, 3, 4, 5, 6);
+
+impl<'k, T: Element, A: Access> View<'k, T, 1, A> {
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.raw.shape[0]
+    }
+
+    /// Whether there are no elements.
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// The middle that allows 16-byte accesses, and the index (0 to 3) at which it starts. The middle
+    /// is empty where the elements are not contiguous.
+    #[inline(always)]
+    pub fn aligned_quads(self) -> (usize, View<'k, Quad<T>, 1, A>)
+    where
+        Quad<T>: Element,
+    {
+        let skipped_bytes = self.raw.address.wrapping_neg() % QUAD_BYTES;
+        let start = skipped_bytes / size_of::<T>();
+        let is_contiguous = self.raw.strides[0] == size_of::<T>() as isize;
+        let raw = RawView {
+            address: self.raw.address.wrapping_add(skipped_bytes),
+            shape: [if is_contiguous { self.len().saturating_sub(start) / 4 } else { 0 }],
+            strides: [QUAD_BYTES as isize],
+        };
+        (start, View { raw, site: self.site, marker: PhantomData })
+    }
+}
+
+impl<T: Element, const N: usize> Input<'_, T, N> {
+    /// The element at `index`.
+    #[inline(always)]
+    pub fn read(self, index: impl Index<N>) -> T {
+        // SAFETY: the address is checked, and nothing writes an input.
+        unsafe { hardware::load_constant(self.checked_address(index)) }
+    }
+
+    /// The element at `index`, or zero outside the shape. This is padding, not a fault.
+    #[inline(always)]
+    pub fn read_or_zero(self, index: impl Index<N>) -> T {
+        let index = index.coordinates();
+        // SAFETY: an index within the shape has a valid address, and nothing writes an input.
+        unsafe { hardware::load_constant_or_zero(self.address_of(index), self.contains(index)) }
+    }
+}
+
+impl<T: Element, const N: usize> InOut<'_, T, N> {
+    /// The element at `index`.
+    #[inline(always)]
+    pub fn read(self, thread: Thread<'_>, index: impl Index<N>) -> T {
+        // SAFETY: the address is checked.
+        unsafe { thread.context.load(self.checked_address(index), self.site) }
+    }
+}
+
+impl<T: Element, const N: usize, A: Writable> View<'_, T, N, A> {
+    /// Sets the element at `index`.
+    #[inline(always)]
+    pub fn write(self, thread: Thread<'_>, index: impl Index<N>, value: T) {
+        // SAFETY: the address is checked, and the host gave the launch the right to write there.
+        unsafe { thread.context.store(self.checked_address(index), value, self.site) }
+    }
+
+    /// Sets the element at `index`, or does nothing outside the shape. This is clipping, not a fault.
+    #[inline(always)]
+    pub fn write_clipped(self, thread: Thread<'_>, index: impl Index<N>, value: T) {
+        let index = index.coordinates();
+        // SAFETY: as for `write`: an index within the shape has a valid address.
+        unsafe {
+            thread.context.store_if(self.address_of(index), value, self.contains(index), self.site)
+        }
+    }
+}

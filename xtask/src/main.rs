@@ -1,0 +1,102 @@
+//! The project's tasks: `cargo xtask --help`.
+
+mod bundle;
+#[cfg(test)]
+mod house_rules;
+mod ptx;
+mod tasks;
+mod tools;
+
+use anyhow::Result;
+use clap::Parser;
+use ptx::KernelCrate;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use xshell::Shell;
+
+/// The kernel crates of the tests, the benchmark and the example.
+const OTHER_KERNEL_CRATES: &[&str] = &["tests/kernels", "host/bench", USER_CRATE];
+/// The example of a user's crate, which is outside the workspace.
+const USER_CRATE: &str = "docs/particles";
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Compile the kernels to PTX.
+    BuildPtx {
+        /// Build this kernel crate instead of the project's, into its ptx/sm_75.ptx.
+        #[arg(long = "crate", value_name = "PATH")]
+        folder: Option<PathBuf>,
+        /// Build nothing, and fail if the PTX is older than its source.
+        #[arg(long)]
+        check: bool,
+    },
+    /// Assemble the PTX with ptxas, print each kernel's registers, and fail on local memory.
+    Assemble,
+    /// Run every test: on the CPU, and on the GPU where there is one.
+    Test,
+    /// Run rustfmt, clippy for the host and the GPU, ruff and mypy.
+    Lint,
+    /// Verify and time the standard workloads.
+    Bench {
+        /// For the benchmark itself: try `-- --help`.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Build the tests, examples and benchmark into bundle/, for a GPU machine with no Rust.
+    Bundle,
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace")
+}
+
+/// A shell at the root of the workspace.
+fn shell() -> Result<Shell> {
+    let sh = Shell::new()?;
+    sh.change_dir(root());
+    Ok(sh)
+}
+
+/// The files under `folder` with this extension, in a fixed order, without build outputs.
+fn source_files(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    walkdir::WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|entry| entry.file_name() != "target")
+        .filter_map(|entry| Some(entry.ok()?.into_path()))
+        .filter(|path| path.extension().is_some_and(|found| found == extension))
+        .collect()
+}
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run() -> Result<ExitCode> {
+    if let Some(status) = ptx::act_as_rustc_wrapper() {
+        return status;
+    }
+    match Task::parse() {
+        Task::BuildPtx { folder, check } => {
+            let crates = match folder {
+                Some(folder) => vec![KernelCrate::at(&folder)?],
+                None => KernelCrate::all()?,
+            };
+            crates.iter().try_for_each(if check {
+                KernelCrate::ensure_fresh
+            } else {
+                KernelCrate::build
+            })?;
+        }
+        Task::Assemble => KernelCrate::all()?.iter().try_for_each(ptx::assemble)?,
+        Task::Test => tasks::test()?,
+        Task::Lint => tasks::lint()?,
+        Task::Bench { arguments } => tasks::bench(&arguments)?,
+        Task::Bundle => bundle::bundle()?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

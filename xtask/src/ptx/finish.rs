@@ -1,0 +1,102 @@
+//! Turns the compiler's PTX into the file that the host embeds.
+//!
+//! The file is a preamble and then a section for each kernel, opened by
+//! `// kernel NAME SIGNATURE`. The preamble and any one section make a module, so the driver compiles
+//! only the kernels that a program uses.
+
+use anyhow::{Context, Result, bail};
+use regex_lite::Regex;
+use std::collections::BTreeMap;
+
+/// What a panic does instead of a `trap`, which would kill the CUDA context of the whole process.
+const PANIC: &str =
+    "mov.b32 %fault_site, 0; mov.b64 %fault_index, 0; mov.b64 %fault_len, 0; bra $L__fault;";
+
+pub fn finish(compiled: &str) -> Result<String> {
+    let opens_function = Regex::new(r"^(\.visible |\.extern |\.weak )?\.(entry|func)\b")?;
+    let mut preamble = String::new();
+    let mut sections = BTreeMap::new();
+    let mut lines = compiled.lines().filter(|line| !is_noise(line));
+    while let Some(line) = lines.next() {
+        if !opens_function.is_match(line) {
+            preamble += &format!("{line}\n");
+            continue;
+        }
+        let mut function = format!("{line}\n");
+        for line in lines.by_ref() {
+            function += &format!("{line}\n");
+            // The end of a definition, or of a declaration.
+            if line == "}" || line == ";" || line == ".noreturn;" {
+                break;
+            }
+        }
+        // Other functions are dropped. An entry that calls one is refused.
+        if let Some(name) = line.strip_prefix(".visible .entry ") {
+            let name = name.trim_end_matches('(');
+            sections.insert(name.to_owned(), section(name, &function)?);
+        }
+    }
+    if sections.is_empty() {
+        bail!("the crate has no #[kernel] function");
+    }
+    preamble += ".extern .shared .align 16 .b8 inbounds_shared[];\n";
+    Ok(sections.into_values().fold(preamble, |file, section| file + "\n" + &section))
+}
+
+fn is_noise(line: &str) -> bool {
+    let line = line.trim();
+    line.is_empty() || (line.starts_with("//") && !line.starts_with("// inbounds-entry"))
+}
+
+fn section(name: &str, entry: &str) -> Result<String> {
+    if let Some(call) =
+        Regex::new(r"\bcall(?:\.uni)?\s+(?:\([^)]*\),\s*)?([\w$%]+)")?.captures(entry)
+    {
+        bail!(
+            "kernel `{name}` calls `{}`, which could not be inlined. A kernel cannot use recursion, \
+             `#[inline(never)]`, function pointers, allocation or C functions",
+            &call[1]
+        );
+    }
+    let note = Regex::new(r"\t// inbounds-entry (\d+) (\d+) (\d+)\n")?;
+    let (_, [threads, min_blocks, signature]) = note
+        .captures(entry)
+        .with_context(|| format!("entry `{name}` does not come from #[kernel]"))?
+        .extract();
+    // rustc has no attribute for launch bounds.
+    let mut bounds = format!("\n.reqntid {threads}, 1, 1");
+    if min_blocks != "0" {
+        bounds += &format!("\n.minnctapersm {min_blocks}");
+    }
+    let entry = note.replace(entry, "").replacen("\n{\n", &format!("{bounds}\n{{\n"), 1);
+    // Labels and stack frames carry their function's place in the compiler's output, which varies.
+    let entry = Regex::new(r"(\$L__BB|__local_depot)\d+")?.replace_all(&entry, "$1");
+    Ok(format!("// kernel {name} {signature}\n{}", entry.replace("trap;", PANIC)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::finish;
+
+    fn entry(body: &str) -> String {
+        format!(
+            ".version 7.0\n.visible .func helper()\n{{\n\ttrap;\n}}\n.visible .entry k(\n\t.param .u64 p\n)\n\
+             {{\n\t// inbounds-entry 128 3 77\n$L__BB12_1:\n\t{body}\n}}\n"
+        )
+    }
+
+    #[test]
+    fn a_trap_becomes_a_fault_and_bounds_are_added() {
+        let ptx = finish(&entry("trap;")).unwrap();
+        assert!(ptx.contains("// kernel k 77\n.visible .entry k("));
+        assert!(ptx.contains(")\n.reqntid 128, 1, 1\n.minnctapersm 3\n{"));
+        assert!(ptx.contains("bra $L__fault;") && ptx.contains("$L__BB_1:"));
+        assert!(!ptx.contains("trap") && !ptx.contains("helper"));
+    }
+
+    #[test]
+    fn a_call_is_refused_by_name() {
+        let error = finish(&entry("call.uni (retval0), fibonacci, (param0);")).unwrap_err();
+        assert!(error.to_string().starts_with("kernel `k` calls `fibonacci`"), "{error}");
+    }
+}

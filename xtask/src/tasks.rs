@@ -1,0 +1,54 @@
+//! Tests, lints and the benchmark.
+
+use crate::ptx::{self, KernelCrate};
+use crate::{USER_CRATE, root, shell, tools};
+use anyhow::Result;
+use xshell::cmd;
+
+const PYTHON_LINTERS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0"];
+
+pub fn test() -> Result<()> {
+    let sh = shell()?;
+    cmd!(sh, "cargo test --workspace --all-features --no-fail-fast").run()?;
+    cmd!(sh, "cargo run --package inbounds --example tour").run()?;
+    cmd!(sh, "cargo run --package inbounds-bench -- pwc-coarse 2^18").run()?;
+    cmd!(sh, "cargo run --manifest-path {USER_CRATE}/Cargo.toml --target-dir target/user-crate")
+        .run()?;
+    Ok(())
+}
+
+pub fn lint() -> Result<()> {
+    let sh = shell()?;
+    let compile_fail = crate::source_files(&root().join("tests/compile_fail"), "rs");
+    cmd!(sh, "cargo fmt --all --check").run()?;
+    cmd!(sh, "rustfmt --edition 2024 --check {compile_fail...}").run()?;
+    cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -Dwarnings").run()?;
+    cmd!(sh, "cargo clippy --manifest-path {USER_CRATE}/Cargo.toml --target-dir target/user-crate -- -Dwarnings").run()?;
+    KernelCrate::all()?.iter().try_for_each(ptx::clippy)?;
+    cmd!(sh, "cargo doc --no-deps --all-features --package inbounds --package inbounds-kernels")
+        .env("RUSTDOCFLAGS", "-Dwarnings")
+        .run()?;
+
+    let bin = tools::python_environment("linters", PYTHON_LINTERS)?;
+    cmd!(sh, "{bin}/ruff check").run()?;
+    cmd!(sh, "{bin}/ruff format --check").run()?;
+    cmd!(sh, "{bin}/mypy").run()?;
+    Ok(())
+}
+
+pub fn bench(arguments: &[String]) -> Result<()> {
+    let (sh, unchecked) = (shell()?, root().join("target/unchecked.ptx"));
+    let with_unchecked = match KernelCrate::build_unchecked(&unchecked) {
+        Ok(()) => vec!["--unchecked".as_ref(), unchecked.as_os_str()],
+        Err(error) => {
+            eprintln!("The cost of the checks is left out: {error:#}");
+            Vec::new()
+        }
+    };
+    sh.change_dir(std::env::current_dir()?);
+    Ok(cmd!(
+        sh,
+        "cargo run --release --package inbounds-bench -- {with_unchecked...} {arguments...}"
+    )
+    .run()?)
+}
