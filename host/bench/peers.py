@@ -1,0 +1,173 @@
+#!/usr/bin/env python3
+"""Times other implementations of the benchmark's workloads: `benchmark --list | peers.py`.
+
+It needs PyTorch and CuPy, and adds localcorr and spatial-correlation-sampler where they are
+installed. It times as the benchmark does, and prints the JSON that `benchmark --peers` reads.
+"""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import cupy
+import cupyx.scipy.ndimage
+import cupyx.scipy.signal
+import torch
+import torch._functorch.config
+
+Run = Callable[[], object]
+Layer = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+
+FLUSH_BYTES = 256 << 20
+MAX_RUNS = 101
+BUDGET_SECONDS = 0.2
+# Past this, a direct convolution takes seconds and cannot be the fastest.
+MAX_DIRECT_TAPS = 1025
+
+PLAIN_CUDA = """
+extern "C" __global__ void filter(
+    const float* signal, const float* taps, float* output, long long samples, int count
+) {
+    const long long at = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+    const long long row = blockIdx.y * samples;
+    if (at >= samples) return;
+    float total = 0.0f;
+    for (int tap = 0; tap < count; ++tap) {
+        const long long source = at + tap - count / 2;
+        if (0 <= source && source < samples) total += taps[tap] * signal[row + source];
+    }
+    output[row + at] = total;
+}
+"""
+
+
+def median_us(run: Run) -> float:
+    flush = torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda")
+    for _ in range(3):
+        run()
+    torch.cuda.synchronize()
+    deadline = time.monotonic() + BUDGET_SECONDS
+    events: list[tuple[Any, Any]] = []
+    # Nothing waits within a batch, so the GPU stays behind and Python's time is not counted.
+    while len(events) < MAX_RUNS and time.monotonic() < deadline:
+        for _ in range(10):
+            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            for _ in range(4):
+                flush.zero_()
+            start.record()
+            run()
+            end.record()
+            events.append((start, end))
+        torch.cuda.synchronize()
+    return 1e3 * float(statistics.median(start.elapsed_time(end) for start, end in events))
+
+
+def convolve_peers(rows: int, samples: int, taps: int) -> dict[str, Run]:
+    signal = torch.randn(rows, samples, device="cuda")
+    weights = torch.randn(taps, device="cuda")
+    x, h = cupy.from_dlpack(signal).squeeze(), cupy.from_dlpack(weights)
+    broadcast = h if rows == 1 else h[None]
+    peers: dict[str, Run] = {
+        f"CuPy {name}": partial(getattr(cupyx.scipy.signal, name), x, broadcast, "same", axes=-1)
+        for name in ("oaconvolve", "fftconvolve")
+    }
+    if taps <= MAX_DIRECT_TAPS:
+        arguments = (x, h, cupy.empty_like(x), cupy.int64(samples), cupy.int32(taps))
+        grid = (-(-samples // 256), rows)
+        peers["plain CUDA"] = partial(cupy.RawKernel(PLAIN_CUDA, "filter"), grid, (256,), arguments)
+        peers["CuPy convolve1d"] = partial(cupyx.scipy.ndimage.convolve1d, x, h, mode="constant")
+        peers["torch conv1d"] = partial(
+            torch.nn.functional.conv1d, signal[:, None], weights[None, None], padding=taps // 2
+        )
+        if rows == 1:
+            peers["CuPy convolve"] = partial(cupy.convolve, x, h, "same")
+    return peers
+
+
+def depth_mask_peers(side: int) -> dict[str, Run]:
+    depth = torch.randn(side, side, device="cuda")
+    depth.masked_fill_(depth < 0, -torch.inf)
+    return {"torch.ne": partial(torch.ne, depth, -torch.inf, out=torch.empty_like(depth))}
+
+
+def windowed_products(a: torch.Tensor, b: torch.Tensor, window: int, step: int) -> torch.Tensor:
+    reach = step * (window // 2)
+    padded = torch.nn.functional.pad(b, (reach,) * 4)
+    around = padded.unfold(2, 2 * reach + 1, 1).unfold(3, 2 * reach + 1, 1)[..., ::step, ::step]
+    return (around.permute(0, 1, 4, 5, 2, 3) * a[:, :, None, None]).sum(dim=1)
+
+
+def layers(window: int, step: int) -> dict[str, Layer]:
+    torch.compiler.reset()
+    compiled = torch.compile(windowed_products, dynamic=False)
+    found: dict[str, Layer] = {"torch.compile": partial(compiled, window=window, step=step)}
+    if find_spec("localcorr"):
+        import localcorr
+
+        found["localcorr"] = localcorr.get_localcorr_sampler(window, step)
+    if find_spec("spatial_correlation_sampler"):
+        from spatial_correlation_sampler import SpatialCorrelationSampler
+
+        found["spatial-correlation-sampler"] = SpatialCorrelationSampler(
+            patch_size=window, dilation_patch=step
+        )
+    return found
+
+
+def cost_volume_peers(
+    shape: list[int], window: int, step: int, is_backward: bool
+) -> dict[str, Run]:
+    inputs = [torch.randn(shape, device="cuda", requires_grad=is_backward) for _ in range(2)]
+    peers: dict[str, Run] = {}
+    for name, layer in layers(window, step).items():
+        if is_backward:
+            volume = layer(*inputs)
+            upstream = torch.randn_like(volume)
+            peers[name] = partial(torch.autograd.grad, volume, inputs, upstream, retain_graph=True)
+        else:
+            peers[name] = partial(layer, *inputs)
+    return peers
+
+
+PEERS: dict[str, Callable[..., dict[str, Run]]] = {
+    "convolve": convolve_peers,
+    "depth_mask": depth_mask_peers,
+    "cost_volume": cost_volume_peers,
+}
+
+
+def time_workload(name: str, operation: str, **sizes: object) -> dict[str, float]:
+    times = {}
+    for peer, run in PEERS[operation](**sizes).items():
+        try:
+            times[peer] = median_us(run)
+        except Exception as error:
+            print(f"{name}: {peer} failed: {error}")
+    print(f"{name}:", ", ".join(f"{peer} {us:.1f}" for peer, us in times.items()))
+    return times
+
+
+def matmul_flops_per_us(side: int = 8192) -> float:
+    matrix = torch.randn(side, side, device="cuda")
+    return 2 * side**3 / median_us(partial(torch.mm, matrix, matrix))
+
+
+def main() -> None:
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    # A compiled backward pass would otherwise give away its inputs, and run only once.
+    torch._functorch.config.donated_buffer = False
+    with redirect_stdout(sys.stderr):
+        times = {job["name"]: time_workload(**job) for job in json.load(sys.stdin)}
+    device, rate = torch.cuda.get_device_name(), matmul_flops_per_us()
+    json.dump({"device": device, "matmul_flops_per_us": rate, "times_us": times}, sys.stdout)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+//! Timing with a cold cache, and the hardware's ceilings.
+
+use crate::prepare::random;
+use inbounds::{Array, Result, Stream};
+use inbounds_bench::{FLOPS_PER_ROUND, THREADS, empty, multiply_add};
+use serde::Serialize;
+use std::time::{Duration, Instant};
+
+/// Several times any L2 cache. Clearing it also keeps the GPU busy while the host queues the run.
+const FLUSH_BYTES: usize = 256 << 20;
+const MAX_RUNS: usize = 101;
+/// Slow workloads stop early, after at least three runs.
+const BUDGET: Duration = Duration::from_millis(200);
+
+pub struct Timer {
+    flush: Array<u8, 1>,
+}
+
+#[derive(Serialize)]
+pub struct Ceilings {
+    pub launch_us: f64,
+    pub copy_bytes_per_us: f64,
+    pub flops_per_us: f64,
+    /// What `flops_per_us` was measured on.
+    pub flops_from: &'static str,
+}
+
+impl Ceilings {
+    pub fn floor_us(&self, (bytes, flops): (f64, f64)) -> f64 {
+        self.launch_us + (bytes / self.copy_bytes_per_us).max(flops / self.flops_per_us)
+    }
+}
+
+impl Timer {
+    pub fn new(stream: &Stream) -> Result<Self> {
+        Ok(Self { flush: stream.zeros([FLUSH_BYTES])? })
+    }
+
+    /// The median time of `run` in microseconds, after one run to warm up.
+    pub fn median_us(
+        &mut self,
+        stream: &Stream,
+        mut run: impl FnMut(&Stream) -> Result<()>,
+    ) -> Result<f64> {
+        run(stream)?;
+        stream.wait()?;
+        let (start, mut times) = (Instant::now(), Vec::new());
+        while times.len() < 3 || (times.len() < MAX_RUNS && start.elapsed() < BUDGET) {
+            stream.set_zero(&mut self.flush)?;
+            times.push(stream.time(|| run(stream))?);
+        }
+        times.sort();
+        Ok(times[times.len() / 2].as_secs_f64() * 1e6)
+    }
+
+    pub fn copy_us(&mut self, stream: &Stream, len: usize) -> Result<f64> {
+        let (source, mut target) = (stream.upload([len], &random(len, 0))?, stream.zeros([len])?);
+        self.median_us(stream, |stream| stream.copy(&source, &mut target))
+    }
+
+    pub fn ceilings(&mut self, stream: &Stream) -> Result<Ceilings> {
+        const COPIED: usize = 1 << 26;
+        let (blocks, rounds) = if stream.device().is_gpu() { (8192, 100) } else { (64, 10) };
+        let mut sums = stream.zeros([blocks * THREADS])?;
+        let arithmetic_us = self.median_us(stream, |stream| {
+            stream.launch(multiply_add, blocks, (rounds, -0.99, &mut sums))
+        })?;
+        Ok(Ceilings {
+            launch_us: self.median_us(stream, |stream| stream.launch(empty, 1, ()))?,
+            copy_bytes_per_us: (8 * COPIED) as f64 / self.copy_us(stream, COPIED)?,
+            flops_per_us: (blocks * rounds as usize * FLOPS_PER_ROUND) as f64 / arithmetic_us,
+            flops_from: "bare multiply-adds",
+        })
+    }
+}

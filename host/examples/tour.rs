@@ -1,0 +1,101 @@
+//! Runs each operation, checks it against its reference, and survives a bad index.
+
+use anyhow::{Result, bail, ensure};
+use inbounds::{CostVolume, Device, Error, Mode, Stream, reference};
+use inbounds_kernels::ops::gather::gather;
+
+fn random(len: usize, seed: u64) -> Vec<f32> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    (0..len).map(|_| 2.0 * rng.f32() - 1.0).collect()
+}
+
+/// Times the second run, as the first also compiles the kernel.
+fn time_us(stream: &Stream, mut run: impl FnMut() -> inbounds::Result<()>) -> Result<f64> {
+    run()?;
+    Ok(stream.time(run)?.as_secs_f64() * 1e6)
+}
+
+fn report(what: &str, us: f64, got: &[f32], want: &[f64]) -> Result<()> {
+    let errors = got.iter().zip(want).map(|(&got, want)| (f64::from(got) - want).abs());
+    let worst = errors.max_by(f64::total_cmp).unwrap_or(f64::NAN);
+    ensure!(
+        got.len() == want.len() && worst < 1e-4,
+        "{what} differs from its reference by {worst}"
+    );
+    println!("  {what:<44} {us:>9.1} us   largest error {worst:.1e}");
+    Ok(())
+}
+
+fn convolve(stream: &Stream) -> Result<()> {
+    let (signal, filter) = (random(1 << 20, 1), random(100, 2));
+    let (x, h) = (stream.upload([signal.len()], &signal)?, stream.upload([filter.len()], &filter)?);
+    let mut y = stream.zeros(x.shape())?;
+    let us = time_us(stream, || stream.convolve_into(&x, &h, Mode::Same, &mut y))?;
+    let want = reference::convolve(&signal, &filter, Mode::Same)?;
+    report("convolve, 2^20 samples, 100 taps", us, &stream.download(&y)?, &want)
+}
+
+fn depth_mask(stream: &Stream) -> Result<()> {
+    let mut values = random(1080 * 1920, 3);
+    values.iter_mut().filter(|z| **z < 0.0).for_each(|z| *z = f32::NEG_INFINITY);
+    let depth = stream.upload([1080, 1920], &values)?;
+    let mut mask = stream.zeros(depth.shape())?;
+    let us = time_us(stream, || stream.depth_mask_into(&depth, &mut mask))?;
+    report("depth mask, 1080 x 1920", us, &stream.download(&mask)?, &reference::depth_mask(&values))
+}
+
+fn cost_volume(stream: &Stream) -> Result<()> {
+    let (shape, layer) = ([2, 32, 80, 112], CostVolume::new([9, 9]));
+    let [first, second] = [4, 5].map(|seed| random(shape.iter().product(), seed));
+    let (a, b) = (stream.upload(shape, &first)?, stream.upload(shape, &second)?);
+    let mut volume = stream.zeros(layer.output_shape(shape)?)?;
+    let us = time_us(stream, || stream.cost_volume_into(&a, &b, &layer, &mut volume))?;
+    let want = reference::cost_volume(&first, &second, shape, &layer)?;
+    report("cost volume, (2, 32, 80, 112), 9 x 9 window", us, &stream.download(&volume)?, &want)?;
+
+    let weights = random(volume.len(), 6);
+    let upstream = stream.upload(volume.shape(), &weights)?;
+    let (mut of_a, mut of_b) = (stream.zeros(shape)?, stream.zeros(shape)?);
+    let us = time_us(stream, || {
+        stream.cost_volume_backward_into(
+            &a,
+            &b,
+            &upstream,
+            &layer,
+            Some(of_a.view_mut()),
+            Some(of_b.view_mut()),
+        )
+    })?;
+    let got = [stream.download(&of_a)?, stream.download(&of_b)?].concat();
+    let want: [_; 2] =
+        reference::cost_volume_backward(&first, &second, &weights, shape, &layer)?.into();
+    report("its two gradients", us, &got, &want.concat())
+}
+
+fn survive_a_bad_index(stream: &Stream) -> Result<()> {
+    let (values, mut picked) = (stream.upload([3], &[10.0, 20.0, 30.0])?, stream.zeros([2])?);
+    let mut pick = |indices: [i64; 2]| {
+        stream.launch(gather, 1, (&values, &stream.upload([2], &indices)?, &mut picked))?;
+        stream.download(&picked)
+    };
+    match pick([2, -1]) {
+        Err(error @ Error::OutOfBounds { .. }) => {
+            println!("\nReading index -1 is an error:\n  {error}")
+        }
+        other => bail!("index -1 gave {other:?}"),
+    }
+    let next = pick([2, 0])?;
+    ensure!(next == [30.0, 10.0], "the next call gave {next:?}");
+    println!("The next call works: {next:?}");
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    let device = Device::from_env()?;
+    println!("Running on {device} ({})\n", device.name());
+    let stream = device.stream()?;
+    convolve(&stream)?;
+    depth_mask(&stream)?;
+    cost_volume(&stream)?;
+    survive_a_bad_index(&stream)
+}

@@ -1,0 +1,104 @@
+//! One allocation, and what has been done to it.
+
+use crate::outcome::Doubts;
+use crate::queue::Queue;
+use crate::{Device, Result, cpu, lock};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+/// Bytes on a device, aligned for any element.
+pub(crate) struct Buffer {
+    device: Device,
+    address: usize,
+    bytes: usize,
+    /// Held, to read or to write as the work does, while work on the buffer is submitted.
+    pub history: RwLock<History>,
+}
+
+/// The work that later work must come after.
+pub(crate) struct History {
+    /// The queue that last wrote the buffer, or made it.
+    writer: Arc<Queue>,
+    /// The other queues that have read it since. Each has waited for the writer.
+    readers: Mutex<Vec<Arc<Queue>>>,
+    /// The launches that the contents come from, and that may yet turn out to have failed.
+    pub doubts: Doubts,
+}
+
+/// The address of an empty buffer: aligned, and never dereferenced.
+const NOWHERE: usize = cpu::ALIGNMENT;
+
+impl Buffer {
+    /// The contents are arbitrary, and on the CPU they are zero.
+    pub fn new(queue: &Arc<Queue>, bytes: usize) -> Result<Self> {
+        let device = queue.device;
+        let address = match &queue.gpu {
+            _ if bytes == 0 => NOWHERE,
+            Some(gpu) => gpu.allocate(bytes)?,
+            None => cpu::allocate(bytes, device)?,
+        };
+        queue.allocations.fetch_add(u64::from(bytes > 0), Relaxed);
+        let history =
+            History { writer: queue.clone(), readers: Mutex::default(), doubts: Doubts::default() };
+        Ok(Self { device, address, bytes, history: RwLock::new(history) })
+    }
+
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+impl History {
+    /// Makes `queue` wait until it may read the buffer.
+    pub fn before_read(&self, queue: &Arc<Queue>) -> Result<()> {
+        if Arc::ptr_eq(queue, &self.writer) {
+            return Ok(());
+        }
+        let mut readers = lock(&self.readers);
+        if !readers.iter().any(|reader| Arc::ptr_eq(reader, queue)) {
+            queue.come_after(&self.writer)?;
+            readers.retain(|reader| !reader.is_finished());
+            readers.push(queue.clone());
+        }
+        Ok(())
+    }
+
+    /// Makes `queue` wait until it may write the buffer.
+    pub fn before_write(&mut self, queue: &Arc<Queue>) -> Result<()> {
+        let readers = self.readers.get_mut().unwrap_or_else(PoisonError::into_inner);
+        readers.iter().chain([&self.writer]).try_for_each(|user| queue.come_after(user))?;
+        readers.clear();
+        self.writer = queue.clone();
+        Ok(())
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.bytes == 0 {
+            return;
+        }
+        let history = self.history.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let queue = history.writer.clone();
+        let Some(gpu) = &queue.gpu else {
+            // SAFETY: `new` allocated it, and the CPU's work ends within the call that borrows it.
+            return unsafe { cpu::free(self.address, self.bytes) };
+        };
+        // A free is a write. If it cannot be ordered, the memory is leaked rather than reused.
+        let freed = history.before_write(&queue).and_then(|()| {
+            // SAFETY: `new` allocated it, and this queue now comes after every use.
+            unsafe { gpu.free(self.address) }
+        });
+        if let Err(error) = freed {
+            queue.report_later(error);
+        }
+    }
+}

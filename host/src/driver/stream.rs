@@ -1,0 +1,243 @@
+//! A stream of a GPU, with the record in which its kernels leave a fault.
+
+use super::event::Event;
+use super::lifecycle::Permit;
+use super::staging::{Staging, pinned};
+use super::status::{OUT_OF_MEMORY, Status};
+use super::{Gpu, Handle};
+use crate::outcome::Failure;
+use crate::{Device, Error, Kernel, Result, lock};
+use cust::sys;
+use inbounds_kernels::abi::{FaultKind, FaultRecord, LaunchRecord, Params, Slots};
+use std::ptr::null_mut;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+/// Twelve arguments at most, and the launch record.
+const MAX_SLOTS: usize = 13;
+
+/// What a stream passes on to the next one when it is dropped.
+pub(super) struct Resources {
+    handles: Handles,
+    staging: Staging,
+}
+
+#[derive(Clone, Copy)]
+struct Handles {
+    stream: Handle<sys::CUstream>,
+    /// In mapped host memory, so that reading it costs no copy and no extra wait.
+    fault_record: Handle<*mut FaultRecord>,
+    fault_record_on_device: u64,
+}
+
+pub(crate) struct GpuStream {
+    gpu: &'static Gpu,
+    handles: Handles,
+    staging: Mutex<Staging>,
+    /// PTX to use instead of the library's. Only the benchmark sets it.
+    pub substitute: Mutex<Option<&'static str>>,
+}
+
+impl Resources {
+    fn new() -> Result<Self> {
+        let record = pinned(size_of::<FaultRecord>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)?.0;
+        let (mut stream, mut fault_record_on_device) = (null_mut(), 0);
+        // SAFETY: the record was just allocated, and the other pointers are to locals.
+        unsafe {
+            record.write_bytes(0, size_of::<FaultRecord>());
+            sys::cuMemHostGetDevicePointer_v2(&mut fault_record_on_device, record.cast(), 0)
+                .check()?;
+            // `cust`'s own constructor drops this flag.
+            sys::cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)
+                .check()?;
+        }
+        let handles = Handles {
+            stream: Handle(stream),
+            fault_record: Handle(record.cast()),
+            fault_record_on_device,
+        };
+        Ok(Self { handles, staging: Staging::default() })
+    }
+}
+
+impl GpuStream {
+    pub fn new(gpu: &'static Gpu) -> Result<Self> {
+        let Resources { handles, staging } = gpu.with(|| {
+            let reused = lock(&gpu.idle_streams).pop();
+            reused.map_or_else(Resources::new, Ok)
+        })?;
+        Ok(Self { gpu, handles, staging: Mutex::new(staging), substitute: Mutex::default() })
+    }
+
+    pub fn ensure_usable(&self) -> Result<()> {
+        Permit::take().map(drop)
+    }
+
+    fn call(&self, call: impl FnOnce(sys::CUstream) -> sys::CUresult) -> Result<()> {
+        self.gpu.with(|| call(self.handles.stream.0).check())
+    }
+
+    /// Memory that this stream's later work may use. `bytes` is not zero.
+    pub fn allocate(&self, bytes: usize) -> Result<usize> {
+        let attempt = || {
+            let mut address = 0;
+            // SAFETY: the pointer is to a local.
+            let status = self.call(|stream| unsafe {
+                sys::cuMemAllocFromPoolAsync(&mut address, bytes, self.gpu.pool.0, stream)
+            });
+            match status {
+                Err(Error::Driver { code: OUT_OF_MEMORY, .. }) => Ok(None),
+                other => other.map(|()| Some(address as usize)),
+            }
+        };
+        let out_of_memory = Error::OutOfMemory { bytes, device: Device::of_gpu(self.gpu) };
+        if bytes > self.gpu.total_bytes {
+            return Err(out_of_memory);
+        }
+        if let Some(address) = attempt()? {
+            return Ok(address);
+        }
+        // SAFETY: the pool is live. It gives back only what is not in use.
+        let trim = || self.call(|_| unsafe { sys::cuMemPoolTrimTo(self.gpu.pool.0, 0) });
+        // SAFETY: a wait has no preconditions. Frees that other streams have queued may make room.
+        self.call(|_| unsafe { sys::cuCtxSynchronize() })?;
+        trim()?;
+        // A failed attempt can leave the pool holding all that it found.
+        attempt()?.map_or_else(|| trim().and(Err(out_of_memory)), Ok)
+    }
+
+    /// # Safety
+    /// `allocate` returned `address`, and this stream comes after every use of it.
+    pub unsafe fn free(&self, address: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|stream| unsafe { sys::cuMemFreeAsync(address as u64, stream) })
+    }
+
+    /// # Safety
+    /// This stream may write the range.
+    pub unsafe fn set_zero(&self, address: usize, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|stream| unsafe { sys::cuMemsetD8Async(address as u64, 0, bytes, stream) })
+    }
+
+    /// # Safety
+    /// This stream may read the one range and write the other.
+    pub unsafe fn copy(&self, source: usize, target: usize, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|stream| unsafe {
+            sys::cuMemcpyDtoDAsync_v2(target as u64, source as u64, bytes, stream)
+        })
+    }
+
+    /// # Safety
+    /// This stream may write as many bytes at `target`.
+    pub unsafe fn upload(&self, source: &[u8], target: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { lock(&self.staging).upload(self.gpu, self.handles.stream, source, target) }
+    }
+
+    /// # Safety
+    /// This stream may read the range.
+    pub unsafe fn download(
+        &self,
+        source: usize,
+        bytes: usize,
+        receive: impl FnMut(&[u8]),
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            lock(&self.staging).download(self.gpu, self.handles.stream, (source, bytes), receive)
+        }
+    }
+
+    /// # Safety
+    /// Each slot meets `Param::bind`'s condition while this stream runs the kernel.
+    pub unsafe fn launch<K: Kernel>(
+        &self,
+        blocks: u32,
+        slots: &Slots<K>,
+        ticket: u64,
+    ) -> Result<()> {
+        self.gpu.with(|| {
+            let (function, kernel) =
+                self.gpu.modules.load(K::DECLARATION, *lock(&self.substitute))?;
+            let record =
+                LaunchRecord { fault_record: self.handles.fault_record_on_device, ticket, kernel };
+            let (mut pointers, mut count) = ([(&raw const record).cast::<u8>(); MAX_SLOTS], 0);
+            K::Params::each_slot(slots, |slot| {
+                pointers[count] = slot;
+                count += 1;
+            });
+            let (threads, shared) =
+                (K::DECLARATION.threads as u32, K::DECLARATION.shared_bytes as u32);
+            let (stream, arguments) = (self.handles.stream.0, pointers.as_mut_ptr().cast());
+            // SAFETY: the entry has the declaration's signature, so these are its parameters, its
+            // threads and its shared memory. The driver copies the arguments before it returns.
+            unsafe {
+                sys::cuLaunchKernel(
+                    function,
+                    blocks,
+                    1,
+                    1,
+                    threads,
+                    1,
+                    1,
+                    shared,
+                    stream,
+                    arguments,
+                    null_mut(),
+                )
+            }
+            .check()
+        })
+    }
+
+    pub fn come_after(&self, other: &Self) -> Result<()> {
+        Event::after(self.gpu, other.handles.stream, false)?.hold_back(self.handles.stream)
+    }
+
+    pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
+        let start = Event::after(self.gpu, self.handles.stream, true)?;
+        work()?;
+        Event::after(self.gpu, self.handles.stream, true)?.time_since(&start)
+    }
+
+    /// Waits for the stream and takes its fault. The caller keeps launches out meanwhile.
+    pub fn wait(&self) -> Result<Option<Failure>> {
+        let record = self.gpu.with(|| {
+            let record = self.handles.fault_record.0;
+            // SAFETY: once the stream is idle no kernel can write the record, and any bits are valid.
+            unsafe {
+                sys::cuStreamSynchronize(self.handles.stream.0).check()?;
+                let found = record.read_volatile();
+                (&raw mut (*record).claimed).write_volatile(0);
+                Ok(found)
+            }
+        })?;
+        Ok((record.claimed != 0)
+            .then(|| Failure { ticket: record.ticket, error: self.describe(&record) }))
+    }
+
+    fn describe(&self, record: &FaultRecord) -> Error {
+        let FaultRecord { site, index, len, block, thread, .. } = *record;
+        match (self.gpu.modules.kernel(record.kernel), site.kind()) {
+            (Some(kernel), FaultKind::OutOfBounds) => {
+                Error::out_of_bounds(kernel, site, (index, len as usize), (block, thread))
+            }
+            (kernel, _) => {
+                let kernel = kernel.map_or("?", |kernel| kernel.name);
+                Error::KernelPanic { kernel, message: None, block, thread }
+            }
+        }
+    }
+}
+
+impl Drop for GpuStream {
+    fn drop(&mut self) {
+        if let Ok(_permit) = Permit::take() {
+            let staging =
+                std::mem::take(self.staging.get_mut().unwrap_or_else(PoisonError::into_inner));
+            lock(&self.gpu.idle_streams).push(Resources { handles: self.handles, staging });
+        }
+    }
+}

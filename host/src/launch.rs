@@ -1,0 +1,167 @@
+//! Typed launches.
+
+use crate::queue::{Touch, Use};
+use crate::{Array, Device, Element, Error, Kernel, Result, Stream, View, ViewMut, cpu};
+use bytemuck::Pod;
+use inbounds_kernels::abi::{Param, Params, RawView, Slot};
+use inbounds_kernels::{InOut, Input, Output};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// The most blocks of one launch, which is CUDA's limit.
+const MAX_BLOCKS: usize = i32::MAX as usize;
+
+/// A value that a launch accepts for a kernel parameter of type `P`.
+///
+/// | parameter | argument |
+/// | --- | --- |
+/// | `Input<T, N>` | `&Array<T, N>` or `View<T, N>` |
+/// | `Output<T, N>`, `InOut<T, N>` | `&mut Array<T, N>` or `ViewMut<T, N>` |
+/// | `RaggedInput<T>` | `&RaggedArray<T>` |
+/// | `RaggedOutput<T>` | `&mut RaggedArray<T>` |
+/// | `Records<R>` | `&RecordArray<R>` |
+/// | a plain value | the same type |
+///
+/// # Safety
+/// Not to be implemented outside this crate.
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot be passed for a parameter of type `{P}`")]
+pub unsafe trait Argument<'a, P: Param> {
+    /// Returns the raw argument, and lists every buffer that it lets the kernel reach.
+    #[doc(hidden)]
+    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> P::Raw;
+}
+
+/// A tuple with an [`Argument`] for each parameter in `P`.
+///
+/// # Safety
+/// Not to be implemented outside this crate.
+#[diagnostic::on_unimplemented(
+    message = "the arguments `{Self}` do not match the parameters `{P}`"
+)]
+pub unsafe trait Arguments<'a, P: Params> {
+    #[doc(hidden)]
+    fn lower(self, names: impl FnMut() -> &'static str, touches: &mut Vec<Touch<'a>>) -> P::Slots;
+}
+
+macro_rules! arguments {
+    ($($param:ident $argument:ident $position:tt,)*) => {
+        // SAFETY: each argument lists its own buffers.
+        unsafe impl<'a, $($param: Param, $argument: Argument<'a, $param>),*>
+            Arguments<'a, ($($param,)*)> for ($($argument,)*)
+        {
+            #[allow(unused_variables, unused_mut, clippy::unused_unit, reason = "the empty tuple")]
+            fn lower(
+                self,
+                mut names: impl FnMut() -> &'static str,
+                touches: &mut Vec<Touch<'a>>,
+            ) -> ($(Slot<$param::Raw>,)*) {
+                ($(Slot(self.$position.lower(names(), touches)),)*)
+            }
+        }
+    };
+}
+
+inbounds_kernels::for_each_tuple!(arguments);
+
+// SAFETY: a plain value reaches no memory.
+unsafe impl<'a, T: Pod + Sync> Argument<'a, T> for T {
+    fn lower(self, _: &'static str, _: &mut Vec<Touch<'a>>) -> T {
+        self
+    }
+}
+
+impl<'a, T: Element, const N: usize> View<'a, T, N> {
+    pub(crate) fn lower_for(
+        self,
+        usage: Use,
+        name: &'static str,
+        touches: &mut Vec<Touch<'a>>,
+    ) -> RawView<N> {
+        touches.push(Touch { buffer: self.buffer, name, usage });
+        self.raw()
+    }
+}
+
+macro_rules! array_arguments {
+    ($($param:ident: $view:ident, $borrow:ty => |$bound:ident| $lowered:expr;)*) => {$(
+        // SAFETY: a view's layout lies within its buffer, which is listed with the kernel's use of it.
+        unsafe impl<'a, T: Element, const N: usize> Argument<'a, $param<'static, T, N>> for $view<'a, T, N> {
+            fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawView<N> {
+                let $bound = self;
+                let (view, usage) = $lowered;
+                view.lower_for(usage, name, touches)
+            }
+        }
+
+        // SAFETY: as for its view.
+        unsafe impl<'a, T: Element, const N: usize> Argument<'a, $param<'static, T, N>> for $borrow {
+            fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawView<N> {
+                Argument::<$param<T, N>>::lower($view::from(self), name, touches)
+            }
+        }
+    )*};
+}
+
+array_arguments! {
+    Input: View, &'a Array<T, N> => |view| (view, Use::Read);
+    InOut: ViewMut, &'a mut Array<T, N> => |part| (part.view, Use::Update);
+    Output: ViewMut, &'a mut Array<T, N> =>
+        |part| (part.view, if part.is_whole { Use::WriteWhole } else { Use::WritePart });
+}
+
+/// The product of `factors`, if one launch can have that many blocks.
+pub(crate) fn block_count(factors: &[usize]) -> Result<usize> {
+    let product =
+        factors.iter().fold(1u128, |product, &factor| product.saturating_mul(factor as u128));
+    if product > MAX_BLOCKS as u128 {
+        let what = format!("a launch of {product} blocks");
+        return Err(Error::TooLarge { what, limit: MAX_BLOCKS as u64 });
+    }
+    Ok(product as usize)
+}
+
+impl Stream {
+    /// Runs `blocks` blocks of a `#[kernel]` function. `arguments` is a tuple with an [`Argument`]
+    /// for each of its parameters, apart from the block and shared memory.
+    pub fn launch<'a, K: Kernel>(
+        &self,
+        _kernel: K,
+        blocks: usize,
+        arguments: impl Arguments<'a, K::Params>,
+    ) -> Result<()> {
+        let blocks = block_count(&[blocks])? as u32;
+        let mut passed = K::DECLARATION.parameters.iter().filter(|p| p.passed_bytes.is_some());
+        let mut touches = Vec::new();
+        let slots = arguments.lower(|| passed.next().map_or("?", |p| p.name), &mut touches);
+        if blocks == 0 {
+            return touches
+                .iter()
+                .try_for_each(|touch| self.queue.ensure_reaches(touch.name, touch.buffer));
+        }
+        self.queue.submit(&mut touches, |ticket| {
+            self.queue.launches.fetch_add(1, Relaxed);
+            // SAFETY: the slots reach only the buffers in `touches`, and `submit` has given this queue
+            // the listed use of each. On a GPU a buffer is freed only after all work that uses it.
+            unsafe {
+                match &self.queue.gpu {
+                    Some(gpu) => gpu.launch::<K>(blocks, &slots, ticket).map(|()| None),
+                    None => {
+                        Ok(cpu::run::<K>(blocks, &slots, self.device() == Device::checking_cpu()))
+                    }
+                }
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Makes this stream take the library's kernels from `ptx`, or from the embedded PTX again.
+    ///
+    /// # Safety
+    /// `ptx` comes from the PTX build. If it lacks the checks, no kernel may go out of range.
+    #[cfg(feature = "unchecked-ptx")]
+    #[doc(hidden)]
+    pub unsafe fn substitute_ptx(&mut self, ptx: Option<&'static str>) {
+        if let Some(gpu) = &self.queue.gpu {
+            *crate::lock(&gpu.substitute) = ptx;
+        }
+    }
+}

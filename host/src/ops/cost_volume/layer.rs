@@ -1,0 +1,175 @@
+//! The parameters of a correlation layer, and their limits.
+
+use crate::layout::element_count;
+use crate::{Error, Result};
+use inbounds_kernels::ops::cost_volume::{Axis, Layer};
+
+/// With these two limits, every position that a kernel computes fits an `i32`.
+const MAX_PARAMETER: usize = 1 << 14;
+const MAX_SIDE: usize = 1 << 29;
+/// Channels and batch items are counted in an `i32` too, with room for a partial tile.
+const MAX_COUNT: usize = 1 << 30;
+
+/// The parameters of a correlation layer. Each pair is `[rows, columns]`.
+///
+/// ```text
+/// volume[n,u,v,y,x] = scale * sum over c, j, i of a[n,c,Y,X] * b[n,c, Y + first + u*step, X + first + v*step]
+/// Y = y*stride - padding + j*dilation, for j < kernel_size, and likewise X
+/// ```
+///
+/// Terms that lie outside the image are left out. A call checks the parameters.
+///
+/// ```
+/// let flownet_c = inbounds::CostVolume::new([21, 21]).step([2, 2]).scale(1.0 / 256.0);
+/// assert_eq!(flownet_c.output_shape([8, 256, 48, 64])?, [8, 21, 21, 48, 64]);
+/// # Ok::<(), inbounds::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
+pub struct CostVolume {
+    window: [usize; 2],
+    first: Option<[isize; 2]>,
+    pub(crate) step: [usize; 2],
+    pub(crate) kernel_size: [usize; 2],
+    pub(crate) stride: [usize; 2],
+    pub(crate) padding: [isize; 2],
+    pub(crate) dilation: [usize; 2],
+    pub(crate) scale: f32,
+}
+
+impl CostVolume {
+    /// A centred window of this many displacements, comparing single pixels at every position.
+    pub fn new(window: [usize; 2]) -> Self {
+        let ones = [1; 2];
+        Self {
+            window,
+            first: None,
+            step: ones,
+            kernel_size: ones,
+            stride: ones,
+            padding: [0; 2],
+            dilation: ones,
+            scale: 1.0,
+        }
+    }
+
+    /// The first displacement. The default centres the window: `-step * ((window - 1) / 2)`.
+    pub fn first_displacement(self, first: [isize; 2]) -> Self {
+        Self { first: Some(first), ..self }
+    }
+
+    /// Pixels between displacements. The default is 1.
+    pub fn step(self, step: [usize; 2]) -> Self {
+        Self { step, ..self }
+    }
+
+    /// Pixels summed for each output. The default is 1.
+    pub fn kernel_size(self, kernel_size: [usize; 2]) -> Self {
+        Self { kernel_size, ..self }
+    }
+
+    /// Pixels between outputs. The default is 1.
+    pub fn stride(self, stride: [usize; 2]) -> Self {
+        Self { stride, ..self }
+    }
+
+    /// Zeros on each side of the image; negative values crop it. The default is 0.
+    pub fn padding(self, padding: [isize; 2]) -> Self {
+        Self { padding, ..self }
+    }
+
+    /// Pixels between those that are summed. The default is 1.
+    pub fn dilation(self, dilation: [usize; 2]) -> Self {
+        Self { dilation, ..self }
+    }
+
+    /// Multiplies every output. The default is 1.
+    pub fn scale(self, scale: f32) -> Self {
+        Self { scale, ..self }
+    }
+
+    /// The volume's shape, `[N, window rows, window columns, height, width]`, for inputs of shape
+    /// `[N, C, H, W]`. It fails where a call would, on a bad parameter or a size past a limit.
+    pub fn output_shape(&self, input_shape: [usize; 4]) -> Result<[usize; 5]> {
+        self.validate(input_shape)?;
+        let side = |axis: usize| {
+            let (len, padding) = (input_shape[2 + axis], self.padding[axis]);
+            let span = self.dilation[axis] * (self.kernel_size[axis] - 1) + 1;
+            match (len + 2 * padding.max(0) as usize)
+                .checked_sub(span + 2 * (-padding).max(0) as usize)
+            {
+                Some(room) => Ok(room / self.stride[axis] + 1),
+                None if len == 0 => Ok(0),
+                None => Err(Error::invalid(
+                    "kernel_size",
+                    format!(
+                        "spans {span} pixels, more than an image side of {len} with padding {padding}"
+                    ),
+                )),
+            }
+        };
+        let shape = [input_shape[0], self.window[0], self.window[1], side(0)?, side(1)?];
+        element_count(&shape, size_of::<f32>()).map(|_| shape)
+    }
+
+    fn validate(&self, shape: [usize; 4]) -> Result<()> {
+        let sizes = [
+            ("window", self.window),
+            ("step", self.step),
+            ("kernel_size", self.kernel_size),
+            ("stride", self.stride),
+            ("dilation", self.dilation),
+        ];
+        for (argument, pair) in sizes {
+            if pair.iter().any(|size| !(1..=MAX_PARAMETER).contains(size)) {
+                return Err(Error::invalid(
+                    argument,
+                    format!("is {pair:?}, but must lie in 1..={MAX_PARAMETER}"),
+                ));
+            }
+        }
+        for (argument, pair) in
+            [("padding", self.padding), ("first_displacement", self.first.unwrap_or_default())]
+        {
+            if pair.iter().any(|offset| offset.unsigned_abs() > MAX_PARAMETER) {
+                let problem =
+                    format!("is {pair:?}, but must lie in -{MAX_PARAMETER}..={MAX_PARAMETER}");
+                return Err(Error::invalid(argument, problem));
+            }
+        }
+        if !self.scale.is_finite() {
+            return Err(Error::invalid("scale", format!("is {}, but must be finite", self.scale)));
+        }
+        let limits = [
+            ("batch size", MAX_COUNT),
+            ("channel count", MAX_COUNT),
+            ("height", MAX_SIDE),
+            ("width", MAX_SIDE),
+        ];
+        match shape.into_iter().zip(limits).find(|(len, (_, limit))| len > limit) {
+            Some((len, (name, limit))) => {
+                Err(Error::TooLarge { what: format!("a {name} of {len}"), limit: limit as u64 })
+            }
+            None => element_count(&shape, size_of::<f32>()).map(drop),
+        }
+    }
+
+    /// Valid once `output_shape` has accepted the parameters, as is `for_kernel`.
+    pub(crate) fn first(&self) -> [isize; 2] {
+        self.first.unwrap_or_else(|| {
+            [0, 1].map(|axis| -((self.step[axis] * ((self.window[axis] - 1) / 2)) as isize))
+        })
+    }
+
+    pub(super) fn for_kernel(&self) -> Layer {
+        let [y, x] = [0, 1].map(|axis| Axis {
+            kernel_size: self.kernel_size[axis] as i32,
+            stride: self.stride[axis] as i32,
+            padding: self.padding[axis] as i32,
+            dilation: self.dilation[axis] as i32,
+            first: self.first()[axis] as i32,
+            step: self.step[axis] as i32,
+        });
+        Layer { y, x, scale: self.scale }
+    }
+}

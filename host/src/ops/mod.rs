@@ -1,0 +1,18 @@
+//! The operations. A call validates its arguments into a plan, which is plain data, and launches it.
+
+mod convolve;
+mod cost_volume;
+mod depth_mask;
+
+pub use convolve::Mode;
+pub(crate) use convolve::ensure_has_taps;
+pub use cost_volume::CostVolume;
+
+use crate::Result;
+use crate::launch::block_count;
+use inbounds_kernels::ops::divisor::Divisor;
+
+/// A factor of a launch's blocks. Zero, with which nothing is launched, stands as one.
+fn divisor(count: usize) -> Result<Divisor> {
+    Ok(Divisor::new(block_count(&[count.max(1)])?).expect("a count of blocks is below 2^31"))
+}

@@ -1,0 +1,175 @@
+//! Making arrays, and moving their contents.
+//!
+//! The driver never sees the caller's memory: a transfer passes through pinned buffers that the
+//! stream owns. So no guard has to outlive a copy, and there is none to forget.
+
+use crate::array::ensure_fills;
+use crate::buffer::Buffer;
+use crate::error::ensure_shape;
+use crate::layout::element_count;
+use crate::outcome::Doubts;
+use crate::queue::{Touch, Use};
+use crate::{Array, Device, Element, Error, Result, Stream};
+use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// An empty vector with room for `len` elements, or an error where `with_capacity` would abort.
+pub(crate) fn try_vec<T>(len: usize) -> Result<Vec<T>> {
+    let (mut values, bytes) = (Vec::new(), len.saturating_mul(size_of::<T>()));
+    values
+        .try_reserve_exact(len)
+        .map_err(|_| Error::OutOfMemory { bytes, device: Device::cpu() })?;
+    Ok(values)
+}
+
+impl Stream {
+    /// An array of arbitrary contents, for a call that writes all of it.
+    pub(crate) fn unwritten<T: Element, const N: usize>(
+        &self,
+        shape: [usize; N],
+    ) -> Result<Array<T, N>> {
+        let bytes = element_count(&shape, size_of::<T>())? * size_of::<T>();
+        Ok(Array::new(Buffer::new(&self.queue, bytes)?, shape))
+    }
+
+    /// An array of zeros.
+    pub fn zeros<T: Element, const N: usize>(&self, shape: [usize; N]) -> Result<Array<T, N>> {
+        let mut array = self.unwritten(shape)?;
+        if self.queue.gpu.is_some() {
+            self.set_zero(&mut array)?;
+        }
+        Ok(array)
+    }
+
+    /// Sets every element to zero.
+    pub fn set_zero<T: Element, const N: usize>(&self, array: &mut Array<T, N>) -> Result<()> {
+        let buffer = &*array.buffer;
+        let (address, bytes) = (buffer.address(), buffer.bytes());
+        self.queue.submit(
+            &mut [Touch { buffer, name: "array", usage: Use::WriteWhole }],
+            |_| {
+                // SAFETY: the range is the buffer, and `submit` gave the sole use of it.
+                unsafe {
+                    match &self.queue.gpu {
+                        _ if bytes == 0 => {}
+                        Some(gpu) => gpu.set_zero(address, bytes)?,
+                        None => with_exposed_provenance_mut::<u8>(address).write_bytes(0, bytes),
+                    }
+                }
+                Ok(None)
+            },
+        )?;
+        Ok(())
+    }
+
+    /// Copies row-major `values` into a new array. They may be changed or freed once this returns.
+    pub fn upload<T: Element, const N: usize>(
+        &self,
+        shape: [usize; N],
+        values: &[T],
+    ) -> Result<Array<T, N>> {
+        ensure_fills("values", values, &shape)?;
+        let mut array = self.unwritten(shape)?;
+        self.upload_into(values, &mut array)?;
+        Ok(array)
+    }
+
+    /// Copies row-major `values` into an array, where every record that holds it sees them.
+    pub fn upload_into<T: Element, const N: usize>(
+        &self,
+        values: &[T],
+        array: &mut Array<T, N>,
+    ) -> Result<()> {
+        ensure_fills("values", values, &array.shape())?;
+        let (buffer, bytes) = (&*array.buffer, bytemuck::cast_slice::<T, u8>(values));
+        self.transfer(&mut [Touch { buffer, name: "array", usage: Use::WriteWhole }], || {
+            // SAFETY: the buffer is as long as `bytes`, and `submit` gave the sole use of it.
+            unsafe {
+                match &self.queue.gpu {
+                    Some(gpu) => gpu.upload(bytes, buffer.address())?,
+                    None => copy_on_cpu(bytes.as_ptr().expose_provenance(), buffer),
+                }
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// Copies one array into another of the same shape and device.
+    pub fn copy<T: Element, const N: usize>(
+        &self,
+        source: &Array<T, N>,
+        target: &mut Array<T, N>,
+    ) -> Result<()> {
+        ensure_shape(("target", target.shape()), ("`source`", source.shape()))?;
+        let (source, target) = (&*source.buffer, &*target.buffer);
+        let read = Touch { buffer: source, name: "source", usage: Use::Read };
+        self.transfer(
+            &mut [read, Touch { buffer: target, name: "target", usage: Use::WriteWhole }],
+            || {
+                // SAFETY: the buffers are distinct and equally long, and `submit` gave the use of both.
+                unsafe {
+                    match &self.queue.gpu {
+                        Some(gpu) => {
+                            gpu.copy(source.address(), target.address(), target.bytes())?
+                        }
+                        None => copy_on_cpu(source.address(), target),
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        Ok(())
+    }
+
+    /// Waits for the stream, and returns the array's elements in row-major order.
+    ///
+    /// It fails if this stream has a fault to report, or if the contents come from a launch that
+    /// failed on any stream. Such an array stays unreadable until it is overwritten.
+    pub fn download<T: Element, const N: usize>(&self, array: &Array<T, N>) -> Result<Vec<T>> {
+        let (buffer, mut values) = (&*array.buffer, try_vec::<T>(array.len())?);
+        let copied =
+            self.transfer(&mut [Touch { buffer, name: "array", usage: Use::Read }], || {
+                let mut append =
+                    |bytes: &[u8]| values.extend_from_slice(bytemuck::cast_slice(bytes));
+                // SAFETY: the range is the buffer, and `submit` keeps writers away from it.
+                unsafe {
+                    match &self.queue.gpu {
+                        Some(gpu) => gpu.download(buffer.address(), buffer.bytes(), append)?,
+                        None => {
+                            let start = with_exposed_provenance(buffer.address());
+                            append(std::slice::from_raw_parts(start, buffer.bytes()));
+                        }
+                    }
+                }
+                Ok(())
+            });
+        self.wait()?;
+        copied?.resolve()?;
+        Ok(values)
+    }
+
+    /// Submits `copy`, unless the buffers are empty.
+    fn transfer(
+        &self,
+        touches: &mut [Touch<'_>],
+        copy: impl FnOnce() -> Result<()>,
+    ) -> Result<Doubts> {
+        let is_empty = touches.iter().all(|touch| touch.buffer.bytes() == 0);
+        self.queue.submit(touches, |_| {
+            if !is_empty {
+                self.queue.copies.fetch_add(1, Relaxed);
+                copy()?;
+            }
+            Ok(None)
+        })
+    }
+}
+
+/// # Safety
+/// `source` has as many bytes as `target`, apart from it, and nothing else is using `target`.
+unsafe fn copy_on_cpu(source: usize, target: &Buffer) {
+    let start = with_exposed_provenance_mut::<u8>(target.address());
+    // SAFETY: the caller's promise.
+    unsafe { start.copy_from_nonoverlapping(with_exposed_provenance(source), target.bytes()) }
+}
