@@ -1,0 +1,8 @@
+use inbounds_kernels::{Block, Input, kernel};
+
+static PTX: inbounds_kernels::abi::Ptx = inbounds_kernels::abi::Ptx::LIBRARY;
+
+#[kernel]
+fn keep(_block: &mut Block<32>, _input: Input<'static, f32, 1>) {}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use inbounds::{Array, Result, Stream};
+use test_kernels::faulty::delay;
+
+pub fn launch(stream: &Stream, input: &Array<f32, 2>, output: &mut Array<f32, 1>) -> Result<()> {
+    stream.launch(delay, 1, (input, output))
+}
+
+fn main() {}

@@ -1,0 +1,77 @@
+//! Each kernel's declaration against its entry in the PTX.
+
+use anyhow::Result;
+use inbounds::{Kernel, Stream};
+use inbounds_kernels::abi::{Declaration, LaunchRecord};
+use inbounds_kernels::ops::cost_volume::{backward, forward, general};
+use inbounds_kernels::ops::{convolve, depth_mask, gather};
+use test_kernels::{faulty, sound};
+
+register!(Cpu: fault_2_each_declaration_matches_its_ptx);
+
+const LIBRARY_PTX: &str = include_str!("../../host/ptx/sm_75.ptx");
+
+const LIBRARY: &[&Declaration] = &[
+    convolve::convolve_small::DECLARATION,
+    convolve::convolve_medium::DECLARATION,
+    convolve::convolve_large::DECLARATION,
+    convolve::convolve_long::DECLARATION,
+    convolve::convolve_ragged::DECLARATION,
+    depth_mask::depth_mask::DECLARATION,
+    depth_mask::depth_mask_in_place::DECLARATION,
+    gather::gather::DECLARATION,
+    general::cost_volume_general::DECLARATION,
+    general::cost_volume_gradient_a_general::DECLARATION,
+    general::cost_volume_gradient_b_general::DECLARATION,
+    forward::cost_volume_quads::DECLARATION,
+    forward::cost_volume_scalars::DECLARATION,
+    backward::cost_volume_gradient_a_quads::DECLARATION,
+    backward::cost_volume_gradient_b_quads::DECLARATION,
+    backward::cost_volume_gradient_a_scalars::DECLARATION,
+    backward::cost_volume_gradient_b_scalars::DECLARATION,
+];
+
+/// Between them, every kind of parameter that the library's kernels lack.
+const OTHERS: &[&Declaration] = &[
+    particles::add_series::DECLARATION,
+    faulty::stray::DECLARATION,
+    sound::fill_shared::DECLARATION,
+    sound::summarise::DECLARATION,
+];
+
+/// The size of `.param .align 8 .b8 name[24]` or of `.param .u64 name`.
+fn parameter_bytes(line: &str) -> usize {
+    match line.split_once('[') {
+        Some((_, rest)) => rest.trim_end_matches([']', ',']).parse().unwrap(),
+        None => line.split_whitespace().nth(1).unwrap()[2..].parse::<usize>().unwrap() / 8,
+    }
+}
+
+fn fault_2_each_declaration_matches_its_ptx(_: &Stream) -> Result<()> {
+    assert_eq!(
+        LIBRARY_PTX.matches(".entry ").count(),
+        LIBRARY.len(),
+        "a kernel is missing from this test"
+    );
+    for kernel in LIBRARY.iter().chain(OTHERS) {
+        let opening =
+            format!("// kernel {0} {1}\n.visible .entry {0}(\n", kernel.name, kernel.signature);
+        let entry =
+            kernel.ptx.text().unwrap_or(LIBRARY_PTX).split_once(&opening).expect(kernel.name).1;
+        let (list, rest) = entry.split_once("\n)\n").unwrap();
+        let declared = kernel.parameters.iter().filter_map(|parameter| parameter.passed_bytes);
+        let declared: Vec<usize> = declared.chain([size_of::<LaunchRecord>()]).collect();
+        assert_eq!(
+            list.lines().map(parameter_bytes).collect::<Vec<_>>(),
+            declared,
+            "{}",
+            kernel.name
+        );
+        assert!(
+            rest.starts_with(&format!(".reqntid {}, 1, 1\n", kernel.threads)),
+            "{}",
+            kernel.name
+        );
+    }
+    Ok(())
+}

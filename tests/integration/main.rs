@@ -1,0 +1,24 @@
+//! The integration tests. Each runs once for every device that it is registered for.
+
+#[macro_use]
+mod harness;
+mod support;
+
+mod arrays;
+mod checking;
+mod child;
+mod convolve;
+mod cost_volume;
+mod declarations;
+mod depth_mask;
+mod driver;
+mod faults;
+mod large;
+mod memory;
+mod nested;
+mod process;
+mod streams;
+
+fn main() -> std::process::ExitCode {
+    child::run_if_asked().unwrap_or_else(harness::run)
+}

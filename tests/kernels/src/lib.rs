@@ -1,0 +1,12 @@
+//! Kernels that exist for the tests.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+pub mod faulty;
+pub mod racy;
+pub mod sound;
+
+inbounds_kernels::embed_ptx!();
+
+pub const THREADS: usize = 64;
