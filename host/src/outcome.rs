@@ -6,17 +6,30 @@
 
 use crate::queue::Queue;
 use crate::{Error, Result};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 /// The first launch of an epoch that failed. Only one is recorded, so all later ones are suspect.
-#[derive(Clone)]
 pub(crate) struct Failure {
-    pub ticket: u64,
-    pub error: Error,
+    ticket: u64,
+    error: Error,
+    is_reported: AtomicBool,
+}
+
+impl Failure {
+    pub fn new(ticket: u64, error: Error) -> Arc<Self> {
+        Arc::new(Self { ticket, error, is_reported: AtomicBool::new(false) })
+    }
+
+    /// The error, for a caller that will return it.
+    pub fn report(&self) -> Error {
+        self.is_reported.store(true, Relaxed);
+        self.error.clone()
+    }
 }
 
 /// How the launches of a queue between two waits ended. The second wait sets it.
-pub(crate) type Epoch = OnceLock<Option<Failure>>;
+pub(crate) type Epoch = OnceLock<Option<Arc<Failure>>>;
 
 /// Stands for a launch, and for all before it in its epoch.
 #[derive(Clone)]
@@ -28,9 +41,9 @@ pub(crate) struct Doubt {
 
 impl Doubt {
     /// `None` while the launch may still be running.
-    fn outcome(&self) -> Option<Result<()>> {
+    fn outcome(&self) -> Option<Result<(), &Failure>> {
         Some(match self.epoch.get()? {
-            Some(failure) if failure.ticket <= self.ticket => Err(failure.error.clone()),
+            Some(failure) if failure.ticket <= self.ticket => Err(failure),
             _ => Ok(()),
         })
     }
@@ -52,18 +65,23 @@ impl Doubts {
     pub fn inherit(&mut self, input: &Self) -> Result<()> {
         for doubt in &input.0 {
             match doubt.outcome() {
-                Some(outcome) => outcome?,
+                Some(outcome) => outcome.map_err(Failure::report)?,
                 None => self.add(doubt.clone()),
             }
         }
         Ok(())
     }
 
-    /// Takes on the doubts of what a partial write leaves in place. One failure stands for them all.
-    pub fn keep(&mut self, older: &Self) {
-        if self.inherit(older).is_err() {
-            let failed = older.0.iter().find(|doubt| matches!(doubt.outcome(), Some(Err(_))));
-            self.0 = failed.cloned().into_iter().collect();
+    /// Takes on the doubts of what a write may leave in place. One failure stands for them all.
+    /// A caller that was told of a failure and `is_starting_over` has put it behind.
+    pub fn keep(&mut self, older: &Self, is_starting_over: bool) {
+        for doubt in &older.0 {
+            match doubt.outcome() {
+                None => self.add(doubt.clone()),
+                Some(Ok(())) => {}
+                Some(Err(failure)) if is_starting_over && failure.is_reported.load(Relaxed) => {}
+                Some(Err(_)) => return self.0 = vec![doubt.clone()],
+            }
         }
     }
 
@@ -73,7 +91,7 @@ impl Doubts {
             if doubt.outcome().is_none() {
                 doubt.queue.settle();
             }
-            doubt.outcome().unwrap_or(Ok(()))
+            doubt.outcome().unwrap_or(Ok(())).map_err(Failure::report)
         })
     }
 }

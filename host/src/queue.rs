@@ -16,7 +16,7 @@ pub(crate) struct Queue {
     pub gpu: Option<GpuStream>,
     state: Mutex<State>,
     /// An error that the next wait returns.
-    unreported: Mutex<Option<Error>>,
+    unreported: Mutex<Option<Arc<Failure>>>,
     is_finished: AtomicBool,
     pub launches: AtomicU64,
     pub allocations: AtomicU64,
@@ -27,7 +27,7 @@ pub(crate) struct Queue {
 struct State {
     next_ticket: u64,
     epoch: Arc<Epoch>,
-    cpu_failure: Option<Failure>,
+    cpu_failure: Option<Arc<Failure>>,
 }
 
 /// What a piece of work does to a buffer.
@@ -36,8 +36,12 @@ pub(crate) enum Use {
     Read,
     /// Reads and writes.
     Update,
+    /// A kernel writes to a part.
     WritePart,
+    /// A kernel is given all of it to write, but need not write every element.
     WriteWhole,
+    /// A transfer, which cannot fault, sets every byte.
+    Replace,
 }
 
 /// A buffer, the name that errors give it, and its use.
@@ -117,13 +121,13 @@ impl Queue {
         let ticket = state.next_ticket;
         state.next_ticket += 1;
         if let Some(error) = work(ticket)? {
-            state.cpu_failure.get_or_insert(Failure { ticket, error });
+            state.cpu_failure.get_or_insert(Failure::new(ticket, error));
         }
         for (history, usage) in &mut written {
             let mut inherited = doubts.clone();
-            inherited.add(Doubt { queue: self.clone(), epoch: state.epoch.clone(), ticket });
-            if *usage == Use::WritePart {
-                inherited.keep(&history.doubts);
+            if *usage != Use::Replace {
+                inherited.add(Doubt { queue: self.clone(), epoch: state.epoch.clone(), ticket });
+                inherited.keep(&history.doubts, *usage == Use::WriteWhole);
             }
             history.doubts = inherited;
         }
@@ -143,11 +147,11 @@ impl Queue {
         let mut state = lock(&self.state);
         let failure = match &self.gpu {
             // If the wait itself fails, nothing is known of any launch.
-            Some(gpu) => gpu.wait().unwrap_or_else(|error| Some(Failure { ticket: 0, error })),
+            Some(gpu) => gpu.wait().unwrap_or_else(|error| Some(Failure::new(0, error))),
             None => state.cpu_failure.take(),
         };
         if let Some(failure) = &failure {
-            self.report_later(failure.error.clone());
+            lock(&self.unreported).get_or_insert_with(|| failure.clone());
         }
         std::mem::take(&mut state.epoch).get_or_init(|| failure);
     }
@@ -155,18 +159,22 @@ impl Queue {
     pub fn wait(&self) -> Result<()> {
         self.ensure_usable()?;
         self.settle();
-        lock(&self.unreported).take().map_or(Ok(()), Err)
+        lock(&self.unreported).take().map_or(Ok(()), |failure| Err(failure.report()))
     }
 
     pub fn report_later(&self, error: Error) {
         if !matches!(error, Error::Forked | Error::Exiting) {
-            lock(&self.unreported).get_or_insert(error);
+            lock(&self.unreported).get_or_insert(Failure::new(0, error));
         }
     }
 
-    /// Waits for the last time.
+    /// Waits for the last time. Nobody is told of a failure, but the arrays that it spoiled keep it.
     pub fn finish(&self) {
-        if !matches!(self.wait(), Err(Error::Driver { .. } | Error::Forked | Error::Exiting)) {
+        if self.ensure_usable().is_err() {
+            return;
+        }
+        self.settle();
+        if self.gpu.as_ref().is_none_or(|gpu| gpu.release_staging().is_ok()) {
             self.is_finished.store(true, Ordering::Release);
         }
     }

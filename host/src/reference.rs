@@ -83,6 +83,9 @@ fn each_term(
 ) -> Result<()> {
     let [batch, rows, columns, out_height, out_width] = layer.output_shape(shape)?;
     let [_, channels, height, width] = shape;
+    if shape.contains(&0) {
+        return Ok(());
+    }
     // Along one axis: the output and its pixel in each input, for the terms that lie in the image.
     let terms = |axis: usize, displacement: usize, outputs: usize| {
         let inside = |pixel: isize| usize::try_from(pixel).ok().filter(|&p| p < shape[2 + axis]);

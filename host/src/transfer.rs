@@ -45,20 +45,17 @@ impl Stream {
     pub fn set_zero<T: Element, const N: usize>(&self, array: &mut Array<T, N>) -> Result<()> {
         let buffer = &*array.buffer;
         let (address, bytes) = (buffer.address(), buffer.bytes());
-        self.queue.submit(
-            &mut [Touch { buffer, name: "array", usage: Use::WriteWhole }],
-            |_| {
-                // SAFETY: the range is the buffer, and `submit` gave the sole use of it.
-                unsafe {
-                    match &self.queue.gpu {
-                        _ if bytes == 0 => {}
-                        Some(gpu) => gpu.set_zero(address, bytes)?,
-                        None => with_exposed_provenance_mut::<u8>(address).write_bytes(0, bytes),
-                    }
+        self.queue.submit(&mut [Touch { buffer, name: "array", usage: Use::Replace }], |_| {
+            // SAFETY: the range is the buffer, and `submit` gave the sole use of it.
+            unsafe {
+                match &self.queue.gpu {
+                    _ if bytes == 0 => {}
+                    Some(gpu) => gpu.set_zero(address, bytes)?,
+                    None => with_exposed_provenance_mut::<u8>(address).write_bytes(0, bytes),
                 }
-                Ok(None)
-            },
-        )?;
+            }
+            Ok(None)
+        })?;
         Ok(())
     }
 
@@ -82,7 +79,7 @@ impl Stream {
     ) -> Result<()> {
         ensure_fills("values", values, &array.shape())?;
         let (buffer, bytes) = (&*array.buffer, bytemuck::cast_slice::<T, u8>(values));
-        self.transfer(&mut [Touch { buffer, name: "array", usage: Use::WriteWhole }], || {
+        self.transfer(&mut [Touch { buffer, name: "array", usage: Use::Replace }], || {
             // SAFETY: the buffer is as long as `bytes`, and `submit` gave the sole use of it.
             unsafe {
                 match &self.queue.gpu {
@@ -105,7 +102,7 @@ impl Stream {
         let (source, target) = (&*source.buffer, &*target.buffer);
         let read = Touch { buffer: source, name: "source", usage: Use::Read };
         self.transfer(
-            &mut [read, Touch { buffer: target, name: "target", usage: Use::WriteWhole }],
+            &mut [read, Touch { buffer: target, name: "target", usage: Use::Replace }],
             || {
                 // SAFETY: the buffers are distinct and equally long, and `submit` gave the use of both.
                 unsafe {
@@ -125,7 +122,7 @@ impl Stream {
     /// Waits for the stream, and returns the array's elements in row-major order.
     ///
     /// It fails if this stream has a fault to report, or if the contents come from a launch that
-    /// failed on any stream. Such an array stays unreadable until it is overwritten.
+    /// failed on any stream. Such an array stays unreadable until it is written again as a whole.
     pub fn download<T: Element, const N: usize>(&self, array: &Array<T, N>) -> Result<Vec<T>> {
         let (buffer, mut values) = (&*array.buffer, try_vec::<T>(array.len())?);
         let copied =

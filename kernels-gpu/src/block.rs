@@ -31,7 +31,7 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
 
     /// Gives each thread a value that it keeps from phase to phase, in registers on the GPU.
     #[inline(always)]
-    pub fn per_thread<T: Copy>(&self, initial: T) -> PerThread<T, THREADS> {
+    pub fn per_thread<T: Copy + Send>(&self, initial: T) -> PerThread<T, THREADS> {
         PerThread(hardware::Registers::new(initial))
     }
 

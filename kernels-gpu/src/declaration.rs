@@ -103,10 +103,11 @@ impl Declaration {
         let mut position = 0;
         while position < parameters.len() {
             shared_bytes += parameters[position].shared_bytes;
+            // Checked at each step, so that the sum cannot wrap.
+            assert!(shared_bytes <= Self::MAX_SHARED_BYTES, "a block has 64 KiB of shared memory");
             signature = mix(signature, parameters[position].signature);
             position += 1;
         }
-        assert!(shared_bytes <= Self::MAX_SHARED_BYTES, "a block has 64 KiB of shared memory");
         Self { name, threads, min_blocks, parameters, shared_bytes, signature, ptx }
     }
 }

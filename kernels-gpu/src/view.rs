@@ -18,7 +18,7 @@ pub type Output<'k, T, const N: usize> = View<'k, T, N, access::Write>;
 pub type InOut<'k, T, const N: usize> = View<'k, T, N, access::ReadWrite>;
 
 pub(crate) mod access {
-    pub trait Access: Copy + Sync + 'static {
+    pub trait Access: Copy + Send + Sync + 'static {
         const SIGNATURE: u64;
     }
     pub trait Writable: Access {}

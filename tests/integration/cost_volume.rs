@@ -268,6 +268,7 @@ fn more_than_65535_batch_items(stream: &Stream) -> Result<()> {
 
 fn parameters_at_their_limits(stream: &Stream) -> Result<()> {
     const MAX: usize = 1 << 14;
+    check(stream, 7, [1 << 30, 1, 0, 0], CostVolume::new([99, 99]), Data::Clean)?;
     let far =
         CostVolume::new([MAX, 1]).step([MAX, MAX]).stride([MAX, MAX]).padding([MAX as isize; 2]);
     check(stream, 7, [1, 1, 2, 2], far, Data::Clean)?;

@@ -146,6 +146,10 @@ fn order_copies() -> Result<()> {
         ensure!(second.download(&target)? == [7, 8]);
     }
 
+    // The fake driver has pinned memory for 32 streams, so arrays must not keep their stream's.
+    let _kept =
+        (0..100).map(|_| device.stream()?.upload([1], &[1u8])).collect::<Result<Vec<_>, _>>()?;
+
     let elsewhere = Device::cuda(1)?.stream()?.zeros::<u8, 1>([1])?;
     ensure!(matches!(first.download(&elsewhere), Err(Error::WrongDevice { .. })));
     Ok(())

@@ -133,13 +133,17 @@ fn a_fault_reaches_only_its_own_stream(stream: &Stream) -> Result<()> {
 fn a_spoiled_result_is_never_read_as_good(stream: &Stream) -> Result<()> {
     let other = stream.device().stream()?;
     let (mut output, one) = (spoiled(stream)?, other.upload([1], &[1.0])?);
+    let uploaded_later = stream.upload([1], &[4.0])?;
+    let mut barely_written = other.depth_mask(&output)?;
+    other.launch(sound::leave, 1, (&mut barely_written,))?;
     let (derived, mut copied) = (other.convolve(&output, &one, Mode::Same)?, other.zeros([100])?);
     other.copy(&derived, &mut copied)?;
     other.depth_mask_in_place(&mut copied)?;
     assert_fails(other.download(&copied), MINUS_ONE);
+    assert_fails(other.download(&barely_written), MINUS_ONE);
     other.wait()?;
     assert_fails(stream.wait(), MINUS_ONE);
-    stream.wait()?;
+    assert_eq!(stream.download(&uploaded_later)?, [4.0]);
 
     assert_fails(stream.download(&output), MINUS_ONE);
     assert_fails(stream.depth_mask(&output), MINUS_ONE);

@@ -150,6 +150,7 @@ fn fork() -> Result<()> {
             ensure!(attempts.iter().all(|error| *error == Some(Error::Forked)), "{attempts:?}");
             println!("{}", Error::Forked);
         }
+        ensure!(stream.device().is_gpu() || Device::from_env()? == Device::cpu());
         return convolves_on_all_cores();
     }
     let mut status = -1;
@@ -171,5 +172,6 @@ fn a_forked_child_keeps_the_cpu(stream: &Stream) -> Result<()> {
 
 fn a_forked_child_is_refused_the_gpu(_: &Stream) -> Result<()> {
     assert!(printed(&mut FakeDriver::new()?.scenario("fork", "cuda", ""))?.starts_with(REFUSAL));
+    assert_eq!(printed(&mut FakeDriver::new()?.scenario("fork", "", "cuInit=100"))?, "");
     Ok(())
 }

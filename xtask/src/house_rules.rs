@@ -61,7 +61,7 @@ fn the_ptx_is_as_new_as_its_source() {
 #[test]
 fn the_ptx_has_no_trap_no_external_and_no_local_memory() {
     let ptx = fs::read_to_string(KernelCrate::library().ptx).unwrap();
-    let forbidden = Regex::new(r"\btrap\b|\bcall\b|\.func\b|\.local\b").unwrap();
+    let forbidden = Regex::new(r"\btrap\b|\bbar\.sync|\bcall\b|\.func\b|\.local\b").unwrap();
     assert_eq!(ptx.lines().find(|line| forbidden.is_match(line)), None);
     let externals: Vec<_> = ptx.lines().filter(|line| line.contains(".extern")).collect();
     assert_eq!(externals, [".extern .shared .align 16 .b8 inbounds_shared[];"]);

@@ -2,8 +2,9 @@
 
 use super::lifecycle::{self, Permit};
 use super::modules::Modules;
+use super::staging::Staging;
 use super::status::Status;
-use super::stream::Resources;
+use super::stream::Handles;
 use super::{Handle, symbols};
 use crate::{Error, Result, lock};
 use cust::device::{Device, DeviceAttribute};
@@ -28,7 +29,8 @@ pub(crate) struct Gpu {
     pub(super) pool: Handle<sys::CUmemoryPool>,
     pub(super) modules: Modules,
     /// Streams are reused rather than destroyed, as freeing their pinned memory would stall the GPU.
-    pub(super) idle_streams: Mutex<Vec<Resources>>,
+    pub(super) idle_streams: Mutex<Vec<Handles>>,
+    pub(super) idle_staging: Mutex<Vec<Staging>>,
 }
 
 impl PartialEq for Gpu {
@@ -112,8 +114,8 @@ impl Gpu {
             sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut kept_bytes).cast()).check()
         })?;
         let (context, pool) = (Handle(context), Handle(pool));
-        let (modules, idle_streams) = Default::default();
-        Ok(Self { ordinal, name, total_bytes, context, pool, modules, idle_streams })
+        let (modules, idle_streams, idle_staging) = Default::default();
+        Ok(Self { ordinal, name, total_bytes, context, pool, modules, idle_streams, idle_staging })
     }
 
     /// Runs `calls` with this GPU's context current, and leaves the thread's own as it was.

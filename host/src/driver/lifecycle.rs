@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 const EXIT_PATIENCE: Duration = Duration::from_secs(10);
 
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
+static HAS_GPU: AtomicBool = AtomicBool::new(false);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 static THREADS_IN_DRIVER: AtomicUsize = AtomicUsize::new(0);
 
@@ -55,7 +56,10 @@ impl Drop for Permit {
 }
 
 extern "C" fn in_forked_child() {
-    IS_FORKED.store(true, SeqCst);
+    // A parent that only looked for a GPU, and found none, leaves its child free to look again.
+    if HAS_GPU.load(SeqCst) || THREADS_IN_DRIVER.load(SeqCst) > 0 {
+        IS_FORKED.store(true, SeqCst);
+    }
 }
 
 extern "C" fn at_exit() {
@@ -72,13 +76,15 @@ extern "C" fn at_exit() {
 /// Call before the driver is initialised.
 pub(super) fn watch_fork() {
     static ONCE: Once = Once::new();
-    // SAFETY: the handler only stores to an atomic.
+    // SAFETY: the handler only uses atomics.
     ONCE.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) });
 }
 
-/// Call after anything that may load a part of the driver. Exit handlers run last to first, and ours
+/// Call once a GPU is open, and after anything that may load more of the driver.
+/// Exit handlers run last to first, and ours
 /// must come before all of the driver's.
 pub(super) fn watch_exit() {
+    HAS_GPU.store(true, SeqCst);
     // SAFETY: the handler does not unwind, and may run any number of times.
     unsafe { libc::atexit(at_exit) };
 }

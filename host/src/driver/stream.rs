@@ -10,20 +10,15 @@ use crate::{Device, Error, Kernel, Result, lock};
 use cust::sys;
 use inbounds_kernels::abi::{FaultKind, FaultRecord, LaunchRecord, Params, Slots};
 use std::ptr::null_mut;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 /// Twelve arguments at most, and the launch record.
 const MAX_SLOTS: usize = 13;
 
 /// What a stream passes on to the next one when it is dropped.
-pub(super) struct Resources {
-    handles: Handles,
-    staging: Staging,
-}
-
 #[derive(Clone, Copy)]
-struct Handles {
+pub(super) struct Handles {
     stream: Handle<sys::CUstream>,
     /// In mapped host memory, so that reading it costs no copy and no extra wait.
     fault_record: Handle<*mut FaultRecord>,
@@ -38,7 +33,7 @@ pub(crate) struct GpuStream {
     pub substitute: Mutex<Option<&'static str>>,
 }
 
-impl Resources {
+impl Handles {
     fn new() -> Result<Self> {
         let record = pinned(size_of::<FaultRecord>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)?.0;
         let (mut stream, mut fault_record_on_device) = (null_mut(), 0);
@@ -51,22 +46,31 @@ impl Resources {
             sys::cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)
                 .check()?;
         }
-        let handles = Handles {
+        Ok(Self {
             stream: Handle(stream),
             fault_record: Handle(record.cast()),
             fault_record_on_device,
-        };
-        Ok(Self { handles, staging: Staging::default() })
+        })
     }
 }
 
 impl GpuStream {
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
-        let Resources { handles, staging } = gpu.with(|| {
+        gpu.with(|| {
             let reused = lock(&gpu.idle_streams).pop();
-            reused.map_or_else(Resources::new, Ok)
-        })?;
-        Ok(Self { gpu, handles, staging: Mutex::new(staging), substitute: Mutex::default() })
+            let handles = reused.map_or_else(Handles::new, Ok)?;
+            let staging = Mutex::new(lock(&gpu.idle_staging).pop().unwrap_or_default());
+            Ok(Self { gpu, handles, staging, substitute: Mutex::default() })
+        })
+    }
+
+    /// Waits, and gives up the pinned memory, which arrays that outlive the stream would else hold.
+    pub fn release_staging(&self) -> Result<()> {
+        // SAFETY: the stream is live.
+        self.call(|stream| unsafe { sys::cuStreamSynchronize(stream) })?;
+        let staging = std::mem::take(&mut *lock(&self.staging));
+        lock(&self.gpu.idle_staging).push(staging);
+        Ok(())
     }
 
     pub fn ensure_usable(&self) -> Result<()> {
@@ -203,7 +207,7 @@ impl GpuStream {
     }
 
     /// Waits for the stream and takes its fault. The caller keeps launches out meanwhile.
-    pub fn wait(&self) -> Result<Option<Failure>> {
+    pub fn wait(&self) -> Result<Option<Arc<Failure>>> {
         let record = self.gpu.with(|| {
             let record = self.handles.fault_record.0;
             // SAFETY: once the stream is idle no kernel can write the record, and any bits are valid.
@@ -214,8 +218,7 @@ impl GpuStream {
                 Ok(found)
             }
         })?;
-        Ok((record.claimed != 0)
-            .then(|| Failure { ticket: record.ticket, error: self.describe(&record) }))
+        Ok((record.claimed != 0).then(|| Failure::new(record.ticket, self.describe(&record))))
     }
 
     fn describe(&self, record: &FaultRecord) -> Error {
@@ -235,9 +238,7 @@ impl GpuStream {
 impl Drop for GpuStream {
     fn drop(&mut self) {
         if let Ok(_permit) = Permit::take() {
-            let staging =
-                std::mem::take(self.staging.get_mut().unwrap_or_else(PoisonError::into_inner));
-            lock(&self.gpu.idle_streams).push(Resources { handles: self.handles, staging });
+            lock(&self.gpu.idle_streams).push(self.handles);
         }
     }
 }

@@ -67,7 +67,7 @@ pub fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
         let site = quote!(#abi::Site::of_parameter(#position));
         if is_named(declared, "Shared") {
             described.push(quote!(#abi::Parameter::shared(#name, <#declared>::BYTES)));
-            bound.push(quote!(#abi::bind_shared(memory, const { #shared_bytes }, #site)));
+            bound.push(quote!(#abi::bind_shared(context, const { #shared_bytes }, #site)));
             shared_bytes = quote!(#shared_bytes + <#declared>::BYTES);
         } else {
             let slot = Index::from(passed.len());
@@ -89,9 +89,10 @@ pub fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
             #[allow(clippy::too_many_arguments)]
             #function
 
+            const __THREADS: usize = <#block>::THREADS;
             static __DECLARATION: #abi::Declaration = #abi::Declaration::new(
                 stringify!(#name),
-                <#block>::THREADS,
+                __THREADS,
                 #min_blocks,
                 &[#(#described),*],
                 &crate::PTX,
@@ -108,8 +109,7 @@ pub fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
                         // SAFETY: the caller vouches for the context and the slots. Each view
                         // borrows from one of them, so the body cannot keep it.
                         unsafe {
-                            let memory = context;
-                            __body(&mut <#block>::new(context), #(#bound),*)
+                            __body(&mut ::inbounds_kernels::Block::<__THREADS>::new(context), #(#bound),*)
                         }
                     })
                 }

@@ -33,6 +33,9 @@ pub enum Stop {
 /// Unwinds to [`BlockContext::run`], without calling the panic hook.
 #[cold]
 fn stop(reason: Stop) -> ! {
+    if cfg!(panic = "abort") {
+        panic!("a kernel failed, and with `panic = \"abort\"` that cannot be returned: {reason:?}");
+    }
     resume_unwind(Box::new(reason))
 }
 

@@ -9,7 +9,7 @@ mod timeline;
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 use timeline::{Work, timeline};
 
@@ -99,7 +99,13 @@ functions! { true:
     cuMemPoolTrimTo() {}
     cuMemAllocFromPoolAsync(address: *mut usize, bytes: usize) { *address = timeline().allocate(bytes) }
     cuMemFreeAsync(address: usize, stream: usize) { timeline().push(stream, Work::Free(address)) }
-    cuMemHostAlloc(host: *mut *mut u128, bytes: usize) { *host = vec![0; bytes.div_ceil(16)].leak().as_mut_ptr() }
+    cuMemHostAlloc(host: *mut *mut u128, bytes: usize) {
+        static PINNED: AtomicUsize = AtomicUsize::new(0);
+        if PINNED.fetch_add(bytes, SeqCst) > 256 << 20 {
+            abort("too much memory is pinned");
+        }
+        *host = vec![0; bytes.div_ceil(16)].leak().as_mut_ptr();
+    }
     cuMemHostGetDevicePointer_v2(address: *mut usize, host: usize) { *address = host }
     cuMemcpyHtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: usize) { timeline().push(stream, Work::Copy { to, from, bytes }) }
     cuMemcpyDtoHAsync_v2(to: usize, from: usize, bytes: usize, stream: usize) { timeline().push(stream, Work::Copy { to, from, bytes }) }

@@ -71,7 +71,10 @@ fn section(name: &str, entry: &str) -> Result<String> {
     let entry = note.replace(entry, "").replacen("\n{\n", &format!("{bounds}\n{{\n"), 1);
     // Labels and stack frames carry their function's place in the compiler's output, which varies.
     let entry = Regex::new(r"(\$L__BB|__local_depot)\d+")?.replace_all(&entry, "$1");
-    Ok(format!("// kernel {name} {signature}\n{}", entry.replace("trap;", PANIC)))
+    // `bar.sync` is undefined unless a whole warp runs it together. `barrier.sync` costs no more, and
+    // stays defined where threads have stopped, or a kernel has used an atomic to send them apart.
+    let entry = entry.replace("\tbar.sync", "\tbarrier.sync").replace("trap;", PANIC);
+    Ok(format!("// kernel {name} {signature}\n{entry}"))
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use core::array::from_fn;
 /// How the tiled kernels reach global memory: as [`Quad`]s where the arrays allow, else as `f32`s.
 pub(super) trait Packing: Element {
     /// Pixels that were tested against the image's edges once, for all planes.
-    type Pixels<'k, A: Access>: Copy + Sync;
+    type Pixels<'k, A: Access>: Copy + Send + Sync;
 
     fn pack<const N: usize, A: Access>(array: View<f32, N, A>) -> View<Self, N, A>;
 
@@ -19,11 +19,11 @@ pub(super) trait Packing: Element {
         step: i32,
     ) -> Self::Pixels<'_, A>;
 
-    /// Zero outside the image.
-    fn read(pixels: Self::Pixels<'_, Read>, plane: i32) -> Quad;
+    /// Zero outside the image. With a 64-bit `plane`, neighbouring addresses come from additions.
+    fn read(pixels: Self::Pixels<'_, Read>, plane: i64) -> Quad;
 
     /// Clipped to the image.
-    fn write(pixels: Self::Pixels<'_, Write>, thread: Thread, plane: i32, values: Quad);
+    fn write(pixels: Self::Pixels<'_, Write>, thread: Thread, plane: i64, values: Quad);
 }
 
 /// The same view. The compiler learns that its lengths fit an `i32`, and compares in 32 bits.
@@ -51,12 +51,12 @@ impl Packing for Quad {
     }
 
     #[inline(always)]
-    fn read(pixels: Self::Pixels<'_, Read>, plane: i32) -> Quad {
+    fn read(pixels: Self::Pixels<'_, Read>, plane: i64) -> Quad {
         pixels.read_or_zero(plane)
     }
 
     #[inline(always)]
-    fn write(pixels: Self::Pixels<'_, Write>, thread: Thread, plane: i32, values: Quad) {
+    fn write(pixels: Self::Pixels<'_, Write>, thread: Thread, plane: i64, values: Quad) {
         pixels.write_clipped(thread, plane, values);
     }
 }
@@ -80,12 +80,12 @@ impl Packing for f32 {
     }
 
     #[inline(always)]
-    fn read(pixels: Self::Pixels<'_, Read>, plane: i32) -> Quad {
+    fn read(pixels: Self::Pixels<'_, Read>, plane: i64) -> Quad {
         from_fn(|i| pixels[i].read_or_zero(plane))
     }
 
     #[inline(always)]
-    fn write(pixels: Self::Pixels<'_, Write>, thread: Thread, plane: i32, values: Quad) {
+    fn write(pixels: Self::Pixels<'_, Write>, thread: Thread, plane: i64, values: Quad) {
         for i in 0..4 {
             pixels[i].write_clipped(thread, plane, values[i]);
         }
