@@ -1,29 +1,18 @@
 //! The depth mask: 0 where the depth is minus infinity, else 1.
 
-use crate::{Block, InOut, Input, Output, Quad, Thread, kernel};
+use crate::{Block, InOut, Input, Output, Thread, kernel};
 
 const THREADS: usize = 256;
-/// Enough loads in flight to fill the memory bus.
-const QUADS_PER_THREAD: usize = 2;
-/// Elements of one block.
-pub const TILE: usize = 4 * QUADS_PER_THREAD * THREADS;
+/// Elements of one block: a quad a thread. Larger tiles are up to 5 % slower, on an H200.
+pub const TILE: usize = 4 * THREADS;
 
 #[inline(always)]
 fn mask_of(depth: f32) -> f32 {
     if depth == f32::NEG_INFINITY { 0.0 } else { 1.0 }
 }
 
-/// Masks a thread's quads of a whole, aligned tile. All loads come first, to overlap.
-#[inline(always)]
-fn mask_quads(thread: Thread, read: impl Fn(usize) -> Quad, write: impl Fn(usize, Quad)) {
-    let quad = |step: usize| step * THREADS + thread.index();
-    let depths: [Quad; QUADS_PER_THREAD] = core::array::from_fn(|step| read(quad(step)));
-    for step in 0..QUADS_PER_THREAD {
-        write(quad(step), depths[step].map(mask_of));
-    }
-}
-
-/// Visits a thread's elements of any other tile. Tiles run on from row to row.
+/// Visits a thread's elements of a tile that is partial, unaligned or strided.
+/// Tiles run on from row to row.
 #[inline(always)]
 fn each_element(thread: Thread, start: usize, shape: [usize; 2], visit: impl Fn([usize; 2])) {
     let [rows, columns] = shape;
@@ -43,7 +32,7 @@ pub fn depth_mask(block: &mut Block<THREADS>, depth: Input<f32, 2>, mask: Output
     let target = mask.at(0).try_window(start, [TILE]).and_then(Output::quads);
     block.phase(|thread| match source.zip(target) {
         Some((source, target)) => {
-            mask_quads(thread, |i| source.read(i), |i, quad| target.write(thread, i, quad));
+            target.write(thread, thread.index(), source.read(thread.index()).map(mask_of));
         }
         None => each_element(thread, start, mask.shape(), |at| {
             mask.write(thread, at, mask_of(depth.read(at)));
@@ -58,7 +47,7 @@ pub fn depth_mask_in_place(block: &mut Block<THREADS>, depth: InOut<f32, 2>) {
     let tile = depth.at(0).try_window(start, [TILE]).and_then(InOut::quads);
     block.phase(|thread| match tile {
         Some(tile) => {
-            mask_quads(thread, |i| tile.read(thread, i), |i, quad| tile.write(thread, i, quad));
+            tile.write(thread, thread.index(), tile.read(thread, thread.index()).map(mask_of));
         }
         None => each_element(thread, start, depth.shape(), |at| {
             depth.write(thread, at, mask_of(depth.read(thread, at)));

@@ -126,7 +126,7 @@ fn backward<P: Packing, const OF_B: bool>(
                     let [y, x] = position(origin, place / HALO_QUADS, place % HALO_QUADS);
                     let source = P::pixels(packed_partner, y, x, across.step);
                     let fetched: [Quad; OWN_CHANNELS] =
-                        from_fn(|c| P::read(source, first_channel + (first + c) as i32));
+                        from_fn(|c| P::read(source, i64::from(first_channel) + (first + c) as i64));
                     for c in 0..OWN_CHANNELS {
                         planes.write(thread, (first + c) * PLANE + place, fetched[c]);
                     }
@@ -177,7 +177,7 @@ fn backward<P: Packing, const OF_B: bool>(
                     P::write(
                         target,
                         thread,
-                        first + c as i32,
+                        i64::from(first) + c as i64,
                         sums[c].map(|sum| sum * layer.scale),
                     );
                 }
@@ -206,7 +206,7 @@ fn weights<P: Packing, const OF_B: bool>(
     let pixels: [_; 3] = from_fn(|quad| P::pixels(window_row, y, x + 4 * quad as i32 * step, step));
     from_fn(|k| {
         // Loads whose lanes go unused are dropped by the compiler.
-        let quads: [Quad; 3] = from_fn(|quad| P::read(pixels[quad], first_v + k as i32));
+        let quads: [Quad; 3] = from_fn(|quad| P::read(pixels[quad], i64::from(first_v) + k as i64));
         let offset = if OF_B { halo_offset::<OF_B>(k) } else { 0 };
         from_fn(|i| quads[(offset + i) / 4][(offset + i) % 4])
     })

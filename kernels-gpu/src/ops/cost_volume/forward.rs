@@ -97,7 +97,7 @@ fn forward<P: Packing>(
 
     let mut state = block.per_thread((P::pixels(a, -1, 0, 0), [[[0.0; 4]; PATCH]; 2]));
     let fetch = |source, first: i32| -> [Quad; CHANNELS] {
-        from_fn(|channel| P::read(source, first + channel as i32))
+        from_fn(|channel| P::read(source, i64::from(first) + channel as i64))
     };
     let put = |thread: Thread, stage: usize, fetched: [Quad; CHANNELS]| {
         for channel in 0..CHANNELS {
@@ -175,7 +175,7 @@ fn forward<P: Packing>(
                 let target = P::pixels(planes, y, left + column, across.step);
                 for v in 0..PATCH {
                     let scaled = sums[v].map(|sum| sum * layer.scale);
-                    P::write(target, thread, first_v + v as i32, scaled);
+                    P::write(target, thread, i64::from(first_v) + v as i64, scaled);
                 }
             }
         },
