@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use inbounds::{CostVolume, Device, Error, Mode, Stream, reference};
-use inbounds_kernels::ops::gather::gather;
+use inbounds_kernels::ops::read_at::read_at;
 
 fn random(len: usize, seed: u64) -> Vec<f32> {
     let mut rng = fastrand::Rng::with_seed(seed);
@@ -73,19 +73,19 @@ fn cost_volume(stream: &Stream) -> Result<()> {
 }
 
 fn survive_a_bad_index(stream: &Stream) -> Result<()> {
-    let (values, mut picked) = (stream.upload([3], &[10.0, 20.0, 30.0])?, stream.zeros([2])?);
-    let mut pick = |indices: [i64; 2]| {
-        stream.launch(gather, 1, (&values, &stream.upload([2], &indices)?, &mut picked))?;
+    let (values, mut picked) = (stream.upload([3], &[10.0, 20.0, 30.0])?, stream.zeros([1])?);
+    let mut pick = |index: i64| {
+        stream.launch(read_at, 1, (&values, index, &mut picked))?;
         stream.download(&picked)
     };
-    match pick([2, -1]) {
+    match pick(-1) {
         Err(error @ Error::OutOfBounds { .. }) => {
             println!("\nReading index -1 is an error:\n  {error}")
         }
         other => bail!("index -1 gave {other:?}"),
     }
-    let next = pick([2, 0])?;
-    ensure!(next == [30.0, 10.0], "the next call gave {next:?}");
+    let next = pick(2)?;
+    ensure!(next == [30.0], "the next call gave {next:?}");
     println!("The next call works: {next:?}");
     Ok(())
 }

@@ -62,7 +62,7 @@ impl<T: Element, const N: usize> Array<T, N> {
 
     /// The whole array. `&array` does as well wherever a view is asked for.
     pub fn view(&self) -> View<'_, T, N> {
-        View { buffer: &self.buffer, layout: Layout::contiguous(self.shape), marker: PhantomData }
+        View::new(&self.buffer, Layout::contiguous(self.shape))
     }
 
     /// The whole array. `&mut array` does as well wherever a view is asked for.
@@ -111,8 +111,13 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
     }
 
     /// `layout` must name only elements of the buffer.
+    pub(crate) fn new(buffer: &'a Buffer, layout: Layout<N>) -> Self {
+        Self { buffer, layout, marker: PhantomData }
+    }
+
+    /// As for [`new`](Self::new).
     pub(crate) fn with_layout<const M: usize>(self, layout: Layout<M>) -> View<'a, T, M> {
-        View { buffer: self.buffer, layout, marker: PhantomData }
+        View::new(self.buffer, layout)
     }
 
     pub(crate) fn raw(&self) -> RawView<N> {

@@ -38,9 +38,16 @@ impl Buffer {
             None => cpu::allocate(bytes, device)?,
         };
         queue.allocations.fetch_add(u64::from(bytes > 0), Relaxed);
+        let mut buffer = Self::foreign(queue, address);
+        buffer.bytes = bytes;
+        Ok(buffer)
+    }
+
+    /// Owns no bytes, and so frees none.
+    pub fn foreign(queue: &Arc<Queue>, address: usize) -> Self {
         let history =
             History { writer: queue.clone(), readers: Mutex::default(), doubts: Doubts::default() };
-        Ok(Self { device, address, bytes, history: RwLock::new(history) })
+        Self { device: queue.device, address, bytes: 0, history: RwLock::new(history) }
     }
 
     pub fn device(&self) -> Device {

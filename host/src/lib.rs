@@ -28,6 +28,8 @@ mod cpu;
 mod device;
 mod driver;
 mod error;
+#[doc(hidden)]
+pub mod foreign;
 mod launch;
 mod layout;
 #[cfg(feature = "ndarray")]

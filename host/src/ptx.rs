@@ -26,22 +26,22 @@ pub(crate) fn cut_module(file: &str, kernel: &Declaration) -> Result<String> {
 mod tests {
     use super::*;
     use inbounds_kernels::Kernel;
-    use inbounds_kernels::ops::gather::gather;
+    use inbounds_kernels::ops::read_at::read_at;
 
     #[test]
     fn a_module_holds_one_entry() {
-        let module = module_for(gather::DECLARATION).unwrap();
+        let module = module_for(read_at::DECLARATION).unwrap();
         assert_eq!(module.matches(".entry ").count(), 1);
-        assert!(module.contains(".target sm_75") && module.contains(".entry gather("));
+        assert!(module.contains(".target sm_75") && module.contains(".entry read_at("));
     }
 
     #[test]
     fn ptx_built_from_other_parameters_is_refused() {
-        let signature = gather::DECLARATION.signature.to_string();
+        let signature = read_at::DECLARATION.signature.to_string();
         let stale = LIBRARY.replace(&signature, "1");
         assert_eq!(
-            cut_module(&stale, gather::DECLARATION),
-            Err(Error::StalePtx { kernel: "gather" })
+            cut_module(&stale, read_at::DECLARATION),
+            Err(Error::StalePtx { kernel: "read_at" })
         );
     }
 }

@@ -57,16 +57,20 @@ pub(crate) type Fault = Option<Error>;
 
 impl Queue {
     pub fn new(device: Device) -> Result<Self> {
-        Ok(Self {
+        Ok(Self::on(device, device.gpu().map(GpuStream::new).transpose()?))
+    }
+
+    pub fn on(device: Device, gpu: Option<GpuStream>) -> Self {
+        Self {
             device,
-            gpu: device.gpu().map(GpuStream::new).transpose()?,
+            gpu,
             state: Mutex::default(),
             unreported: Mutex::default(),
             is_finished: AtomicBool::new(false),
             launches: AtomicU64::new(0),
             allocations: AtomicU64::new(0),
             copies: AtomicU64::new(0),
-        })
+        }
     }
 
     /// Fails unless this queue can use `buffer`.
@@ -170,7 +174,7 @@ impl Queue {
 
     /// Waits for the last time. Nobody is told of a failure, but the arrays that it spoiled keep it.
     pub fn finish(&self) {
-        if self.ensure_usable().is_err() {
+        if self.gpu.as_ref().is_some_and(|gpu| gpu.is_foreign || gpu.ensure_usable().is_err()) {
             return;
         }
         self.settle();

@@ -124,11 +124,34 @@ impl Stream {
     /// It fails if this stream has a fault to report, or if the contents come from a launch that
     /// failed on any stream. Such an array stays unreadable until it is written again as a whole.
     pub fn download<T: Element, const N: usize>(&self, array: &Array<T, N>) -> Result<Vec<T>> {
-        let (buffer, mut values) = (&*array.buffer, try_vec::<T>(array.len())?);
+        let mut values = try_vec::<T>(array.len())?;
+        self.download_parts(array, |part| values.extend_from_slice(part))?;
+        Ok(values)
+    }
+
+    /// [`download`](Self::download) into a slice. After an error, its contents mean nothing.
+    pub fn download_into<T: Element, const N: usize>(
+        &self,
+        array: &Array<T, N>,
+        values: &mut [T],
+    ) -> Result<()> {
+        ensure_fills("values", values, &array.shape())?;
+        let mut filled = 0;
+        self.download_parts(array, |part| {
+            values[filled..][..part.len()].copy_from_slice(part);
+            filled += part.len();
+        })
+    }
+
+    fn download_parts<T: Element, const N: usize>(
+        &self,
+        array: &Array<T, N>,
+        mut receive: impl FnMut(&[T]),
+    ) -> Result<()> {
+        let buffer = &*array.buffer;
         let copied =
             self.transfer(&mut [Touch { buffer, name: "array", usage: Use::Read }], || {
-                let mut append =
-                    |bytes: &[u8]| values.extend_from_slice(bytemuck::cast_slice(bytes));
+                let mut append = |bytes: &[u8]| receive(bytemuck::cast_slice(bytes));
                 // SAFETY: the range is the buffer, and `submit` keeps writers away from it.
                 unsafe {
                     match &self.queue.gpu {
@@ -142,8 +165,7 @@ impl Stream {
                 Ok(())
             });
         self.wait()?;
-        copied?.resolve()?;
-        Ok(values)
+        copied?.resolve()
     }
 
     /// Submits `copy`, unless the buffers are empty.

@@ -19,6 +19,9 @@ fn transfers_round_trip(stream: &Stream) -> Result<()> {
         assert!(stream.download(&copy)?.iter().all(|&value: &u32| value == 0));
         stream.copy(&array, &mut copy)?;
         assert!(stream.download(&copy)? == values);
+        let mut received = vec![0; values.len()];
+        stream.download_into(&copy, &mut received)?;
+        assert!(received == values);
         stream.set_zero(&mut copy)?;
         assert!(stream.download(&copy)?.iter().all(|&value| value == 0));
     }

@@ -9,6 +9,7 @@ const NAN: f32 = f32::NAN;
 
 register!(All: known_values, a_nan_spreads_as_far_as_the_filter, edge_sizes, every_alignment, every_tile_size);
 register!(All: random_layouts, layout_does_not_change_a_bit, ragged_rows_take_one_launch, bad_arguments);
+register!(All: the_gradient_of_the_filter);
 register!(CpuAndGpu: more_than_65535_rows);
 
 fn line(stream: &Stream, values: &[f32]) -> inbounds::Result<inbounds::Array<f32, 1>> {
@@ -179,6 +180,36 @@ fn ragged_rows_take_one_launch(stream: &Stream) -> Result<()> {
                 taps,
                 (row.len(), taps, mode),
             );
+        }
+    }
+    Ok(())
+}
+
+/// The output is linear in the filter, so that of a unit filter is an exact derivative.
+fn the_gradient_of_the_filter(stream: &Stream) -> Result<()> {
+    let rng = &mut Rng::with_seed(7);
+    for (samples, taps, segments) in [(1, 1, 1), (100, 33, 3), (5, 40, 2), (9, 2, 20)] {
+        for mode in MODES {
+            let outputs = mode.output_len(samples, taps)?;
+            let (signal, upstream) = (random(rng, 2 * samples), random(rng, 2 * outputs));
+            let (x, g) =
+                (stream.upload([2, samples], &signal)?, stream.upload([2, outputs], &upstream)?);
+            let mut partials = Placement::dense([2, segments, taps], 1).upload(stream, &[])?;
+            stream.lag_products_into(x.view(), g.view(), mode, partials.view_mut())?;
+            let partials = partials.download(stream)?;
+            for tap in 0..taps {
+                let unit: Vec<f32> = (0..taps).map(|j| f32::from(j == tap)).collect();
+                let rows = signal
+                    .chunks(samples)
+                    .flat_map(|row| reference::correlate(row, &unit, mode).unwrap());
+                let want = rows.zip(&upstream).map(|(y, &g)| y * f64::from(g)).sum();
+                assert_close(
+                    &[partials[tap..].iter().step_by(taps).sum()],
+                    &[want],
+                    2 * outputs,
+                    (samples, tap, mode),
+                );
+            }
         }
     }
     Ok(())

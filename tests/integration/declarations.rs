@@ -4,7 +4,7 @@ use anyhow::Result;
 use inbounds::{Kernel, Stream};
 use inbounds_kernels::abi::{Declaration, LaunchRecord};
 use inbounds_kernels::ops::cost_volume::{backward, forward, general};
-use inbounds_kernels::ops::{convolve, depth_mask, gather};
+use inbounds_kernels::ops::{convolve, depth_mask, lag_products, read_at};
 use test_kernels::{faulty, sound};
 
 register!(Cpu: fault_2_each_declaration_matches_its_ptx);
@@ -19,7 +19,8 @@ const LIBRARY: &[&Declaration] = &[
     convolve::convolve_ragged::DECLARATION,
     depth_mask::depth_mask::DECLARATION,
     depth_mask::depth_mask_in_place::DECLARATION,
-    gather::gather::DECLARATION,
+    read_at::read_at::DECLARATION,
+    lag_products::lag_products::DECLARATION,
     general::cost_volume_general::DECLARATION,
     general::cost_volume_gradient_a_general::DECLARATION,
     general::cost_volume_gradient_b_general::DECLARATION,

@@ -1,22 +1,17 @@
 //! One GPU: its context and its pool of memory.
 
+use super::fault_slot::FaultSlot;
 use super::lifecycle::{self, Permit};
 use super::modules::Modules;
 use super::staging::Staging;
 use super::status::Status;
 use super::stream::Handles;
-use super::{Handle, symbols};
-use crate::{Error, Result, lock};
-use cust::device::{Device, DeviceAttribute};
+use super::{Handle, discovery};
+use crate::{Result, lock};
 use cust::sys::{self, CUmemPool_attribute};
-use cust::{CudaApiVersion, CudaFlags};
 use std::ptr::null_mut;
 use std::sync::Mutex;
 
-/// Memory pools report their use from CUDA 11.3 on.
-const OLDEST_DRIVER: (i32, i32) = (11, 3);
-/// The target of the embedded PTX.
-const OLDEST_CAPABILITY: (i32, i32) = (7, 5);
 /// The pool keeps this share of the card between waits, and returns the rest to other users.
 const KEPT_SHARE: usize = 8;
 
@@ -31,7 +26,11 @@ pub(crate) struct Gpu {
     /// Streams are reused rather than destroyed, as freeing their pinned memory would stall the GPU.
     pub(super) idle_streams: Mutex<Vec<Handles>>,
     pub(super) idle_staging: Mutex<Vec<Staging>>,
+    /// For launches on all the streams of other frameworks.
+    pub(super) foreign_fault: FaultSlot,
 }
+
+static OPENED: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
 
 impl PartialEq for Gpu {
     fn eq(&self, other: &Self) -> bool {
@@ -43,55 +42,24 @@ impl Eq for Gpu {}
 
 impl Gpu {
     pub fn open(ordinal: usize) -> Result<&'static Self> {
-        static OPENED: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
-        let unavailable = |reason| Error::DeviceUnavailable { ordinal, reason };
         let _permit = Permit::take()?;
-        if let Err(reason) = symbols::library() {
-            return Err(unavailable(format!("no NVIDIA driver was found ({reason})")));
-        }
         lifecycle::watch_fork();
         let mut opened = lock(&OPENED);
         if let Some(gpu) = opened.iter().find(|gpu| gpu.ordinal == ordinal) {
             return Ok(gpu);
         }
-        let gpu = Box::leak(Box::new(Self::initialise(ordinal).map_err(|error| match error {
-            Error::Driver { .. } => unavailable(error.to_string()),
-            other => other,
-        })?));
+        let gpu = Box::leak(Box::new(discovery::explained(ordinal, || Self::initialise(ordinal))?));
         lifecycle::watch_exit();
         opened.push(gpu);
         Ok(gpu)
     }
 
-    fn find_device(ordinal: usize) -> Result<Device> {
-        let unavailable = |reason| Err(Error::DeviceUnavailable { ordinal, reason });
-        let version = CudaApiVersion::get().check()?;
-        let (found, needed) = ((version.major(), version.minor()), OLDEST_DRIVER);
-        if found < needed {
-            let ((major, minor), (least_major, least_minor)) = (found, needed);
-            return unavailable(format!(
-                "the driver supports CUDA {major}.{minor}, and {least_major}.{least_minor} is needed"
-            ));
-        }
-        cust::init(CudaFlags::empty()).check()?;
-        let count = Device::num_devices().check()?;
-        if ordinal >= count as usize {
-            return unavailable(format!("the number of GPUs is {count}"));
-        }
-        let device = Device::get_device(ordinal as u32).check()?;
-        let major = device.get_attribute(DeviceAttribute::ComputeCapabilityMajor).check()?;
-        let minor = device.get_attribute(DeviceAttribute::ComputeCapabilityMinor).check()?;
-        if (major, minor) < OLDEST_CAPABILITY {
-            let (least_major, least_minor) = OLDEST_CAPABILITY;
-            return unavailable(format!(
-                "its compute capability is {major}.{minor}, and {least_major}.{least_minor} is needed"
-            ));
-        }
-        Ok(device)
+    pub fn opened() -> Result<Vec<&'static Self>> {
+        Permit::take().map(|_permit| lock(&OPENED).clone())
     }
 
     fn initialise(ordinal: usize) -> Result<Self> {
-        let device = Self::find_device(ordinal)?;
+        let device = discovery::find(ordinal)?;
         let (name, total_bytes) = (device.name().check()?, device.total_memory().check()?);
         let (mut context, mut pool) = (null_mut(), null_mut());
         // SAFETY: the pointer is to a local. `cust`'s own `Context` would replace the thread's.
@@ -108,14 +76,41 @@ impl Gpu {
         };
         let mut kept_bytes = (total_bytes / KEPT_SHARE) as u64;
         let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-        // SAFETY: the pointers are to locals, and the attribute is a `u64`.
-        within(context, || unsafe {
-            sys::cuMemPoolCreate(&mut pool, &properties).check()?;
-            sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut kept_bytes).cast()).check()
+        let foreign_fault = within(context, || {
+            despite_capture(|| {
+                // SAFETY: the pointers are to locals, and the attribute is a `u64`.
+                unsafe {
+                    sys::cuMemPoolCreate(&mut pool, &properties).check()?;
+                    sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut kept_bytes).cast())
+                        .check()?;
+                }
+                FaultSlot::new()
+            })
         })?;
         let (context, pool) = (Handle(context), Handle(pool));
         let (modules, idle_streams, idle_staging) = Default::default();
-        Ok(Self { ordinal, name, total_bytes, context, pool, modules, idle_streams, idle_staging })
+        Ok(Self {
+            ordinal,
+            name,
+            total_bytes,
+            context,
+            pool,
+            modules,
+            idle_streams,
+            idle_staging,
+            foreign_fault,
+        })
+    }
+
+    /// Fails with the fault of a launch on another framework's stream. It waits for the whole GPU if
+    /// there is one, or if `must_wait`.
+    pub fn report_foreign_fault(&self, must_wait: bool) -> Result<()> {
+        if must_wait || self.foreign_fault.is_claimed() {
+            // SAFETY: a wait has no preconditions.
+            self.with(|| unsafe { sys::cuCtxSynchronize() }.check())?;
+            return self.foreign_fault.take(self).map_or(Ok(()), |(_, error)| Err(error));
+        }
+        Ok(())
     }
 
     /// Runs `calls` with this GPU's context current, and leaves the thread's own as it was.
@@ -142,4 +137,14 @@ fn within<T>(context: sys::CUcontext, calls: impl FnOnce() -> Result<T>) -> Resu
     // SAFETY: this undoes the push.
     let popped = unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) }.check();
     result.and_then(|value| popped.map(|()| value))
+}
+
+/// Runs one-time set-up, which the driver would refuse while any thread captures a graph.
+pub(super) fn despite_capture<T>(calls: impl FnOnce() -> Result<T>) -> Result<T> {
+    let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+    // SAFETY: the pointer is to a local. The second call puts the thread's mode back.
+    let mut exchange = || unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) }.check();
+    exchange()?;
+    let result = calls();
+    exchange().and(result)
 }

@@ -2,9 +2,11 @@
 //! memory with several of them.
 //!
 //! From the bottom: `symbols` opens the driver, `status` checks its results, `lifecycle` guards
-//! against exit and fork, and `gpu`, `modules`, `staging` and `stream` are what the crate uses.
+//! against exit and fork, and the rest builds a `Gpu` and its `GpuStream`s on them.
 
+mod discovery;
 mod event;
+mod fault_slot;
 mod gpu;
 mod lifecycle;
 mod modules;
@@ -13,6 +15,7 @@ mod status;
 mod stream;
 mod symbols;
 
+pub(crate) use discovery::{Survey, survey};
 pub(crate) use gpu::Gpu;
 pub(crate) use stream::GpuStream;
 

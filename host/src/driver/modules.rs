@@ -1,5 +1,6 @@
 //! Kernels loaded on a GPU. Each is compiled at its first launch, and stays loaded.
 
+use super::gpu::despite_capture;
 use super::status::{self, Status};
 use super::{Handle, lifecycle};
 use crate::{Result, lock, ptx};
@@ -40,7 +41,7 @@ impl Modules {
         }
         let text = substitute
             .map_or_else(|| ptx::module_for(kernel), |file| ptx::cut_module(file, kernel))?;
-        let function = compile(&text, kernel)?;
+        let function = despite_capture(|| compile(&text, kernel))?;
         all.push(Loaded { kernel, substitute, function: Handle(function) });
         Ok((function, all.len() as u64 - 1))
     }

@@ -1,14 +1,15 @@
-//! A stream of a GPU, with the record in which its kernels leave a fault.
+//! A stream of a GPU.
 
 use super::event::Event;
+use super::fault_slot::FaultSlot;
 use super::lifecycle::Permit;
-use super::staging::{Staging, pinned};
+use super::staging::Staging;
 use super::status::{OUT_OF_MEMORY, Status};
 use super::{Gpu, Handle};
 use crate::outcome::Failure;
 use crate::{Device, Error, Kernel, Result, lock};
 use cust::sys;
-use inbounds_kernels::abi::{FaultKind, FaultRecord, LaunchRecord, Params, Slots};
+use inbounds_kernels::abi::{LaunchRecord, Params, Slots};
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -20,14 +21,14 @@ const MAX_SLOTS: usize = 13;
 #[derive(Clone, Copy)]
 pub(super) struct Handles {
     stream: Handle<sys::CUstream>,
-    /// In mapped host memory, so that reading it costs no copy and no extra wait.
-    fault_record: Handle<*mut FaultRecord>,
-    fault_record_on_device: u64,
+    fault: FaultSlot,
 }
 
 pub(crate) struct GpuStream {
     gpu: &'static Gpu,
     handles: Handles,
+    /// Whether another framework owns the stream.
+    pub is_foreign: bool,
     staging: Mutex<Staging>,
     /// PTX to use instead of the library's. Only the benchmark sets it.
     pub substitute: Mutex<Option<&'static str>>,
@@ -35,22 +36,12 @@ pub(crate) struct GpuStream {
 
 impl Handles {
     fn new() -> Result<Self> {
-        let record = pinned(size_of::<FaultRecord>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)?.0;
-        let (mut stream, mut fault_record_on_device) = (null_mut(), 0);
-        // SAFETY: the record was just allocated, and the other pointers are to locals.
-        unsafe {
-            record.write_bytes(0, size_of::<FaultRecord>());
-            sys::cuMemHostGetDevicePointer_v2(&mut fault_record_on_device, record.cast(), 0)
-                .check()?;
-            // `cust`'s own constructor drops this flag.
-            sys::cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)
-                .check()?;
-        }
-        Ok(Self {
-            stream: Handle(stream),
-            fault_record: Handle(record.cast()),
-            fault_record_on_device,
-        })
+        let (mut stream, fault) = (null_mut(), FaultSlot::new()?);
+        // `cust`'s own constructor drops this flag.
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // SAFETY: the pointer is to a local.
+        unsafe { sys::cuStreamCreate(&mut stream, flags) }.check()?;
+        Ok(Self { stream: Handle(stream), fault })
     }
 }
 
@@ -60,8 +51,15 @@ impl GpuStream {
             let reused = lock(&gpu.idle_streams).pop();
             let handles = reused.map_or_else(Handles::new, Ok)?;
             let staging = Mutex::new(lock(&gpu.idle_staging).pop().unwrap_or_default());
-            Ok(Self { gpu, handles, staging, substitute: Mutex::default() })
+            Ok(Self { gpu, handles, is_foreign: false, staging, substitute: Mutex::default() })
         })
+    }
+
+    pub fn foreign(gpu: &'static Gpu, handle: usize) -> Self {
+        let stream = Handle(std::ptr::with_exposed_provenance_mut(handle));
+        let (handles, (staging, substitute)) =
+            (Handles { stream, fault: gpu.foreign_fault }, Default::default());
+        Self { gpu, handles, is_foreign: true, staging, substitute }
     }
 
     /// Waits, and gives up the pinned memory, which arrays that outlive the stream would else hold.
@@ -166,7 +164,7 @@ impl GpuStream {
             let (function, kernel) =
                 self.gpu.modules.load(K::DECLARATION, *lock(&self.substitute))?;
             let record =
-                LaunchRecord { fault_record: self.handles.fault_record_on_device, ticket, kernel };
+                LaunchRecord { fault_record: self.handles.fault.on_device, ticket, kernel };
             let (mut pointers, mut count) = ([(&raw const record).cast::<u8>(); MAX_SLOTS], 0);
             K::Params::each_slot(slots, |slot| {
                 pointers[count] = slot;
@@ -208,36 +206,17 @@ impl GpuStream {
 
     /// Waits for the stream and takes its fault. The caller keeps launches out meanwhile.
     pub fn wait(&self) -> Result<Option<Arc<Failure>>> {
-        let record = self.gpu.with(|| {
-            let record = self.handles.fault_record.0;
-            // SAFETY: once the stream is idle no kernel can write the record, and any bits are valid.
-            unsafe {
-                sys::cuStreamSynchronize(self.handles.stream.0).check()?;
-                let found = record.read_volatile();
-                (&raw mut (*record).claimed).write_volatile(0);
-                Ok(found)
-            }
-        })?;
-        Ok((record.claimed != 0).then(|| Failure::new(record.ticket, self.describe(&record))))
-    }
-
-    fn describe(&self, record: &FaultRecord) -> Error {
-        let FaultRecord { site, index, len, block, thread, .. } = *record;
-        match (self.gpu.modules.kernel(record.kernel), site.kind()) {
-            (Some(kernel), FaultKind::OutOfBounds) => {
-                Error::out_of_bounds(kernel, site, (index, len as usize), (block, thread))
-            }
-            (kernel, _) => {
-                let kernel = kernel.map_or("?", |kernel| kernel.name);
-                Error::KernelPanic { kernel, message: None, block, thread }
-            }
-        }
+        // SAFETY: the stream is live.
+        self.call(|stream| unsafe { sys::cuStreamSynchronize(stream) })?;
+        Ok(self.handles.fault.take(self.gpu).map(|(ticket, error)| Failure::new(ticket, error)))
     }
 }
 
 impl Drop for GpuStream {
     fn drop(&mut self) {
-        if let Ok(_permit) = Permit::take() {
+        if !self.is_foreign
+            && let Ok(_permit) = Permit::take()
+        {
             lock(&self.gpu.idle_streams).push(self.handles);
         }
     }

@@ -55,6 +55,7 @@ forward! {
     cuCtxPushCurrent_v2(context: Pointer);
     cuCtxPopCurrent_v2(context: Pointer);
     cuCtxSynchronize();
+    cuThreadExchangeStreamCaptureMode(mode: Pointer);
     cuModuleLoadDataEx(module: Pointer, image: Pointer, count: u32, options: Pointer, values: Pointer);
     cuModuleUnload(module: Pointer);
     cuModuleGetFunction(function: Pointer, module: Pointer, name: Pointer);

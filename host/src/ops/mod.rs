@@ -3,6 +3,7 @@
 mod convolve;
 mod cost_volume;
 mod depth_mask;
+mod lag_products;
 
 pub use convolve::Mode;
 pub(crate) use convolve::ensure_has_taps;

@@ -84,6 +84,7 @@ functions! { true:
     cuCtxSynchronize() { timeline().run_all() }
     cuModuleGetFunction(function: *mut usize) { *function = 1 }
     cuFuncSetAttribute() {}
+    cuThreadExchangeStreamCaptureMode() {}
     cuLaunchKernel() {}
     cuStreamCreate(stream: *mut usize) { *stream = timeline().new_stream() }
     cuStreamSynchronize(stream: usize) { timeline().run(stream, usize::MAX) }

@@ -45,7 +45,7 @@ impl Mode {
     }
 
     /// The zeros before the signal.
-    pub(super) fn pad(self, samples: usize, taps: usize) -> u64 {
+    pub(crate) fn pad(self, samples: usize, taps: usize) -> u64 {
         let pad = match self {
             Self::Full => taps - 1,
             Self::Same => taps / 2,
