@@ -4,9 +4,12 @@
 #   test      the integration tests, and the tour
 #   memcheck, racecheck, initcheck, synccheck
 #             the GPU tests under that tool of compute-sanitizer
-#   peers     time the peers into peers.json, which needs PyTorch and CuPy
+#   python    the Python tests
+#   overhead  what the Python package costs on the host
+#   peers     time the Python package and the peers, into peers.json
 #   bench     the benchmark, into benchmark.json, beside peers.json if there is one
 #
+# The Python steps need PyTorch, CuPy, SciPy and pytest.
 # The default is `test bench`. Every step runs, and the status is 1 if any failed.
 set -u
 cd "$(dirname "$0")" || exit
@@ -20,11 +23,18 @@ sanitize() {
         ./integration --quiet ::gpu "${skipped[@]}"
 }
 
+with_wheel() {
+    [[ -d site ]] || python3 -m zipfile --extract ./*.whl site || return
+    INBOUNDS_DEVICE='' PYTHONPATH=$PWD/site${PYTHONPATH:+:$PYTHONPATH} python3 "$@"
+}
+
 step() {
     case $1 in
     test) ./integration --quiet && ./tour ;;
     memcheck | racecheck | initcheck | synccheck) sanitize "$1" ;;
-    peers) ./benchmark --list | python3 peers.py >peers.tmp && mv peers.tmp peers.json ;;
+    python) with_wheel -m pytest -q tests ;;
+    overhead) with_wheel overhead.py ;;
+    peers) ./benchmark --list | with_wheel peers.py >peers.tmp && mv peers.tmp peers.json ;;
     bench)
         local peers=()
         [[ -f peers.json ]] && peers=(--peers peers.json)

@@ -1,5 +1,4 @@
-#!/usr/bin/env python3
-"""Times other implementations of the benchmark's workloads: `benchmark --list | peers.py`.
+"""Times the Python package and its peers with one timer: `benchmark --list | python peers.py`.
 
 It needs PyTorch and CuPy, and adds localcorr and spatial-correlation-sampler where they are
 installed. It times as the benchmark does, and prints the JSON that `benchmark --peers` reads.
@@ -20,6 +19,8 @@ import cupyx.scipy.ndimage
 import cupyx.scipy.signal
 import torch
 import torch._functorch.config
+
+import inbounds
 
 Run = Callable[[], object]
 Layer = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
@@ -58,7 +59,7 @@ def median_us(run: Run) -> float:
     while len(events) < MAX_RUNS and time.monotonic() < deadline:
         for _ in range(10):
             start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-            for _ in range(4):
+            for _ in range(8):
                 flush.zero_()
             start.record()
             run()
@@ -77,6 +78,7 @@ def convolve_peers(rows: int, samples: int, taps: int) -> dict[str, Run]:
         f"CuPy {name}": partial(getattr(cupyx.scipy.signal, name), x, broadcast, "same", axes=-1)
         for name in ("oaconvolve", "fftconvolve")
     }
+    peers["inbounds"] = partial(inbounds.convolve, signal, weights, "same")
     if taps <= MAX_DIRECT_TAPS:
         arguments = (x, h, cupy.empty_like(x), cupy.int64(samples), cupy.int32(taps))
         grid = (-(-samples // 256), rows)
@@ -93,7 +95,11 @@ def convolve_peers(rows: int, samples: int, taps: int) -> dict[str, Run]:
 def depth_mask_peers(side: int) -> dict[str, Run]:
     depth = torch.randn(side, side, device="cuda")
     depth.masked_fill_(depth < 0, -torch.inf)
-    return {"torch.ne": partial(torch.ne, depth, -torch.inf, out=torch.empty_like(depth))}
+    mask = torch.empty_like(depth)
+    return {
+        "inbounds": partial(inbounds.depth_mask, depth, out=mask),
+        "torch.ne": partial(torch.ne, depth, -torch.inf, out=mask),
+    }
 
 
 def windowed_products(a: torch.Tensor, b: torch.Tensor, window: int, step: int) -> torch.Tensor:
@@ -107,6 +113,7 @@ def layers(window: int, step: int) -> dict[str, Layer]:
     torch.compiler.reset()
     compiled = torch.compile(windowed_products, dynamic=False)
     found: dict[str, Layer] = {"torch.compile": partial(compiled, window=window, step=step)}
+    found["inbounds"] = partial(inbounds.cost_volume, window=window, step=step)
     if find_spec("localcorr"):
         import localcorr
 
@@ -147,7 +154,7 @@ def time_workload(name: str, operation: str, **sizes: object) -> dict[str, float
     for peer, run in PEERS[operation](**sizes).items():
         try:
             times[peer] = median_us(run)
-        except Exception as error:
+        except (RuntimeError, MemoryError) as error:
             print(f"{name}: {peer} failed: {error}")
     print(f"{name}:", ", ".join(f"{peer} {us:.1f}" for peer, us in times.items()))
     return times

@@ -1,7 +1,7 @@
 //! One folder that holds all that a GPU machine needs to test and time the library.
 
 use crate::ptx::KernelCrate;
-use crate::{root, shell};
+use crate::{python, root, shell, source_files};
 use anyhow::{Context, Result};
 use serde_json::Value;
 use xshell::cmd;
@@ -24,7 +24,15 @@ pub fn bundle() -> Result<()> {
         }
     }
     KernelCrate::build_unchecked(&folder.join("unchecked.ptx"))?;
-    sh.copy_file("host/bench/peers.py", &folder)?;
+    python::package("build", &folder)?;
+    for (source, target) in
+        [("host/bench", ""), ("host/python/tests", "tests"), ("host/python/examples", "examples")]
+    {
+        let target = sh.create_dir(folder.join(target))?;
+        source_files(&root().join(source), "py")
+            .iter()
+            .try_for_each(|file| sh.copy_file(file, &target))?;
+    }
     sh.copy_file("xtask/run.sh", &folder)?;
     println!("Copy {} to the GPU machine, and start its run.sh there.", folder.display());
     Ok(())

@@ -3,7 +3,9 @@
 mod bundle;
 #[cfg(test)]
 mod house_rules;
+mod installs;
 mod ptx;
+mod python;
 mod tasks;
 mod tools;
 
@@ -35,6 +37,8 @@ enum Task {
     Assemble,
     /// Run every test: on the CPU, and on the GPU where there is one.
     Test,
+    /// Install the library by each documented route, outside the checkout, and run the docs' examples.
+    TestInstalls,
     /// Run rustfmt, clippy for the host and the GPU, ruff and mypy.
     Lint,
     /// Verify and time the standard workloads.
@@ -43,7 +47,7 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Build the tests, examples and benchmark into bundle/, for a GPU machine with no Rust.
+    /// Build the tests, examples, benchmark and wheel into bundle/, for a GPU machine with no Rust.
     Bundle,
 }
 
@@ -94,6 +98,7 @@ fn run() -> Result<ExitCode> {
         }
         Task::Assemble => KernelCrate::all()?.iter().try_for_each(ptx::assemble)?,
         Task::Test => tasks::test()?,
+        Task::TestInstalls => installs::test()?,
         Task::Lint => tasks::lint()?,
         Task::Bench { arguments } => tasks::bench(&arguments)?,
         Task::Bundle => bundle::bundle()?,

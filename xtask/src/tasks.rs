@@ -1,11 +1,9 @@
 //! Tests, lints and the benchmark.
 
 use crate::ptx::{self, KernelCrate};
-use crate::{USER_CRATE, root, shell, tools};
+use crate::{USER_CRATE, python, root, shell};
 use anyhow::Result;
 use xshell::cmd;
-
-const PYTHON_LINTERS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0"];
 
 pub fn test() -> Result<()> {
     let sh = shell()?;
@@ -14,7 +12,7 @@ pub fn test() -> Result<()> {
     cmd!(sh, "cargo run --package inbounds-bench -- pwc-coarse 2^18").run()?;
     cmd!(sh, "cargo run --manifest-path {USER_CRATE}/Cargo.toml --target-dir target/user-crate")
         .run()?;
-    Ok(())
+    python::test()
 }
 
 pub fn lint() -> Result<()> {
@@ -28,12 +26,7 @@ pub fn lint() -> Result<()> {
     cmd!(sh, "cargo doc --no-deps --all-features --package inbounds --package inbounds-kernels")
         .env("RUSTDOCFLAGS", "-Dwarnings")
         .run()?;
-
-    let bin = tools::python_environment("linters", PYTHON_LINTERS)?;
-    cmd!(sh, "{bin}/ruff check").run()?;
-    cmd!(sh, "{bin}/ruff format --check").run()?;
-    cmd!(sh, "{bin}/mypy").run()?;
-    Ok(())
+    python::lint()
 }
 
 pub fn bench(arguments: &[String]) -> Result<()> {

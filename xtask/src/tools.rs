@@ -16,6 +16,13 @@ fn on_path(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
 }
 
+fn micromamba(prefix: &Path, arguments: &[&str]) -> Result<()> {
+    let sh = shell()?;
+    sh.remove_path(prefix)?;
+    let options = ["--yes", "--quiet", "--override-channels", "--channel=conda-forge"];
+    Ok(cmd!(sh, "micromamba create {options...} --prefix {prefix} {arguments...}").run()?)
+}
+
 /// Returns `prefix/inside`, after installing `package` from conda-forge if it is not there.
 fn from_conda_forge(
     package: &str,
@@ -30,10 +37,7 @@ fn from_conda_forge(
                 "{package} is missing. {otherwise}, or put micromamba on the PATH to get it from conda-forge."
             );
         }
-        let sh = shell()?;
-        sh.remove_path(prefix)?;
-        cmd!(sh, "micromamba create --yes --quiet --prefix {prefix} --override-channels --channel conda-forge --no-deps {package}")
-            .run()
+        micromamba(prefix, &["--no-deps", package])
             .with_context(|| format!("conda-forge did not supply {package}. {otherwise}."))?;
     }
     Ok(wanted)
@@ -77,13 +81,24 @@ pub fn ptxas() -> Result<PathBuf> {
     })
 }
 
-/// The `bin` folder of a Python environment that holds `requirements`.
-pub fn python_environment(name: &str, requirements: &[&str]) -> Result<PathBuf> {
-    let (sh, prefix) = (shell()?, folder(name));
-    let (stamp, wanted) = (prefix.join("requirements"), requirements.join("\n"));
+/// The `bin` folder of a Python environment for the tests and lints. Its PyTorch is conda-forge's CPU
+/// build where micromamba is on the PATH, else PyPI's, which is several gigabytes with CUDA.
+pub fn python_environment() -> Result<PathBuf> {
+    const TORCH_VERSION: &str = "2.13";
+    const REQUIREMENTS: [&str; 6] =
+        ["maturin==1.16.0", "mypy==2.5.0", "ruff==0.17.8", "numpy", "pytest", "scipy"];
+    let (sh, prefix) = (shell()?, folder("python"));
+    let (stamp, wanted) =
+        (prefix.join("requirements"), format!("{TORCH_VERSION} {REQUIREMENTS:?}"));
     if !sh.read_file(&stamp).is_ok_and(|installed| installed == wanted) {
-        cmd!(sh, "python3 -m venv --clear {prefix}").run()?;
-        cmd!(sh, "{prefix}/bin/python -m pip install --quiet {requirements...}").run()?;
+        let mut from_pypi = REQUIREMENTS.map(String::from).to_vec();
+        if on_path("micromamba").is_some() {
+            micromamba(&prefix, &["python=3.12", "pip", &format!("pytorch-cpu={TORCH_VERSION}")])?;
+        } else {
+            cmd!(sh, "python3 -m venv --clear {prefix}").run()?;
+            from_pypi.push(format!("torch=={TORCH_VERSION}.*"));
+        }
+        cmd!(sh, "{prefix}/bin/python -m pip install --quiet {from_pypi...}").run()?;
         sh.write_file(stamp, wanted)?;
     }
     Ok(prefix.join("bin"))

@@ -80,6 +80,7 @@ fn main() -> Result<()> {
         let unchecked_us = unchecked.map(|_| timer.median_us(&stream, &mut run)).transpose()?;
         // SAFETY: this is the library's own PTX.
         unsafe { stream.substitute_ptx(None) };
+        let mut peers_us = peers.times_us.remove(&workload.name).unwrap_or_default();
         let row = Row {
             us,
             unchecked_us,
@@ -89,7 +90,8 @@ fn main() -> Result<()> {
                 .copied_len()
                 .map(|len| timer.copy_us(&stream, len))
                 .transpose()?,
-            peers_us: peers.times_us.remove(&workload.name).unwrap_or_default(),
+            python_us: peers_us.remove("inbounds"),
+            peers_us,
             workload: workload.name,
         };
         row.print();

@@ -20,6 +20,8 @@ pub struct Row {
     pub floor_us: f64,
     pub copy_us: Option<f64>,
     pub unchecked_us: Option<f64>,
+    /// Through the Python package, by the timer of the peers.
+    pub python_us: Option<f64>,
     pub peers_us: BTreeMap<String, f64>,
 }
 
@@ -30,8 +32,10 @@ pub struct Report {
     pub rows: Vec<Row>,
 }
 
-fn print_line([name, time, floor, copy, checks, peer]: [&str; 6]) {
-    println!("| {name:<31} | {time:>8} | {floor:>7} | {copy:>7} | {checks:>6} | {peer} |");
+fn print_line([name, time, floor, copy, checks, python, peer]: [&str; 7]) {
+    println!(
+        "| {name:<31} | {time:>8} | {floor:>7} | {copy:>7} | {checks:>6} | {python:>9} | {peer} |"
+    );
 }
 
 impl Report {
@@ -42,8 +46,8 @@ impl Report {
             "{}: launch {launch_us:.1} us, copy {bandwidth:.2} TB/s, {rate:.2} TFLOP/s on {flops_from}\n",
             self.device
         );
-        print_line(["workload", "us", "x floor", "x copy", "checks", "fastest peer"]);
-        print_line(["---"; 6]);
+        print_line(["workload", "us", "x floor", "x copy", "checks", "Python us", "fastest peer"]);
+        print_line(["---"; 7]);
     }
 }
 
@@ -58,8 +62,9 @@ impl Row {
             &self
                 .unchecked_us
                 .map_or(String::new(), |bare| format!("{:+.1}%", 100.0 * (self.us / bare - 1.0))),
+            &self.python_us.map_or(String::new(), |us| format!("{us:.1}")),
             &fastest.map_or(String::new(), |(peer, us)| {
-                format!("{us:.1} us, {:.1}x ({peer})", us / self.us)
+                format!("{us:.1} us, {:.1}x ({peer})", us / self.python_us.unwrap_or(self.us))
             }),
         ]);
     }

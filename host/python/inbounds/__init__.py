@@ -1,0 +1,41 @@
+"""GPU kernels in safe Rust for NumPy, CuPy and PyTorch arrays.
+
+A result is the same kind of array as the input, on the same device. `inbounds.torch` has the layers.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from inbounds._api import (
+    convolve,
+    correlate,
+    cost_volume,
+    cost_volume_backward,
+    depth_mask,
+    devices,
+    synchronize,
+)
+from inbounds._native import VERSION as _VERSION
+from inbounds._native import DeviceError, KernelError
+
+__version__ = _VERSION
+__all__ = [
+    "DeviceError",
+    "KernelError",
+    "convolve",
+    "correlate",
+    "cost_volume",
+    "cost_volume_backward",
+    "depth_mask",
+    "devices",
+    "synchronize",
+]
+
+if TYPE_CHECKING:
+    from inbounds import torch as torch
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "torch":
+            return import_module("inbounds.torch")
+        raise AttributeError(f"module 'inbounds' has no attribute {name!r}")

@@ -1,0 +1,47 @@
+"""`python -m inbounds`: the driver, the devices, and a short check of each."""
+
+import sys
+
+import numpy as np
+
+import inbounds
+from inbounds import _native
+
+
+def self_check(device: str) -> str | None:
+    """What went wrong on `device`, if anything did."""
+    ones = np.ones((1, 2, 8, 32), np.float32)
+    try:
+        _native.read_past_end(device, ones[0, 0, 0], np.empty(1, np.float32))
+        return "a read out of range was not reported"
+    except inbounds.KernelError:
+        pass
+    volume = inbounds.cost_volume(ones, ones, 9, device=device)
+    results = {
+        "convolve": (inbounds.convolve([1, 2, 3], [1, 10], device=device), [1, 12, 23, 30]),
+        "depth_mask": (inbounds.depth_mask([-np.inf, 2], device=device), [0, 1]),
+        "cost_volume": (volume[0, 4, 3:5, 0, 0], [0, 2]),
+    }
+    wrong = (name for name, (got, want) in results.items() if not np.array_equal(got, want))
+    return next((f"{name} gave a wrong result" for name in wrong), None)
+
+
+def main() -> int:
+    version, gpus, problems = _native.survey()
+    print(f"inbounds {inbounds.__version__}")
+    print(f"driver: CUDA {version[0]}.{version[1]}" if version else "driver: none")
+    for problem in problems:
+        print(f"  {problem}")
+    status = 0
+    for device, name in [*gpus, ("cpu", f"{_native.cpu_threads()} threads")]:
+        try:
+            failure = self_check(device)
+        except (RuntimeError, MemoryError) as error:
+            failure = str(error)
+        print(f"{device} ({name}): self-check {f'FAILED: {failure}' if failure else 'passed'}")
+        status |= failure is not None
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

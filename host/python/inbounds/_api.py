@@ -1,0 +1,162 @@
+"""The public functions."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeVar, cast, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inbounds import _native, _operations
+from inbounds._kinds import kind_of
+from inbounds._layer import Pair, geometry_of
+
+Mode = Literal["full", "same", "valid"]
+#: A NumPy array, a CuPy array or a PyTorch tensor.
+Array = TypeVar("Array")
+Values = Sequence[Any]
+Floats = NDArray[np.float32]
+
+
+def _filter(x: Any, h: Any, mode: Mode, is_convolution: bool, device: object) -> Any:
+    kind = kind_of(x, h)
+    x, h = kind.adopt(("x", "h"), (x, h), device)
+    if kind.needs_dispatcher(x, h):
+        from inbounds.torch import _ops
+
+        return _ops.filter(x, h, _operations.checked_mode(mode), is_convolution)
+    return _operations.filter(kind, x, h, mode, is_convolution, device)
+
+
+@overload
+def convolve(x: Values, h: object, mode: Mode = ..., *, device: object = ...) -> Any: ...
+@overload
+def convolve(x: Array, h: object, mode: Mode = ..., *, device: object = ...) -> Array: ...
+def convolve(x: object, h: object, mode: Mode = "full", *, device: object = None) -> Any:
+    """Convolves each row of `x`, along its last axis, with the 1-D filter `h`.
+
+    For 1-D input this is `scipy.signal.convolve`. With N samples and M taps, `mode` keeps all
+    N + M - 1 outputs ("full"), the middle N ("same"), or the |N - M| + 1 that need no padding
+    ("valid"). For tensors it is differentiable in `x` and `h`.
+
+    `device` ("cpu", "cuda" or "cuda:N") says where NumPy arrays and lists are processed. By default
+    they go to the GPU if there is one and the work repays the transfer.
+    """
+    return _filter(x, h, mode, True, device)
+
+
+@overload
+def correlate(x: Values, h: object, mode: Mode = ..., *, device: object = ...) -> Any: ...
+@overload
+def correlate(x: Array, h: object, mode: Mode = ..., *, device: object = ...) -> Array: ...
+def correlate(x: object, h: object, mode: Mode = "full", *, device: object = None) -> Any:
+    """`convolve` with the filter reversed. For 1-D input this is `scipy.signal.correlate`."""
+    return _filter(x, h, mode, False, device)
+
+
+@overload
+def depth_mask(depth: Values, *, out: None = ..., device: object = ...) -> Floats: ...
+@overload
+def depth_mask(depth: Array, *, out: Array | None = ..., device: object = ...) -> Array: ...
+def depth_mask(depth: object, *, out: Any = None, device: object = None) -> Any:
+    """0 where `depth` is minus infinity, and 1 everywhere else, NaN included.
+
+    `out` receives the result, and is returned. It may be `depth` itself, but must not otherwise
+    overlap it. `device` is as for `convolve`.
+    """
+    kind = kind_of(depth, out)
+    (values,) = kind.adopt(("depth",), (depth,), device)
+    if out is not None:
+        kind.check_out(out, values)
+        _operations.check_shape("out", out.shape, "`depth`", values.shape)
+    if kind.needs_dispatcher(values, values if out is None else out):
+        from inbounds.torch import _ops
+
+        mask = _ops.depth_mask(values)
+        return mask if out is None else out.copy_(mask)
+    return _operations.depth_mask(kind, values, out, device)
+
+
+def cost_volume(
+    a: Array,
+    b: Array,
+    window: Pair,
+    *,
+    first_displacement: Pair | None = None,
+    step: Pair = 1,
+    kernel_size: Pair = 1,
+    stride: Pair = 1,
+    padding: Pair = 0,
+    dilation: Pair = 1,
+    scale: float = 1.0,
+    device: object = None,
+) -> Array:
+    """Compares each pixel of `a` with a window of pixels of `b`. Both have shape (N, C, H, W).
+
+    The result has shape (N, window rows, window columns, height, width)::
+
+        volume[n,u,v,y,x] = scale * sum over c, j, i of
+            a[n,c,Y,X] * b[n,c, Y + first + u*step, X + first + v*step]
+        Y = y*stride - padding + j*dilation, for j < kernel_size, and likewise X
+
+    Terms outside the image are left out. Each parameter is one integer, or a pair for rows and
+    columns. By default the window is centred. For tensors it is differentiable in `a` and `b`.
+    `device` is as for `convolve`.
+    """
+    kind = kind_of(a, b)
+    inputs = kind.adopt(("a", "b"), (a, b), device)
+    geometry = geometry_of(window, first_displacement, step, kernel_size, stride, padding, dilation)
+    volume: Array
+    if kind.needs_dispatcher(*inputs):
+        from inbounds.torch import _ops
+
+        volume = cast(Array, _ops.cost_volume(*inputs, geometry, float(scale)))
+    else:
+        volume = _operations.cost_volume(kind, inputs[0], inputs[1], geometry, scale, device)
+    return volume
+
+
+def cost_volume_backward(
+    a: Array,
+    b: Array,
+    upstream: Array,
+    window: Pair,
+    *,
+    first_displacement: Pair | None = None,
+    step: Pair = 1,
+    kernel_size: Pair = 1,
+    stride: Pair = 1,
+    padding: Pair = 0,
+    dilation: Pair = 1,
+    scale: float = 1.0,
+    device: object = None,
+) -> tuple[Array, Array]:
+    """The gradients of `a` and `b`, given `upstream`, the gradient of their `cost_volume`."""
+    kind = kind_of(a, b, upstream)
+    first, second, weights = kind.adopt(("a", "b", "upstream"), (a, b, upstream), device)
+    _operations.check_images(first, second)
+    geometry = geometry_of(window, first_displacement, step, kernel_size, stride, padding, dilation)
+
+    def gradient(partner: Any, is_of_b: bool) -> Any:
+        if kind.needs_dispatcher(weights, partner):
+            from inbounds.torch import _ops
+
+            return _ops.cost_volume_gradient(weights, partner, geometry, float(scale), is_of_b)
+        return _operations.cost_volume_gradient(
+            kind, weights, partner, geometry, scale, is_of_b, device
+        )
+
+    return gradient(second, False), gradient(first, True)
+
+
+def devices() -> list[str]:
+    """The devices that can be used, GPUs first, such as `["cuda:0", "cpu"]`."""
+    return [device for device, _ in _native.survey()[1]] + ["cpu"]
+
+
+def synchronize() -> None:
+    """Waits for every GPU that inbounds has used, and raises `KernelError` if a kernel failed.
+
+    A call on GPU arrays returns before its kernel runs, and their framework downloads them without
+    asking us. So a fault is raised here, or by the next inbounds call on that device.
+    """
+    _native.synchronize()

@@ -1,0 +1,108 @@
+"""What every kind of array provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: Python's own numbers and sequences, which have no dtype.
+UNTYPED = (list, tuple, range, int, float)
+
+
+def from_untyped(name: str, values: object) -> NDArray[np.float32]:
+    """Floats are rounded to float32, as literals. A value that would change more is refused."""
+    try:
+        exact = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"`{name}` is not a rectangular array") from error
+    if exact.dtype.kind not in "biuf":
+        raise TypeError(f"`{name}` must hold real numbers, not {exact.dtype}")
+    with np.errstate(all="ignore"):
+        rounded = exact.astype(np.float32)
+        if exact.dtype.kind == "f":
+            changed = (np.isinf(rounded) != np.isinf(exact)) | ((rounded == 0) != (exact == 0))
+        else:
+            changed = rounded.astype(exact.dtype) != exact
+    if changed.any():
+        raise ValueError(f"`{name}` holds {exact[changed].flat[0]}, which float32 cannot represent")
+    return rounded
+
+
+def location(value: Any) -> str:
+    """Such as "cpu" or "cuda:0"."""
+    device = getattr(value, "device", "cpu")
+    return f"cuda:{device.id}" if hasattr(device, "id") else str(device)
+
+
+def check_device(name: str, array: Any, device: object) -> None:
+    """A framework's array stays where it is, so `device` can only agree with it."""
+    found = location(array)
+    if str(device) not in (found, found.partition(":")[0]):
+        raise ValueError(f"`device` is {device}, but `{name}` is on {found}, and is not moved")
+
+
+def mismatch(name: str, value: object, leader_name: str, leader: object) -> Exception:
+    """The error for an argument that is not of the same kind and device as the leading one."""
+    if hasattr(value, "shape") and location(value) != location(leader):
+        return ValueError(
+            f"`{name}` is on {location(value)}, but `{leader_name}` is on {location(leader)}"
+        )
+    kinds = [f"{type(each).__module__}.{type(each).__name__}" for each in (value, leader)]
+    return TypeError(f"`{name}` is a {kinds[0]}, but `{leader_name}` is a {kinds[1]}")
+
+
+class Kind(ABC):
+    """NumPy arrays, CuPy arrays or PyTorch tensors."""
+
+    array_type: Any
+    float32: Any
+
+    def adopt(self, names: Sequence[str], values: Sequence[Any], device: object) -> Sequence[Any]:
+        """`values` as arrays of this kind on one device. Lists go where the arrays are."""
+        first = 0
+        while not isinstance(values[first], self.array_type):
+            first += 1
+            if first == len(values):
+                raise TypeError(f"`{names[0]}` and `out` are different kinds of array")
+        leader, adopted = values[first], list(values)
+        if device is not None:
+            check_device(names[first], leader, device)
+        for i, value in enumerate(values):
+            if i == first or (isinstance(value, self.array_type) and value.device == leader.device):
+                continue
+            if not isinstance(value, UNTYPED):
+                raise mismatch(names[i], value, names[first], leader)
+            adopted[i] = self.beside(leader, names[i], value)
+        return adopted
+
+    @abstractmethod
+    def beside(self, leader: Any, name: str, values: object) -> Any:
+        """Untyped `values` as an array on the device of `leader`."""
+
+    def check_float32(self, name: str, array: Any) -> None:
+        if array.dtype != self.float32:
+            raise TypeError(f"`{name}` is {array.dtype}, but only float32 is supported")
+
+    def check_out(self, out: Any, depth: Any) -> None:
+        if not isinstance(out, self.array_type) or location(out) != location(depth):
+            raise mismatch("out", out, "depth", depth)
+        self.check_float32("out", out)
+
+    def needs_dispatcher(self, first: Any, second: Any) -> bool:
+        """Whether PyTorch must see the call, to differentiate, trace or autocast it."""
+        return False
+
+    @abstractmethod
+    def run(
+        self,
+        kernel: Callable[..., None],
+        inputs: Sequence[Any],
+        shape: Sequence[int],
+        parameters: Sequence[object],
+        terms: int,
+        device: object,
+        out: Any = None,
+    ) -> Any:
+        """Calls a native function for a result of `shape`, each element a sum of `terms`."""

@@ -1,0 +1,61 @@
+"""The parameters of a correlation layer."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from inbounds import _native
+
+#: One value for both axes, or one for rows and one for columns.
+Pair = int | Sequence[int]
+#: Rows and columns of the window, first displacement, step, kernel size, stride, padding, dilation.
+Geometry = Sequence[int]
+
+LIMIT = 1 << 14
+
+
+def pair_of(name: str, value: Any, least: int) -> tuple[int, int]:
+    try:
+        is_single = isinstance(value, int) or not hasattr(value, "__len__")
+        rows, columns = (value, value) if is_single else value
+        rows, columns = operator.index(rows), operator.index(columns)
+    except (TypeError, ValueError):
+        raise TypeError(f"`{name}` is {value!r}, but must be one integer or two") from None
+    if not (least <= rows <= LIMIT and least <= columns <= LIMIT):
+        raise ValueError(f"`{name}` is {value!r}, but must lie between {least} and {LIMIT}")
+    return rows, columns
+
+
+def geometry_of(
+    window: Pair,
+    first_displacement: Pair | None = None,
+    step: Pair = 1,
+    kernel_size: Pair = 1,
+    stride: Pair = 1,
+    padding: Pair = 0,
+    dilation: Pair = 1,
+) -> list[int]:
+    window, step = pair_of("window", window, 1), pair_of("step", step, 1)
+    if first_displacement is None:
+        first_displacement = [-step[axis] * ((window[axis] - 1) // 2) for axis in (0, 1)]
+    return [
+        *window,
+        *pair_of("first_displacement", first_displacement, -LIMIT),
+        *step,
+        *pair_of("kernel_size", kernel_size, 1),
+        *pair_of("stride", stride, 1),
+        *pair_of("padding", padding, -LIMIT),
+        *pair_of("dilation", dilation, 1),
+    ]
+
+
+def volume_shape(shape: Sequence[int], geometry: Geometry, scale: float) -> tuple[int, ...]:
+    if all(isinstance(length, int) for length in shape):
+        return _native.cost_volume_shape(shape, geometry, scale)
+
+    # The compiler's symbolic lengths. They are checked when the real call is made.
+    def side(axis: int) -> int:
+        kernel_size, stride, padding, dilation = geometry[6 + axis :: 2]
+        return (shape[2 + axis] + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+
+    return shape[0], geometry[0], geometry[1], side(0), side(1)

@@ -1,0 +1,134 @@
+//! Runs one operation on the caller's arrays, without the GIL.
+
+use crate::errors::{self, Failure};
+use crate::operand::Operand;
+use inbounds::foreign::{self, ForeignArray};
+use inbounds::{Array, Device, Stream, View, ViewMut};
+use pyo3::prelude::*;
+use std::ptr::with_exposed_provenance_mut;
+
+/// Where a call runs.
+#[derive(FromPyObject)]
+pub enum Place {
+    /// For arrays on a GPU: the handle of their framework's current stream.
+    Stream(usize),
+    /// For arrays in host memory: a device's name. For a GPU they must be row-major.
+    Device(String),
+}
+
+/// An input, and the name of its argument.
+pub type Named<'a> = (&'static str, &'a Operand);
+
+pub struct Call<'a> {
+    pub stream: Stream,
+    inputs: &'a [Named<'a>],
+    gpu: Option<usize>,
+}
+
+/// An operand as the stream reaches it.
+pub enum Reached<const N: usize> {
+    InPlace(ForeignArray<N>),
+    /// A host array's copy on the GPU.
+    Staged(Array<f32, N>),
+}
+
+impl<const N: usize> Reached<N> {
+    pub fn view(&self) -> View<'_, f32, N> {
+        match self {
+            Self::InPlace(array) => array.view(),
+            Self::Staged(array) => array.view(),
+        }
+    }
+}
+
+/// Runs `work` with a stream for `place`. `output` tells where the arrays are.
+pub fn run(
+    py: Python<'_>,
+    place: &Place,
+    inputs: &[Named<'_>],
+    output: &Operand,
+    work: impl FnOnce(&Call<'_>) -> Result<(), Failure> + Send,
+) -> PyResult<()> {
+    errors::detached(py, || {
+        let stream = match (place, output.gpu) {
+            // SAFETY: the package passes the framework's current stream for that GPU.
+            (&Place::Stream(handle), Some(gpu)) => unsafe { foreign::stream(gpu, handle) }?,
+            (Place::Device(name), None) => {
+                let device: Device = name.parse()?;
+                foreign::report_fault(device)?;
+                device.stream()?
+            }
+            _ => return Err(Failure::argument("device", "does not match the arrays")),
+        };
+        let call = Call { stream, inputs, gpu: output.gpu };
+        work(&call)?;
+        if call.gpu.is_none() {
+            call.stream.wait()?;
+        }
+        Ok(())
+    })
+}
+
+impl Call<'_> {
+    fn reach<const N: usize>(
+        &self,
+        (name, operand): Named<'_>,
+        is_read: bool,
+    ) -> Result<Reached<N>, Failure> {
+        let Some((shape, strides)) = operand.padded() else {
+            return Err(Failure::argument(name, format!("has more than {N} dimensions")));
+        };
+        if operand.gpu != self.gpu {
+            return Err(Failure::argument(name, "is on another device than the other arrays"));
+        }
+        if self.gpu.is_some() || !self.stream.device().is_gpu() {
+            // SAFETY: the caller's frame keeps the array alive. A GPU framework frees it in the order
+            // of this stream. `write` is for writable arrays, and refuses one that overlaps an input.
+            let array =
+                unsafe { ForeignArray::new(&self.stream, name, operand.address, shape, strides) }?;
+            return Ok(Reached::InPlace(array));
+        }
+        let values = host_values(name, operand)?;
+        // SAFETY: the caller's frame keeps the array alive.
+        let upload = || self.stream.upload(shape, unsafe { &*values });
+        Ok(Reached::Staged(if is_read { upload()? } else { self.stream.zeros(shape)? }))
+    }
+
+    /// The input at `position`.
+    pub fn read<const N: usize>(&self, position: usize) -> Result<Reached<N>, Failure> {
+        self.reach(self.inputs[position], true)
+    }
+
+    /// Gives `operation` the output. If there are no inputs, the output is read as well.
+    pub fn write<const N: usize>(
+        &self,
+        output: &Operand,
+        operation: impl FnOnce(ViewMut<'_, f32, N>) -> inbounds::Result<()>,
+    ) -> Result<(), Failure> {
+        if let Some((name, _)) = self.inputs.iter().find(|(_, input)| input.may_overlap(output)) {
+            return Err(Failure::argument("out", format!("overlaps `{name}`")));
+        }
+        match self.reach(("out", output), self.inputs.is_empty())? {
+            Reached::InPlace(mut array) => Ok(operation(array.view_mut("out")?)?),
+            Reached::Staged(mut array) => {
+                operation(array.view_mut())?;
+                // SAFETY: the array is alive and writable, and no other reference to it exists.
+                Ok(self
+                    .stream
+                    .download_into(&array, unsafe { &mut *host_values("out", output)? })?)
+            }
+        }
+    }
+}
+
+fn host_values(name: &'static str, operand: &Operand) -> Result<*mut [f32], Failure> {
+    let start = if operand.len() == 0 {
+        std::ptr::dangling_mut()
+    } else {
+        with_exposed_provenance_mut::<f32>(operand.address)
+    };
+    if !operand.is_row_major() || !start.is_aligned() {
+        return Err(Failure::argument(name, "must be contiguous and aligned to be sent to a GPU"));
+    }
+    Ok(std::ptr::slice_from_raw_parts_mut(start, operand.len()))
+}

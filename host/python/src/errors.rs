@@ -1,0 +1,68 @@
+//! From the library's errors to Python's.
+
+use inbounds::Error;
+use pyo3::create_exception;
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+create_exception!(
+    inbounds,
+    KernelError,
+    PyRuntimeError,
+    "A kernel went out of range or panicked. The device still works."
+);
+create_exception!(
+    inbounds,
+    DeviceError,
+    PyRuntimeError,
+    "A GPU cannot be used, or its driver failed."
+);
+
+/// A Python exception that can be made without the GIL.
+pub struct Failure(PyErr);
+
+impl Failure {
+    pub fn argument(name: &str, problem: impl Display) -> Self {
+        Self(PyValueError::new_err(format!("`{name}` {problem}")))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let message = error.to_string();
+        Self(match error {
+            Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
+            Error::DeviceUnavailable { .. }
+            | Error::Driver { .. }
+            | Error::Forked
+            | Error::Exiting => DeviceError::new_err(message),
+            Error::InvalidArgument { .. }
+            | Error::ShapeMismatch { .. }
+            | Error::WrongDevice { .. }
+            | Error::Overlap { .. }
+            | Error::TooLarge { .. } => PyValueError::new_err(message),
+            _ => KernelError::new_err(message),
+        })
+    }
+}
+
+impl From<Failure> for PyErr {
+    fn from(failure: Failure) -> Self {
+        failure.0
+    }
+}
+
+/// Runs `work` without the GIL. A panic, which would be a bug here, becomes an ordinary exception.
+pub fn detached<T: Send>(
+    py: Python<'_>,
+    work: impl FnOnce() -> Result<T, Failure> + Send,
+) -> PyResult<T> {
+    match py.detach(|| catch_unwind(AssertUnwindSafe(work))) {
+        Ok(result) => Ok(result?),
+        Err(_) => {
+            Err(PyRuntimeError::new_err("inbounds has a bug, which is described on standard error"))
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Each operation, into an output that the package has allocated.
+
+use crate::call::{self, Call, Place};
+use crate::errors::Failure;
+use crate::operand::Operand;
+use inbounds::{CostVolume, Mode};
+use pyo3::prelude::*;
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// Arrays of any rank are padded to one of these: the usual, or NumPy's limit.
+const SMALL_RANK: usize = 6;
+const LARGE_RANK: usize = 64;
+
+fn parse_mode(name: &str) -> Result<Mode, Failure> {
+    match name {
+        "full" => Ok(Mode::Full),
+        "same" => Ok(Mode::Same),
+        "valid" => Ok(Mode::Valid),
+        _ => {
+            Err(Failure::argument("mode", format!("is {name:?}, but must be full, same or valid")))
+        }
+    }
+}
+
+#[pyfunction]
+pub fn filter(
+    place: Place,
+    x: &Object,
+    h: &Object,
+    out: &Object,
+    mode: &str,
+    is_convolution: bool,
+) -> PyResult<()> {
+    fn at_rank<const N: usize>(
+        call: &Call,
+        out: &Operand,
+        mode: Mode,
+        is_convolution: bool,
+    ) -> Result<(), Failure> {
+        let (x, h) = (call.read::<N>(0)?, call.read(1)?);
+        call.write(out, |out| match is_convolution {
+            true => call.stream.convolve_into(x.view(), h.view(), mode, out),
+            false => call.stream.correlate_into(x.view(), h.view(), mode, out),
+        })
+    }
+    let (py, mode) = (x.py(), parse_mode(mode)?);
+    let (x, h, out) = (Operand::new(x)?, Operand::new(h)?, Operand::new(out)?);
+    let work =
+        if x.shape.len() <= SMALL_RANK { at_rank::<SMALL_RANK> } else { at_rank::<LARGE_RANK> };
+    call::run(py, &place, &[("x", &x), ("h", &h)], &out, |call| {
+        work(call, &out, mode, is_convolution)
+    })
+}
+
+#[pyfunction]
+pub fn lag_products(
+    place: Place,
+    x: &Object,
+    upstream: &Object,
+    out: &Object,
+    mode: &str,
+) -> PyResult<()> {
+    let (py, mode) = (x.py(), parse_mode(mode)?);
+    let (x, upstream, out) = (Operand::new(x)?, Operand::new(upstream)?, Operand::new(out)?);
+    call::run(py, &place, &[("x", &x), ("upstream", &upstream)], &out, |call| {
+        let (x, upstream) = (call.read(0)?, call.read(1)?);
+        call.write(&out, |out| call.stream.lag_products_into(x.view(), upstream.view(), mode, out))
+    })
+}
+
+#[pyfunction]
+pub fn depth_mask(place: Place, depth: &Object, out: &Object) -> PyResult<()> {
+    fn at_rank<const N: usize>(
+        call: &Call,
+        out: &Operand,
+        is_in_place: bool,
+    ) -> Result<(), Failure> {
+        if is_in_place {
+            return call.write::<N>(out, |out| call.stream.depth_mask_in_place(out));
+        }
+        let depth = call.read::<N>(0)?;
+        call.write(out, |out| call.stream.depth_mask_into(depth.view(), out))
+    }
+    let (py, depth, out) = (depth.py(), Operand::new(depth)?, Operand::new(out)?);
+    let work =
+        if depth.shape.len() <= SMALL_RANK { at_rank::<SMALL_RANK> } else { at_rank::<LARGE_RANK> };
+    let inputs: &[_] = if depth == out { &[] } else { &[("depth", &depth)] };
+    call::run(py, &place, inputs, &out, |call| work(call, &out, inputs.is_empty()))
+}
+
+/// Rows and columns of the window, first displacement, step, kernel size, stride, padding, dilation.
+type Geometry = [isize; 14];
+
+fn layer(geometry: Geometry, scale: f32) -> CostVolume {
+    let signed = |pair: usize| [geometry[2 * pair], geometry[2 * pair + 1]];
+    let sizes = |pair: usize| signed(pair).map(|size| size.max(0) as usize);
+    CostVolume::new(sizes(0))
+        .first_displacement(signed(1))
+        .step(sizes(2))
+        .kernel_size(sizes(3))
+        .stride(sizes(4))
+        .padding(signed(5))
+        .dilation(sizes(6))
+        .scale(scale)
+}
+
+#[pyfunction]
+pub fn cost_volume_shape(
+    shape: [usize; 4],
+    geometry: Geometry,
+    scale: f32,
+) -> PyResult<(usize, usize, usize, usize, usize)> {
+    Ok(layer(geometry, scale).output_shape(shape).map_err(Failure::from)?.into())
+}
+
+#[pyfunction]
+pub fn cost_volume(
+    place: Place,
+    a: &Object,
+    b: &Object,
+    out: &Object,
+    geometry: Geometry,
+    scale: f32,
+) -> PyResult<()> {
+    let (py, a, b, out) = (a.py(), Operand::new(a)?, Operand::new(b)?, Operand::new(out)?);
+    call::run(py, &place, &[("a", &a), ("b", &b)], &out, |call| {
+        let (a, b) = (call.read(0)?, call.read(1)?);
+        call.write(&out, |out| {
+            call.stream.cost_volume_into(a.view(), b.view(), &layer(geometry, scale), out)
+        })
+    })
+}
+
+/// The gradient of one input, which depends only on `partner`, the other.
+#[pyfunction]
+pub fn cost_volume_gradient(
+    place: Place,
+    upstream: &Object,
+    partner: &Object,
+    out: &Object,
+    geometry: Geometry,
+    scale: f32,
+    is_of_b: bool,
+) -> PyResult<()> {
+    let (py, layer) = (out.py(), layer(geometry, scale));
+    let (upstream, partner, out) =
+        (Operand::new(upstream)?, Operand::new(partner)?, Operand::new(out)?);
+    call::run(py, &place, &[("upstream", &upstream), ("partner", &partner)], &out, |call| {
+        let (upstream, partner) = (call.read(0)?, call.read(1)?);
+        call.write(&out, |out| {
+            let (of_a, of_b) = if is_of_b { (None, Some(out)) } else { (Some(out), None) };
+            call.stream.cost_volume_backward_into(
+                partner.view(),
+                partner.view(),
+                upstream.view(),
+                &layer,
+                of_a,
+                of_b,
+            )
+        })
+    })
+}
+
+/// Reads one element past the end of `values`, for the self-check.
+#[pyfunction]
+pub fn read_past_end(place: Place, values: &Object, out: &Object) -> PyResult<()> {
+    use inbounds_kernels::ops::read_at::read_at;
+    let (py, values, out) = (values.py(), Operand::new(values)?, Operand::new(out)?);
+    call::run(py, &place, &[("values", &values)], &out, |call| {
+        let (index, values) = (values.len() as i64, call.read(0)?);
+        call.write(&out, |out| call.stream.launch(read_at, 1, (values.view(), index, out)))
+    })
+}

@@ -1,0 +1,149 @@
+import re
+
+import numpy as np
+import pytest
+import torch
+
+import inbounds
+from inbounds import _native
+from inbounds._kinds import host, kind_of
+
+
+def raises(kind, message):
+    return pytest.raises(kind, match=re.escape(message))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float16", "int32", "bool", "complex64"])
+def test_other_dtypes_are_never_cast(backend, dtype):
+    good, bad = backend(np.ones((1, 1, 2, 2))), backend.make(np.ones((1, 1, 2, 2), dtype))
+    for name, call in {
+        "x": lambda: inbounds.convolve(bad, [1]),
+        "h": lambda: inbounds.correlate(good, bad[0, 0, 0]),
+        "depth": lambda: inbounds.depth_mask(bad),
+        "out": lambda: inbounds.depth_mask(good, out=bad),
+        "b": lambda: inbounds.cost_volume(good, bad, 1),
+        "upstream": lambda: inbounds.cost_volume_backward(good, good, bad[None], 1),
+    }.items():
+        with pytest.raises(TypeError, match=f"`{name}` is (torch.)?{dtype}, but only float32"):
+            call()
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "message"),
+    [
+        ([2**24 + 1], ValueError, "`x` holds 16777217, which float32 cannot represent"),
+        ([1.0, 1e39], ValueError, "`x` holds 1e+39"),
+        ([1e-50], ValueError, "`x` holds 1e-50"),
+        ([[1], [1, 2]], ValueError, "`x` is not a rectangular array"),
+        ([1j], TypeError, "`x` must hold real numbers"),
+        ("text", TypeError, "`x` is <U4"),
+        (None, TypeError, "`x` is object"),
+        (np.ma.ones(2, np.float32), TypeError, "`x` is a masked array"),
+        (torch.ones(2).to_sparse(), TypeError, "`x` is torch.sparse_coo"),
+    ],
+)
+def test_values_that_are_not_float32(values, kind, message):
+    with raises(kind, message):
+        inbounds.convolve(values, [1])
+
+
+def test_bad_shapes_and_parameters(backend):
+    x, image = backend([1, 2]), backend(np.ones((1, 1, 4, 4)))
+    for message, call in {
+        "`h` has shape (0,), but must be 1-D with at least one": lambda: inbounds.convolve(x, []),
+        "`h` has shape (1, 2)": lambda: inbounds.convolve(x, x[None]),
+        "`x` has no axis": lambda: inbounds.convolve(backend(1), x),
+        "`mode` is 'wrap'": lambda: inbounds.convolve(x, x, "wrap"),
+        "`out` has shape (1,), but `depth`": lambda: inbounds.depth_mask(x, out=backend([1])),
+        "`a` has shape (2,)": lambda: inbounds.cost_volume(x, x, 3),
+        "`b` has shape (2,), but `a` has shape": lambda: inbounds.cost_volume(image, x, 3),
+        "`upstream` has shape (2,)": lambda: inbounds.cost_volume_backward(image, image, x, 3),
+        "`window` is -3": lambda: inbounds.cost_volume(image, image, -3),
+        "`stride` is (1, 0)": lambda: inbounds.cost_volume(image, image, 3, stride=(1, 0)),
+        "`step` is 1000000000000000000000": lambda: inbounds.cost_volume(
+            image, image, 3, step=10**21
+        ),
+        "`kernel_size` spans 5": lambda: inbounds.cost_volume(image, image, 3, kernel_size=5),
+        "`scale` is inf": lambda: inbounds.cost_volume(image, image, 3, scale=1e300),
+    }.items():
+        with raises(ValueError, message):
+            call()
+    for window in [2.5, (1, 2, 3), "33", None]:
+        with raises(TypeError, f"`window` is {window!r}, but must be one integer or two"):
+            inbounds.cost_volume(image, image, window)
+
+
+def test_an_overlapping_out_is_refused_and_unwritten(backend):
+    x = backend([[5, 5, 5]] * 3)
+    for depth, out in [(x[1:], x[:-1]), (x, x.T)]:
+        with raises(ValueError, "`out` overlaps `depth`"):
+            inbounds.depth_mask(depth, out=out, **backend.options)
+    assert (backend.to_numpy(x) == 5).all()
+
+
+def test_an_out_that_cannot_be_written():
+    with raises(ValueError, "`out` is read-only"):
+        inbounds.depth_mask([1, 2], out=np.broadcast_to(np.float32(0), 2))
+    with raises(ValueError, "`out` has strides that could write an element twice"):
+        inbounds.depth_mask(torch.ones(2), out=torch.zeros(1).expand(2))
+    with raises(TypeError, "`out` is a builtins.list"):
+        inbounds.depth_mask([1, 2], out=[0, 0])
+
+
+def test_mixed_kinds():
+    array = np.ones(2, np.float32)
+    with raises(TypeError, "`x` is a numpy.ndarray, but `h` is a torch.Tensor"):
+        inbounds.convolve(array, torch.ones(2))
+    with raises(TypeError, "`depth` and `out` are different kinds of array"):
+        inbounds.depth_mask(array, out=torch.ones(2))
+    with raises(ValueError, "`h` is on meta, but `x` is on cpu"):
+        inbounds.convolve(torch.ones(2), torch.ones(2, device="meta"))
+    with raises(ValueError, "`device` is cuda, but `x` is on cpu"):
+        inbounds.convolve(torch.ones(2), [1], device="cuda")
+
+
+def test_mixed_devices(cuda, cupy):
+    on_gpu = torch.ones(1, 1, 2, 2, device=cuda)
+    for x in [on_gpu, cupy.ones(2, cupy.float32)]:
+        for h in [torch.ones(2), np.ones(2, np.float32)]:
+            with raises(ValueError, "`h` is on cpu, but `x` is on cuda:0"):
+                inbounds.convolve(x, h)
+    with raises(ValueError, "`b` is on cpu, but `a` is on cuda:0"):
+        inbounds.torch.SpatialCorrelationSampler()(on_gpu, on_gpu.cpu())
+    with raises(TypeError, "`h` is a cupy.ndarray, but `x` is a torch.Tensor"):
+        inbounds.convolve(on_gpu, cupy.ones(2, cupy.float32))
+
+
+def test_a_device_that_cannot_be_used_is_never_replaced(monkeypatch):
+    with raises(inbounds.DeviceError, "cuda:99 cannot be used: "):
+        inbounds.convolve([1], [1], device="cuda:99")
+    with raises(ValueError, '`device` is "tpu"'):
+        inbounds.convolve([1], [1], device="tpu")
+    monkeypatch.setenv("INBOUNDS_DEVICE", "cuda:99")
+    with raises(inbounds.DeviceError, "cuda:99 cannot be used: "):
+        inbounds.convolve([1], [1])
+    assert inbounds.convolve([2], [3], device="cpu") == [6]
+
+
+def test_host_arrays_go_to_the_gpu_only_when_that_pays(monkeypatch):
+    monkeypatch.delenv("INBOUNDS_DEVICE", raising=False)
+    samples = 1 << 24
+    assert host.choose_device(100 * 100, 8 * 100) == "cpu"
+    assert host.choose_device(3 * samples, 8 * samples) == "cpu"
+    assert host.choose_device(10_000 * samples, 8 * samples) == inbounds.devices()[0]
+
+
+@pytest.mark.parametrize("is_waited_for", [True, False])
+def test_a_fault_is_raised_once_and_the_device_goes_on(backend, is_waited_for):
+    x = backend([1, 2, 3])
+    with raises(inbounds.KernelError, "index 3 is outside axis 0 of `values`, of length 3"):
+        output = kind_of(x).run(
+            _native.read_past_end, [x], [1], [], 1, backend.options.get("device")
+        )
+        if is_waited_for:
+            inbounds.synchronize()
+        else:
+            backend.to_numpy(output)
+            inbounds.convolve(x, x)
+    inbounds.synchronize()
+    assert list(backend.to_numpy(inbounds.convolve(x, [2], **backend.options))) == [2, 4, 6]

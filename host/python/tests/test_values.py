@@ -1,0 +1,72 @@
+import formulas
+import numpy as np
+import pytest
+import scipy.signal
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+
+import inbounds
+
+LAYERS = [
+    {"window": (9, 9)},
+    {"window": (4, 3), "step": (2, 3), "scale": 0.5},
+    {"window": (1, 12), "first_displacement": (0, -11), "padding": (-1, 2)},
+    {"window": (3, 2), "kernel_size": (3, 2), "stride": (2, 1), "dilation": (1, 2)},
+]
+
+
+@pytest.mark.parametrize("name", ["convolve", "correlate"])
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+def test_filters_agree_with_scipy(backend, rng, name, mode):
+    for samples, taps in [(1, 1), (4, 2), (2, 5), (3, 4), (1000, 33), (3001, 600)]:
+        x, h = (rng.standard_normal(n, np.float32) for n in (samples, taps))
+        got = getattr(inbounds, name)(backend(x), backend(h), mode, **backend.options)
+        want = getattr(scipy.signal, name)(x.astype(float), h.astype(float), mode, "direct")
+        assert_allclose(backend.read(got, backend(x)), want, atol=2e-4)
+
+
+@pytest.mark.parametrize("shape", [(3, 7), (2, 1, 3, 7), (2,) * 8 + (7,), (0, 7)])
+def test_leading_axes_are_a_batch(backend, rng, shape):
+    x = backend(rng.integers(-9, 9, shape))
+    got = backend.read(inbounds.convolve(x, [1, 10], "valid", **backend.options), x)
+    values = backend.to_numpy(x)
+    assert_array_equal(got, values[..., 1:] + 10 * values[..., :-1], strict=True)
+
+
+def test_an_empty_signal_gives_an_empty_result(backend):
+    assert tuple(inbounds.convolve(backend([]), [1, 2], **backend.options).shape) == (0,)
+
+
+def test_lists_give_numpy_arrays():
+    want = np.array([210, 321, 432, 43], np.float32)
+    assert_array_equal(inbounds.correlate(range(1, 5), (1, 10, 100.0), "same"), want, strict=True)
+
+
+def test_a_list_follows_the_other_argument(backend):
+    h = backend([1, 10])
+    got = inbounds.convolve([1, 2], h, **backend.options)
+    assert_array_equal(backend.read(got, h), [1, 12, 20])
+
+
+def test_depth_mask(backend):
+    values, want = [[-np.inf, np.inf], [np.nan, -1]], [[0, 1], [1, 1]]
+    depth, out = backend(values), backend(np.full((2, 2), 7))
+    assert_array_equal(backend.read(inbounds.depth_mask(depth, **backend.options), depth), want)
+    assert inbounds.depth_mask(depth, out=out, **backend.options) is out
+    assert inbounds.depth_mask(depth, out=depth, **backend.options) is depth
+    assert_array_equal([backend.to_numpy(out), backend.to_numpy(depth)], [want, want])
+    assert inbounds.depth_mask(backend(-np.inf), **backend.options).shape == ()
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_cost_volume_and_its_gradients(backend, rng, layer):
+    images = rng.standard_normal((2, 2, 5, 11, 16), np.float32)
+    exact = [torch.tensor(image, dtype=torch.float64, requires_grad=True) for image in images]
+    volume = formulas.cost_volume(*exact, **layer)
+    upstream = rng.standard_normal(volume.shape, np.float32)
+    wanted = [volume.detach(), *torch.autograd.grad(volume, exact, torch.tensor(upstream).double())]
+
+    a, b, options = backend(images[0]), backend(images[1]), layer | backend.options
+    gradients = inbounds.cost_volume_backward(a, b, backend(upstream), **options)
+    for got, want in zip([inbounds.cost_volume(a, b, **options), *gradients], wanted, strict=True):
+        assert_allclose(backend.read(got, a), want.numpy(), atol=1e-4)
