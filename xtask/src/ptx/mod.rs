@@ -47,7 +47,11 @@ impl KernelCrate {
         let mut files = source_files(&library, "rs");
         if self.folder != library {
             files.retain(|file| !file.starts_with(library.join("src/ops")));
-            files.extend(source_files(&self.folder.join("src"), "rs"));
+            let source = self.folder.join("src");
+            files.extend(source_files(&source, "rs"));
+            files.retain(|file| {
+                *file != source.join("main.rs") && !file.starts_with(source.join("bin"))
+            });
         }
         files.extend(
             ["compile.rs", "finish.rs"].map(|name| root().join("xtask/src/ptx").join(name)),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import to_dlpack
+from torch._C import _to_dlpack as to_dlpack
 
 from inbounds._kinds.base import Kind, from_untyped
 
