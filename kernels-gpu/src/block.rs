@@ -58,9 +58,15 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
             context.barrier();
         }
         let first = self.index() * THREADS;
-        let run = |index: usize, own: &mut T| body(Thread { context, index, first }, own);
         // SAFETY: `new` was promised `THREADS` threads.
-        unsafe { context.each_thread(&mut state.0, run) }
+        unsafe {
+            context.each_thread(
+                &mut state.0,
+                // On the CPU, only what is inlined into the entry point gets its FMA.
+                #[inline(always)]
+                |index, own| body(Thread { context, index, first }, own),
+            )
+        }
     }
 }
 

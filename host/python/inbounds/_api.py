@@ -1,5 +1,6 @@
 """The public functions."""
 
+import atexit
 from collections.abc import Sequence
 from typing import Any, Literal, TypeVar, cast, overload
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from inbounds import _native, _operations
 from inbounds._kinds import kind_of
-from inbounds._layer import Pair, geometry_of
+from inbounds._layer import Pair, checked_scale, geometry_of
 
 Mode = Literal["full", "same", "valid"]
 #: A NumPy array, a CuPy array or a PyTorch tensor.
@@ -16,14 +17,20 @@ Array = TypeVar("Array")
 Values = Sequence[Any]
 Floats = NDArray[np.float32]
 
+atexit.register(_native.begin_exit)
+
 
 def _filter(x: Any, h: Any, mode: Mode, is_convolution: bool, device: object) -> Any:
     kind = kind_of(x, h)
+    if device is None and kind.is_direct(x, h):
+        result = kind.shortcut.filter(x, h, mode, is_convolution)
+        if result is not None:
+            return result
     x, h = kind.adopt(("x", "h"), (x, h), device)
     if kind.needs_dispatcher(x, h):
-        from inbounds.torch import _ops
+        from inbounds.torch._ops import filter
 
-        return _ops.filter(x, h, _operations.checked_mode(mode), is_convolution)
+        return filter(x, h, _operations.checked_mode(mode), is_convolution)
     return _operations.filter(kind, x, h, mode, is_convolution, device)
 
 
@@ -68,6 +75,7 @@ def depth_mask(depth: object, *, out: Any = None, device: object = None) -> Any:
     if out is not None:
         kind.check_out(out, values)
         _operations.check_shape("out", out.shape, "`depth`", values.shape)
+    values = kind.constant(values)
     if kind.needs_dispatcher(values, values if out is None else out):
         from inbounds.torch import _ops
 
@@ -105,11 +113,12 @@ def cost_volume(
     kind = kind_of(a, b)
     inputs = kind.adopt(("a", "b"), (a, b), device)
     geometry = geometry_of(window, first_displacement, step, kernel_size, stride, padding, dilation)
+    scale = checked_scale(scale)
     volume: Array
     if kind.needs_dispatcher(*inputs):
         from inbounds.torch import _ops
 
-        volume = cast(Array, _ops.cost_volume(*inputs, geometry, float(scale)))
+        volume = cast(Array, _ops.cost_volume(*inputs, geometry, scale, False))
     else:
         volume = _operations.cost_volume(kind, inputs[0], inputs[1], geometry, scale, device)
     return volume
@@ -135,12 +144,13 @@ def cost_volume_backward(
     first, second, weights = kind.adopt(("a", "b", "upstream"), (a, b, upstream), device)
     _operations.check_images(first, second)
     geometry = geometry_of(window, first_displacement, step, kernel_size, stride, padding, dilation)
+    scale = checked_scale(scale)
 
     def gradient(partner: Any, is_of_b: bool) -> Any:
         if kind.needs_dispatcher(weights, partner):
             from inbounds.torch import _ops
 
-            return _ops.cost_volume_gradient(weights, partner, geometry, float(scale), is_of_b)
+            return _ops.cost_volume_gradient(weights, partner, geometry, scale, False, is_of_b)
         return _operations.cost_volume_gradient(
             kind, weights, partner, geometry, scale, is_of_b, device
         )

@@ -4,6 +4,8 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from inbounds import _native
 
 #: One value for both axes, or one for rows and one for columns.
@@ -12,9 +14,12 @@ Pair = int | Sequence[int]
 Geometry = Sequence[int]
 
 LIMIT = 1 << 14
+SMALLEST_FLOAT32 = 2.0**-149
 
 
 def pair_of(name: str, value: Any, least: int) -> tuple[int, int]:
+    if type(value) is int and least <= value <= LIMIT:
+        return value, value
     try:
         is_single = isinstance(value, int) or not hasattr(value, "__len__")
         rows, columns = (value, value) if is_single else value
@@ -24,6 +29,14 @@ def pair_of(name: str, value: Any, least: int) -> tuple[int, int]:
     if not (least <= rows <= LIMIT and least <= columns <= LIMIT):
         raise ValueError(f"`{name}` is {value!r}, but must lie between {least} and {LIMIT}")
     return rows, columns
+
+
+def checked_scale(scale: object) -> float:
+    if not isinstance(scale, (int, float, np.floating, np.integer)):
+        raise TypeError(f"`scale` is a {type(scale).__name__}, but must be a plain number")
+    if 0 < abs(float(scale)) < SMALLEST_FLOAT32:
+        raise ValueError(f"`scale` is {scale}, which float32 cannot represent")
+    return float(scale)
 
 
 def geometry_of(
@@ -37,7 +50,7 @@ def geometry_of(
 ) -> list[int]:
     window, step = pair_of("window", window, 1), pair_of("step", step, 1)
     if first_displacement is None:
-        first_displacement = [-step[axis] * ((window[axis] - 1) // 2) for axis in (0, 1)]
+        first_displacement = -step[0] * ((window[0] - 1) // 2), -step[1] * ((window[1] - 1) // 2)
     return [
         *window,
         *pair_of("first_displacement", first_displacement, -LIMIT),

@@ -1,12 +1,24 @@
 """Each array is a DLPack capsule or a NumPy array. `place` is a stream's handle or a device."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 VERSION: str
 
 class KernelError(RuntimeError): ...
 class DeviceError(RuntimeError): ...
 
+class Shortcut:
+    def __init__(
+        self,
+        export: Callable[[Any], object],
+        allocate: Callable[[Any, tuple[int, ...]], object],
+        current_stream: Callable[[int], int],
+    ) -> None: ...
+    def filter(self, x: object, h: object, mode: str, is_convolution: bool) -> Any: ...
+    def cost_volume(self, a: object, b: object, geometry: Sequence[int], scale: float) -> Any: ...
+
+def begin_exit() -> None: ...
 def filter(
     place: int | str, x: object, h: object, out: object, mode: str, is_convolution: bool
 ) -> None: ...

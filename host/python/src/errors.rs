@@ -1,5 +1,6 @@
 //! From the library's errors to Python's.
 
+use crate::exit;
 use inbounds::Error;
 use pyo3::create_exception;
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
@@ -59,7 +60,7 @@ pub fn detached<T: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> Result<T, Failure> + Send,
 ) -> PyResult<T> {
-    match py.detach(|| catch_unwind(AssertUnwindSafe(work))) {
+    match py.detach(|| exit::guarded(|| catch_unwind(AssertUnwindSafe(work)))) {
         Ok(result) => Ok(result?),
         Err(_) => {
             Err(PyRuntimeError::new_err("inbounds has a bug, which is described on standard error"))

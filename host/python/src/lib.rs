@@ -3,8 +3,10 @@
 
 mod call;
 mod errors;
+mod exit;
 mod operand;
 mod operations;
+mod shortcut;
 
 use inbounds::{Device, Error, foreign};
 use pyo3::prelude::*;
@@ -58,6 +60,8 @@ mod _native {
     };
     #[pymodule_export]
     use super::{cpu_threads, default_device, survey, synchronize};
+    #[pymodule_export]
+    use super::{exit::begin_exit, shortcut::Shortcut};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -36,7 +36,7 @@ const DL_CUDA_MANAGED: i32 = 13;
 pub struct Operand {
     pub address: usize,
     pub shape: Vec<usize>,
-    /// In elements.
+    /// In elements, and zero on an axis of length 1.
     pub strides: Vec<isize>,
     /// `None` for host memory.
     pub gpu: Option<usize>,
@@ -48,11 +48,14 @@ fn row_major(shape: &[usize]) -> Vec<isize> {
 
 impl Operand {
     pub fn new(object: &Bound<'_, PyAny>) -> PyResult<Self> {
-        if object.is_instance_of::<PyCapsule>() {
-            Self::from_dlpack(object)
-        } else {
-            Self::from_numpy(object)
+        let is_capsule = object.is_instance_of::<PyCapsule>();
+        let mut operand =
+            if is_capsule { Self::from_dlpack(object) } else { Self::from_numpy(object) }?;
+        for (&len, stride) in operand.shape.iter().zip(&mut operand.strides) {
+            // CuPy divides a negative stride in bytes as if it were unsigned. The shifts undo that.
+            *stride = if len == 1 { 0 } else { (*stride << 2) >> 2 };
         }
+        Ok(operand)
     }
 
     /// The capsule is only borrowed, so its own destructor releases the tensor.

@@ -6,13 +6,13 @@ use crate::operand::Operand;
 use inbounds::{CostVolume, Mode};
 use pyo3::prelude::*;
 
-type Object<'py> = Bound<'py, PyAny>;
+pub type Object<'py> = Bound<'py, PyAny>;
 
 /// Arrays of any rank are padded to one of these: the usual, or NumPy's limit.
 const SMALL_RANK: usize = 6;
 const LARGE_RANK: usize = 64;
 
-fn parse_mode(name: &str) -> Result<Mode, Failure> {
+pub fn parse_mode(name: &str) -> Result<Mode, Failure> {
     match name {
         "full" => Ok(Mode::Full),
         "same" => Ok(Mode::Same),
@@ -32,6 +32,17 @@ pub fn filter(
     mode: &str,
     is_convolution: bool,
 ) -> PyResult<()> {
+    let operands = [&Operand::new(x)?, &Operand::new(h)?, &Operand::new(out)?];
+    run_filter(x.py(), &place, operands, parse_mode(mode)?, is_convolution)
+}
+
+pub fn run_filter(
+    py: Python<'_>,
+    place: &Place,
+    [x, h, out]: [&Operand; 3],
+    mode: Mode,
+    is_convolution: bool,
+) -> PyResult<()> {
     fn at_rank<const N: usize>(
         call: &Call,
         out: &Operand,
@@ -44,13 +55,9 @@ pub fn filter(
             false => call.stream.correlate_into(x.view(), h.view(), mode, out),
         })
     }
-    let (py, mode) = (x.py(), parse_mode(mode)?);
-    let (x, h, out) = (Operand::new(x)?, Operand::new(h)?, Operand::new(out)?);
     let work =
         if x.shape.len() <= SMALL_RANK { at_rank::<SMALL_RANK> } else { at_rank::<LARGE_RANK> };
-    call::run(py, &place, &[("x", &x), ("h", &h)], &out, |call| {
-        work(call, &out, mode, is_convolution)
-    })
+    call::run(py, place, &[("x", x), ("h", h)], out, |call| work(call, out, mode, is_convolution))
 }
 
 #[pyfunction]
@@ -90,9 +97,9 @@ pub fn depth_mask(place: Place, depth: &Object, out: &Object) -> PyResult<()> {
 }
 
 /// Rows and columns of the window, first displacement, step, kernel size, stride, padding, dilation.
-type Geometry = [isize; 14];
+pub type Geometry = [isize; 14];
 
-fn layer(geometry: Geometry, scale: f32) -> CostVolume {
+pub fn layer(geometry: Geometry, scale: f32) -> CostVolume {
     let signed = |pair: usize| [geometry[2 * pair], geometry[2 * pair + 1]];
     let sizes = |pair: usize| signed(pair).map(|size| size.max(0) as usize);
     CostVolume::new(sizes(0))
@@ -123,12 +130,19 @@ pub fn cost_volume(
     geometry: Geometry,
     scale: f32,
 ) -> PyResult<()> {
-    let (py, a, b, out) = (a.py(), Operand::new(a)?, Operand::new(b)?, Operand::new(out)?);
-    call::run(py, &place, &[("a", &a), ("b", &b)], &out, |call| {
+    let operands = [&Operand::new(a)?, &Operand::new(b)?, &Operand::new(out)?];
+    run_cost_volume(a.py(), &place, operands, &layer(geometry, scale))
+}
+
+pub fn run_cost_volume(
+    py: Python<'_>,
+    place: &Place,
+    [a, b, out]: [&Operand; 3],
+    layer: &CostVolume,
+) -> PyResult<()> {
+    call::run(py, place, &[("a", a), ("b", b)], out, |call| {
         let (a, b) = (call.read(0)?, call.read(1)?);
-        call.write(&out, |out| {
-            call.stream.cost_volume_into(a.view(), b.view(), &layer(geometry, scale), out)
-        })
+        call.write(out, |out| call.stream.cost_volume_into(a.view(), b.view(), layer, out))
     })
 }
 

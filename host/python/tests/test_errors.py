@@ -32,6 +32,9 @@ def test_other_dtypes_are_never_cast(backend, dtype):
     ("values", "kind", "message"),
     [
         ([2**24 + 1], ValueError, "`x` holds 16777217, which float32 cannot represent"),
+        ([0.5, -(2**24) - 1], ValueError, "`x` holds -16777217"),
+        ([np.ones(2)], TypeError, "`x` is a list that holds a ndarray of float64"),
+        ([torch.ones(2)], TypeError, "`x` is a list that holds a Tensor"),
         ([1.0, 1e39], ValueError, "`x` holds 1e+39"),
         ([1e-50], ValueError, "`x` holds 1e-50"),
         ([[1], [1, 2]], ValueError, "`x` is not a rectangular array"),
@@ -64,10 +67,13 @@ def test_bad_shapes_and_parameters(backend):
             image, image, 3, step=10**21
         ),
         "`kernel_size` spans 5": lambda: inbounds.cost_volume(image, image, 3, kernel_size=5),
+        "`scale` is 1e-50": lambda: inbounds.cost_volume(image, image, 3, scale=1e-50),
         "`scale` is inf": lambda: inbounds.cost_volume(image, image, 3, scale=1e300),
     }.items():
         with raises(ValueError, message):
             call()
+    with raises(TypeError, "`scale` is a Tensor"):
+        inbounds.cost_volume(image, image, 3, scale=torch.ones(()))
     for window in [2.5, (1, 2, 3), "33", None]:
         with raises(TypeError, f"`window` is {window!r}, but must be one integer or two"):
             inbounds.cost_volume(image, image, window)

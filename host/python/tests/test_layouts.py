@@ -99,6 +99,12 @@ def test_cupy(values, form, cupy):
     assert_like_clean(NUMPY_VIEWS[form](cupy, cupy.asarray(values)), cupy.asnumpy)
 
 
+def test_unaligned_gpu_tensor(values, cuda, cupy):
+    memory = cupy.asarray(np.frombuffer(b"\0" + corner(values).tobytes(), np.uint8))
+    x = torch.from_dlpack(cupy.ndarray(SHAPE, cupy.float32, memory.data + 1))
+    assert_array_equal(inbounds.convolve(x[1:, :, ::2], [1]).cpu(), corner(values)[1:, :, ::2])
+
+
 def test_unaligned_tensor(values):
     memory = bytearray(b"\0" + corner(values).tobytes())
     x = torch.frombuffer(memory, dtype=torch.float32, offset=1).view(SHAPE)

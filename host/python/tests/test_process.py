@@ -82,6 +82,29 @@ def test_exit_with_daemon_threads(python, imports, device):
 
 
 @pytest.mark.parametrize("imports", ORDERS)
+def test_exit_with_layers_in_daemon_threads_and_exit_handlers(python, imports, device):
+    script = f"""
+        import atexit, threading
+        atexit.register(lambda: print(torch.ops.inbounds.filter(x[0, 0, 0], x[0, 0, 0], "valid", True).item()))
+        {imports}
+        x = torch.ones(1, 2, 8, 8, device="{device}")
+        layer = inbounds.torch.Correlation(1, 1, 1, 1, 1)
+
+        def work():
+            while True:
+                layer(x, x), inbounds.convolve(x, x[0, 0, 0])
+                called.release()
+
+        called = threading.Semaphore(0)
+        for _ in range(3):
+            threading.Thread(target=work, daemon=True).start()
+        for _ in range(300):
+            called.acquire()
+    """
+    assert python(script) == "8.0\n"
+
+
+@pytest.mark.parametrize("imports", ORDERS)
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_data_loader_workers(python, imports, start, device):
     script = f"""

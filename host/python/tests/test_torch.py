@@ -75,6 +75,29 @@ def test_layers_and_their_copies(random, layer, parameters, is_flat):
         assert torch.equal(twin(a, b), layer(a, b))
 
 
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@pytest.mark.parametrize("jacobian", [torch.func.jacfwd, torch.func.jacrev])
+def test_forward_mode_and_function_transforms(random, jacobian):
+    for ours, formula, shapes in [
+        (inbounds.convolve, lambda x, h: formulas.convolve(x, h, "full"), [(2, 4), (3,)]),
+        (
+            SpatialCorrelationSampler(patch_size=2),
+            lambda a, b: formulas.cost_volume(a, b, (2, 2)),
+            [(1, 2, 2, 3)] * 2,
+        ),
+    ]:
+        inputs = [random(*shape).detach() for shape in shapes]
+        want = jacobian(formula, (0, 1))(*(tensor.cpu() for tensor in inputs))
+        assert_close(jacobian(ours, (0, 1))(*inputs), want, check_device=False)
+
+
+def test_a_dual_tensor_keeps_its_tangent(device):
+    ones, forward_ad = torch.ones(2, device=device), torch.autograd.forward_ad
+    with forward_ad.dual_level():
+        y = inbounds.convolve(forward_ad.make_dual(ones, 3 * ones), ones)
+        assert forward_ad.unpack_dual(y).tangent.tolist() == [3, 6, 3]
+
+
 def test_bad_layers():
     for message, make in {
         "`kernel_size` is 0": Correlation,
@@ -118,8 +141,8 @@ def test_opcheck(random):
         (ops.filter, (random(3), random(5), "valid", False)),
         (ops.lag_products, (random(2, 9), random(2, 12), 4, "full")),
         (ops.depth_mask, (image,)),
-        (ops.cost_volume, (image.requires_grad_(), random(2, 3, 6, 8), geometry, 0.5)),
-        (ops.cost_volume_gradient, (random(2, 3, 3, 6, 4), image, geometry, 0.5, True)),
+        (ops.cost_volume, (image.requires_grad_(), random(2, 3, 6, 8), geometry, 0.5, True)),
+        (ops.cost_volume_gradient, (random(2, 3, 3, 6, 4), image, geometry, 0.5, False, True)),
     ]:
         assert set(torch.library.opcheck(op.default, arguments).values()) == {"SUCCESS"}
 
@@ -149,7 +172,11 @@ def test_one_compiled_graph_serves_all_shapes(random):
     for i, (batch, height, width, taps) in enumerate(
         [(2, 9, 14, 5), (3, 12, 23, 6), (5, 7, 11, 3)]
     ):
-        inputs = random(batch, 4, height, width), random(batch, 4, height, width), random(taps)
+        inputs = (
+            random(batch, 4 + 4 * i, height, width),
+            random(batch, 4 + 4 * i, height, width),
+            random(taps),
+        )
         with torch.compiler.set_stance("fail_on_recompile" if i else "default"):
             got = outputs_and_gradients(compiled, inputs)
         assert_close(got, outputs_and_gradients(network, inputs), rtol=1e-4, atol=1e-2)

@@ -55,6 +55,9 @@ def test_depth_mask(backend):
     assert inbounds.depth_mask(depth, out=out, **backend.options) is out
     assert inbounds.depth_mask(depth, out=depth, **backend.options) is depth
     assert_array_equal([backend.to_numpy(out), backend.to_numpy(depth)], [want, want])
+    row = backend([-np.inf, 5])
+    inbounds.depth_mask(row[None], out=row.reshape(1, 2), **backend.options)
+    assert_array_equal(backend.to_numpy(row), [0, 1])
     assert inbounds.depth_mask(backend(-np.inf), **backend.options).shape == ()
 
 

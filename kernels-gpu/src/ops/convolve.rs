@@ -10,6 +10,7 @@
 use super::divisor::Divisor;
 use crate::{Block, Input, Output, Quad, RaggedInput, RaggedOutput, Shared, Thread, fma, kernel};
 use core::array::from_fn;
+use core::ops::Range;
 
 const THREADS: usize = 128;
 /// Quads of taps that are staged at once: at most one a thread, and whole turns of every window.
@@ -233,19 +234,10 @@ fn accumulate<const QUADS: usize, const RING: usize, const LEN: usize>(
     // From here on the checks are the same for all threads, which keeps the warp's control uniform.
     let own = samples.window::<THREADS>(QUADS * thread.index());
     let mut sums = *totals;
-    let add_some = |sums: &mut [Quad; QUADS], group: u32| {
-        let (window, weights) = (own.window::<RING>(group), taps.read(thread, group));
-        let ring: [Quad; RING] = from_fn(|quad| window.read(thread, quad));
-        for lane in 0..4 {
-            if (from..to).contains(&(4 * group + lane as u32)) {
-                add_tap(sums, &ring, lane, weights[lane]);
-            }
-        }
-    };
 
     let mut group = 0;
     if from > 0 {
-        add_some(&mut sums, 0);
+        add_group::<QUADS, RING>(thread, own, taps, 0, from..to, &mut sums);
         group = 1;
     }
     if 4 * (group + RING as u32) <= to {
@@ -268,10 +260,29 @@ fn accumulate<const QUADS: usize, const RING: usize, const LEN: usize>(
         }
     }
     while 4 * group < to {
-        add_some(&mut sums, group);
+        add_group::<QUADS, RING>(thread, own, taps, group, from..to, &mut sums);
         group += 1;
     }
     *totals = sums;
+}
+
+/// Adds the taps of one quad that lie in `wanted`.
+#[inline(always)]
+fn add_group<const QUADS: usize, const RING: usize>(
+    thread: Thread,
+    samples: Shared<Quad, THREADS>,
+    taps: Shared<Quad, THREADS>,
+    group: u32,
+    wanted: Range<u32>,
+    sums: &mut [Quad; QUADS],
+) {
+    let (window, weights) = (samples.window::<RING>(group), taps.read(thread, group));
+    let ring: [Quad; RING] = from_fn(|quad| window.read(thread, quad));
+    for lane in 0..4 {
+        if wanted.contains(&(4 * group + lane as u32)) {
+            add_tap(sums, &ring, lane, weights[lane]);
+        }
+    }
 }
 
 /// Adds `tap` times the samples that start `offset` places into the ring.

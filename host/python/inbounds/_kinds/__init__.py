@@ -11,11 +11,11 @@ def kind_of(*values: object) -> Kind:
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     for value in values:
         if torch is not None and isinstance(value, torch.Tensor):
-            from inbounds._kinds import tensors
+            from inbounds._kinds.tensors import TENSORS
 
-            return tensors.TENSORS
+            return TENSORS
         if cupy is not None and isinstance(value, cupy.ndarray):
-            from inbounds._kinds import cupy_arrays
+            from inbounds._kinds.cupy_arrays import CUPY_ARRAYS
 
-            return cupy_arrays.CUPY_ARRAYS
+            return CUPY_ARRAYS
     return HOST

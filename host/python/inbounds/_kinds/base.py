@@ -7,12 +7,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from inbounds._native import Shortcut
+
 #: Python's own numbers and sequences, which have no dtype.
 UNTYPED = (list, tuple, range, int, float)
 
 
+def check_untyped(name: str, values: Sequence[Any]) -> None:
+    """Refuses arrays within a list, and integers, that would lose something as float32."""
+    for value in values:
+        if isinstance(value, (list, tuple, range)):
+            check_untyped(name, value)
+        elif isinstance(value, (int, np.integer)):
+            magnitude = abs(int(value))
+            if magnitude >> 24 and magnitude // (magnitude & -magnitude) >> 24:
+                raise ValueError(f"`{name}` holds {value}, which float32 cannot represent")
+        elif isinstance(value, (float, np.generic)) or not hasattr(value, "dtype"):
+            continue
+        elif type(value) is not np.ndarray or value.dtype != np.float32:
+            what = f"{type(value).__name__} of {value.dtype}"
+            raise TypeError(f"`{name}` is a list that holds a {what}: stack it into one array")
+
+
 def from_untyped(name: str, values: object) -> NDArray[np.float32]:
     """Floats are rounded to float32, as literals. A value that would change more is refused."""
+    check_untyped(name, [values])
     try:
         exact = np.asarray(values)
     except ValueError as error:
@@ -21,10 +40,7 @@ def from_untyped(name: str, values: object) -> NDArray[np.float32]:
         raise TypeError(f"`{name}` must hold real numbers, not {exact.dtype}")
     with np.errstate(all="ignore"):
         rounded = exact.astype(np.float32)
-        if exact.dtype.kind == "f":
-            changed = (np.isinf(rounded) != np.isinf(exact)) | ((rounded == 0) != (exact == 0))
-        else:
-            changed = rounded.astype(exact.dtype) != exact
+    changed = (np.isinf(rounded) != np.isinf(exact)) | ((rounded == 0) != (exact == 0))
     if changed.any():
         raise ValueError(f"`{name}` holds {exact[changed].flat[0]}, which float32 cannot represent")
     return rounded
@@ -58,6 +74,15 @@ class Kind(ABC):
 
     array_type: Any
     float32: Any
+    shortcut: Shortcut
+
+    def is_direct(self, first: Any, second: Any) -> bool:
+        """Whether these unchecked arguments may be offered to `shortcut`."""
+        return False
+
+    def constant(self, array: Any) -> Any:
+        """The array, with no derivative."""
+        return array
 
     def adopt(self, names: Sequence[str], values: Sequence[Any], device: object) -> Sequence[Any]:
         """`values` as arrays of this kind on one device. Lists go where the arrays are."""

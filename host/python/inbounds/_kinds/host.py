@@ -9,9 +9,9 @@ import numpy as np
 from inbounds import _native
 from inbounds._kinds.base import UNTYPED, Kind, from_untyped
 
-# The rates that choose a device. docs/performance.md has the measurements behind them.
-CPU_PRODUCTS_PER_SECOND_A_THREAD = 4e9
-TRANSFER_BYTES_PER_SECOND = 5e9
+# Rounded from `overhead.py` beside an H200. Both devices give the same values, so only time is at stake.
+CPU_PRODUCTS_PER_SECOND_A_THREAD = 2e9
+TRANSFER_BYTES_PER_SECOND = 6e9
 GPU_CALL_SECONDS = 100e-6
 
 
@@ -53,7 +53,8 @@ class Host(Kind):
         if not out.flags.writeable:
             raise ValueError("`out` is read-only")
         # Checked here as well, because the kernel may be given a copy of either.
-        is_depth = out.ctypes.data == depth.ctypes.data and out.strides == depth.strides
+        is_alike = out.squeeze().strides == depth.squeeze().strides
+        is_depth = is_alike and out.ctypes.data == depth.ctypes.data
         if np.may_share_memory(out, depth) and not is_depth:
             raise ValueError("`out` overlaps `depth`")
 

@@ -5,8 +5,10 @@ from typing import Any
 
 import torch
 from torch._C import _to_dlpack as to_dlpack
+from torch.autograd import forward_ad
 
 from inbounds._kinds.base import Kind, from_untyped
+from inbounds._native import Shortcut
 
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
@@ -16,14 +18,51 @@ def is_plain(tensor: torch.Tensor) -> bool:
     return not (tensor.data_ptr() % 4 or tensor.is_neg())
 
 
+def as_bytes(tensor: torch.Tensor) -> torch.Tensor:
+    """PyTorch's own kernels would fault on unaligned floats."""
+    return tensor.unsqueeze(-1).view(torch.uint8)
+
+
 def capsule(tensor: torch.Tensor) -> object:
+    if not is_plain(tensor):
+        tensor = as_bytes(tensor.resolve_neg()).clone(memory_format=torch.contiguous_format)
+        tensor = tensor.view(torch.float32).squeeze(-1)
     # `__dlpack__` costs several microseconds more, and refuses a GPU that is not the current one.
-    return to_dlpack(tensor if is_plain(tensor) else tensor.clone().resolve_neg())
+    return to_dlpack(tensor)
+
+
+def current_stream(gpu: int) -> int:
+    return torch._C._cuda_getCurrentRawStream(gpu)
+
+
+def is_transformed() -> bool:
+    """Whether forward mode or `torch.func` is at work."""
+    return forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
+
+
+def is_observed(first: Any, second: Any) -> bool:
+    """Whether the call must pass through the dispatcher: to be traced, faked or autocast."""
+    return bool(
+        type(first) not in PLAIN_TYPES
+        or type(second) not in PLAIN_TYPES
+        or first.dtype is not torch.float32
+        or second.dtype is not torch.float32
+        or first.is_meta
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._is_tracing()
+    )
 
 
 class Tensors(Kind):
     array_type = torch.Tensor
     float32 = torch.float32
+    shortcut = Shortcut(to_dlpack, torch.Tensor.new_empty, current_stream)
+
+    def is_direct(self, first: Any, second: Any) -> bool:
+        return not (self.needs_dispatcher(first, second) or first.is_neg() or second.is_neg())
+
+    def constant(self, array: Any) -> Any:
+        return array.detach() if array.requires_grad else array
 
     def beside(self, leader: Any, name: str, values: object) -> Any:
         if torch.compiler.is_compiling():
@@ -39,15 +78,9 @@ class Tensors(Kind):
     def needs_dispatcher(self, first: Any, second: Any) -> bool:
         return bool(
             torch.compiler.is_compiling()
+            or is_observed(first, second)
             or ((first.requires_grad or second.requires_grad) and torch.is_grad_enabled())
-            or type(first) not in PLAIN_TYPES
-            or type(second) not in PLAIN_TYPES
-            or first.dtype is not torch.float32
-            or second.dtype is not torch.float32
-            or first.is_meta
-            or torch._C._len_torch_dispatch_stack()
-            or torch._C._are_functorch_transforms_active()
-            or torch._C._is_tracing()
+            or is_transformed()
         )
 
     def run(
@@ -63,7 +96,7 @@ class Tensors(Kind):
         leader = inputs[0]
         place: int | str = "cpu"
         if leader.is_cuda:
-            place = torch._C._cuda_getCurrentRawStream(leader.get_device())
+            place = current_stream(leader.get_device())
         elif not leader.is_cpu:
             raise ValueError(f"tensors on {leader.device} are not supported")
         result = out if out is not None and is_plain(out) else leader.new_empty(shape)
@@ -71,7 +104,10 @@ class Tensors(Kind):
         if result is out:
             torch.autograd.graph.increment_version(out)
         elif out is not None:
-            return out.copy_(result)
+            if out.is_neg():
+                return out.copy_(result)
+            as_bytes(out).copy_(as_bytes(result))
+            return out
         return result
 
 

@@ -45,11 +45,10 @@ class Correlation(nn.Module):
         reach, step, size = self.max_displacement // self.stride2, self.stride2, self.kernel_size
         padding = self.pad_size - self.max_displacement
         # Built by hand: the constructor has checked the values, and the op checks them again.
-        values = (2 * reach + 1, -reach * step, step, size, self.stride1, padding, 1)
-        geometry = [value for value in values for _ in "yx"]
-        channels = input1.shape[1] if input1.ndim == 4 else 1
-        scale = 1 / (size * size * max(channels, 1))
-        return _ops.cost_volume(input1, input2, geometry, scale).flatten(1, 2)
+        window, first, stride = 2 * reach + 1, -reach * step, self.stride1
+        geometry = [window, window, first, first, step, step, size, size, stride, stride]
+        geometry += [padding, padding, 1, 1]
+        return _ops.cost_volume(input1, input2, geometry, 1 / (size * size), True).flatten(1, 2)
 
     def extra_repr(self) -> str:
         names = ("pad_size", "kernel_size", "max_displacement", "stride1", "stride2")
@@ -92,7 +91,7 @@ class SpatialCorrelationSampler(nn.Module):
         )
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
-        return _ops.cost_volume(input1, input2, self._geometry(), 1.0)
+        return _ops.cost_volume(input1, input2, self._geometry(), 1.0, False)
 
     def extra_repr(self) -> str:
         names = ("kernel_size", "patch_size", "stride", "padding", "dilation", "dilation_patch")

@@ -1,74 +1,25 @@
-"""`torch.ops.inbounds`: each operation with its fake, autograd and autocast rules.
+"""`torch.ops.inbounds`. The gradients of each op are again among them, so any order works."""
 
-Every operation is bilinear, and its gradients are again among these, so any order of derivative works.
-"""
-
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from inbounds import _operations
 from inbounds._kinds import Kind
-from inbounds._kinds.base import mismatch
-from inbounds._kinds.tensors import TENSORS, Tensors
-
-Gradients = tuple[Tensor | None, ...]
-
-# `custom_op` would add several microseconds to every call.
-LIBRARY = torch.library.Library("inbounds", "DEF")
-
-
-class FakeTensors(Tensors):
-    """Makes the same checks, and a result with no values."""
-
-    def run(
-        self, kernel: object, inputs: Sequence[Any], shape: Sequence[int], *_: Any, **__: Any
-    ) -> Any:
-        return inputs[0].new_empty(shape)
-
-
-def save_inputs(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
-    # The gradient of each input needs only the other.
-    first, second, *ctx.parameters = inputs
-    needs_first, needs_second = ctx.needs_input_grad[:2]
-    ctx.save_for_backward(first if needs_second else None, second if needs_first else None)
-    ctx.lengths = first.shape[-1], second.shape[-1]
-
-
-def define(
-    schema: str,
-    backward: Callable[..., Gradients],
-    setup_context: Callable[..., None] = save_inputs,
-) -> Callable[..., Tensor]:
-    name = schema.partition("(")[0]
-    LIBRARY.define(f"{schema} -> Tensor", tags=(torch.Tag.pt2_compliant_tag,))
-    op = getattr(torch.ops.inbounds, name).default
-    operation = getattr(_operations, name)
-    names = [argument.name for argument in op._schema.arguments]
-
-    def implementation(kind: Kind, first: Tensor, *rest: Any) -> Any:
-        if rest and rest[0].device != first.device:
-            raise mismatch(names[1], rest[0], names[0], first)
-        return operation(kind, first, *rest)
-
-    LIBRARY.impl(name, partial(implementation, TENSORS), "CompositeExplicitAutograd")
-    torch.library.register_fake(op, partial(implementation, FakeTensors()), lib=LIBRARY)
-    torch.library.register_autograd(op, backward, setup_context=setup_context, lib=LIBRARY)
-    for device_type in ("cpu", "cuda"):
-        torch.library.register_autocast(op, device_type, torch.float32, lib=LIBRARY)
-    typed: Callable[..., Tensor] = op
-    return typed
+from inbounds._kinds.tensors import TENSORS
+from inbounds._layer import Geometry
+from inbounds.torch._registry import Gradients, bilinear, define
 
 
 def signal_gradient(
     upstream: Tensor, h: Tensor, samples: int, mode: str, is_convolution: bool
 ) -> Tensor:
     taps = h.shape[0]
-    pad = {"full": taps - 1, "same": taps // 2, "valid": torch.sym_max(taps - samples, 0)}[mode]
-    return filter(upstream, h, "full", not is_convolution)[..., pad : pad + samples]
+    if mode == "same":
+        return filter(upstream, h, "full", not is_convolution)[..., taps // 2 : taps // 2 + samples]
+    opposite = "valid" if mode == "full" or taps > samples else "full"
+    return filter(upstream, h, opposite, not is_convolution)
 
 
 def filter_backward(ctx: Any, upstream: Tensor) -> Gradients:
@@ -84,38 +35,83 @@ def lag_products_backward(ctx: Any, of_lags: Tensor) -> Gradients:
     return of_x, None if x is None else filter(x, of_lags, mode, False), None, None
 
 
+def scaled(scale: float, is_mean: bool, image: Tensor) -> float:
+    """The mean over channels is taken here, so that a compiled graph does not fix their number."""
+    channels = image.shape[1] if is_mean and image.ndim == 4 else 1
+    return scale / channels if isinstance(channels, int) and channels > 1 else scale
+
+
+def cost_volume_shortcut(
+    a: Tensor, b: Tensor, geometry: Geometry, scale: float, is_mean: bool
+) -> Any:
+    return TENSORS.shortcut.cost_volume(a, b, geometry, scaled(scale, is_mean, a))
+
+
+def cost_volume_forward(
+    kind: Kind, a: Tensor, b: Tensor, geometry: Geometry, scale: float, is_mean: bool
+) -> Any:
+    return _operations.cost_volume(kind, a, b, geometry, scaled(scale, is_mean, a))
+
+
 def cost_volume_backward(ctx: Any, upstream: Tensor) -> Gradients:
     a, b = ctx.saved_tensors
     of_a = None if b is None else cost_volume_gradient(upstream, b, *ctx.parameters, False)
     of_b = None if a is None else cost_volume_gradient(upstream, a, *ctx.parameters, True)
-    return of_a, of_b, None, None
+    return of_a, of_b, None, None, None
 
 
-def cost_volume_gradient_backward(ctx: Any, of_gradient: Tensor) -> Gradients:
-    (upstream, partner), (geometry, scale, is_of_b) = ctx.saved_tensors, ctx.parameters
+def gradient_forward(
+    kind: Kind,
+    upstream: Tensor,
+    partner: Tensor,
+    geometry: Geometry,
+    scale: float,
+    is_mean: bool,
+    is_of_b: bool,
+) -> Any:
+    scale = scaled(scale, is_mean, partner)
+    return _operations.cost_volume_gradient(kind, upstream, partner, geometry, scale, is_of_b)
+
+
+def gradient_backward(ctx: Any, of_gradient: Tensor) -> Gradients:
+    (upstream, partner), (*layer, is_of_b) = ctx.saved_tensors, ctx.parameters
     of_upstream = of_partner = None
     if partner is not None:
         images = (partner, of_gradient) if is_of_b else (of_gradient, partner)
-        of_upstream = cost_volume(*images, geometry, scale)
+        of_upstream = cost_volume(*images, *layer)
     if upstream is not None:
-        of_partner = cost_volume_gradient(upstream, of_gradient, geometry, scale, not is_of_b)
-    return of_upstream, of_partner, None, None, None
+        of_partner = cost_volume_gradient(upstream, of_gradient, *layer, not is_of_b)
+    return of_upstream, of_partner, None, None, None, None
 
 
 def mark_constant(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
     ctx.mark_non_differentiable(output)
 
 
-filter = define("filter(Tensor x, Tensor h, str mode, bool is_convolution)", filter_backward)
-lag_products = define(
-    "lag_products(Tensor x, Tensor upstream, SymInt taps, str mode)", lag_products_backward
+LAYER = "int[] geometry, float scale, bool is_mean"
+
+filter = bilinear(
+    "filter(Tensor x, Tensor h, str mode, bool is_convolution)",
+    _operations.filter,
+    filter_backward,
+    TENSORS.shortcut.filter,
 )
-depth_mask = define("depth_mask(Tensor depth)", lambda ctx, upstream: (None,), mark_constant)
-cost_volume = define(
-    "cost_volume(Tensor a, Tensor b, int[] geometry, float scale)", cost_volume_backward
+lag_products = bilinear(
+    "lag_products(Tensor x, Tensor upstream, SymInt taps, str mode)",
+    _operations.lag_products,
+    lag_products_backward,
 )
-cost_volume_gradient = define(
-    "cost_volume_gradient(Tensor upstream, Tensor partner, int[] geometry, float scale, "
-    "bool is_of_b)",
-    cost_volume_gradient_backward,
+cost_volume = bilinear(
+    f"cost_volume(Tensor a, Tensor b, {LAYER})",
+    cost_volume_forward,
+    cost_volume_backward,
+    cost_volume_shortcut,
+)
+cost_volume_gradient = bilinear(
+    f"cost_volume_gradient(Tensor upstream, Tensor partner, {LAYER}, bool is_of_b)",
+    gradient_forward,
+    gradient_backward,
+)
+depth_mask = define(
+    "depth_mask(Tensor depth)", _operations.depth_mask, lambda ctx, upstream: (None,), mark_constant
 )

@@ -1,0 +1,141 @@
+"""Makes a custom op of a bilinear operation, and a faster way to call it outside the compiler."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from inbounds._kinds import Kind
+from inbounds._kinds.base import mismatch
+from inbounds._kinds.tensors import TENSORS, Tensors, is_observed, is_transformed
+
+Gradients = tuple[Tensor | None, ...]
+Op = Callable[..., Tensor]
+
+# `custom_op` would add several microseconds to every call.
+LIBRARY = torch.library.Library("inbounds", "DEF")
+
+# A library takes its ops away at exit, under daemon threads and handlers that may still call them.
+for _finalizer in list(vars(weakref.finalize)["_registry"]):
+    if (_finalizer.peek() or [None])[0] is LIBRARY:
+        _finalizer.atexit = False
+
+
+class FakeTensors(Tensors):
+    """Makes the same checks, and a result with no values."""
+
+    def run(
+        self, kernel: object, inputs: Sequence[Any], shape: Sequence[int], *_: Any, **__: Any
+    ) -> Any:
+        return inputs[0].new_empty(shape)
+
+
+def define(
+    schema: str,
+    operation: Callable[..., Any],
+    backward: Callable[..., Gradients],
+    setup_context: Callable[..., None],
+) -> Op:
+    """Registers `operation(kind, *arguments)` with its fake, autograd and autocast rules."""
+    name = schema.partition("(")[0]
+    LIBRARY.define(f"{schema} -> Tensor", tags=(torch.Tag.pt2_compliant_tag,))
+    op: Op = getattr(torch.ops.inbounds, name).default
+    LIBRARY.impl(name, partial(operation, TENSORS), "CompositeExplicitAutograd")
+    torch.library.register_fake(f"inbounds::{name}", partial(operation, FakeTensors()), lib=LIBRARY)
+    torch.library.register_autograd(
+        f"inbounds::{name}", backward, setup_context=setup_context, lib=LIBRARY
+    )
+    for device_type in ("cpu", "cuda"):
+        torch.library.register_autocast(
+            f"inbounds::{name}", device_type, torch.float32, lib=LIBRARY
+        )
+    return op
+
+
+def save_inputs(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
+    first, second, *ctx.parameters = inputs
+    # The gradient of each input needs only the other.
+    needs_first, needs_second = ctx.needs_input_grad[:2]
+    ctx.save_for_backward(first if needs_second else None, second if needs_first else None)
+    ctx.lengths = first.shape[-1], second.shape[-1]
+
+
+def bilinear(
+    schema: str,
+    operation: Callable[..., Any],
+    backward: Callable[..., Gradients],
+    shortcut: Callable[..., Any] = lambda *_: None,
+) -> Op:
+    """Defines an op that is linear in each of its first two arguments. Returns its caller."""
+    names = [argument.split()[-1] for argument in schema.split(",")[:2]]
+
+    def checked(kind: Kind, first: Tensor, second: Tensor, *parameters: Any) -> Any:
+        if kind is TENSORS and not (first.is_neg() or second.is_neg()):
+            result = shortcut(first, second, *parameters)
+            if result is not None:
+                return result
+        if second.device != first.device:
+            raise mismatch(names[1], second, names[0], first)
+        return operation(kind, first, second, *parameters)
+
+    op = define(schema, checked, backward, save_inputs)
+
+    class Eager(torch.autograd.Function):
+        """The op's own rules, without two trips through the dispatcher."""
+
+        @staticmethod
+        def forward(ctx: Any, *inputs: Any) -> Any:
+            output = checked(TENSORS, *inputs)
+            save_inputs(ctx, inputs, output)
+            return output
+
+        @staticmethod
+        def backward(ctx: Any, *upstream: Any) -> Gradients:
+            return backward(ctx, *upstream)
+
+    class Transformed(Eager):
+        """For forward mode and `torch.func`. A custom op would silently give a zero tangent."""
+
+        generate_vmap_rule = True
+
+        @staticmethod
+        def forward(*inputs: Any) -> Any:
+            return op(*inputs)
+
+        @staticmethod
+        def setup_context(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+            first, second, *ctx.parameters = inputs
+            ctx.save_for_backward(first, second)
+            ctx.save_for_forward(first, second)
+            ctx.lengths = first.shape[-1], second.shape[-1]
+
+        @staticmethod
+        def jvp(ctx: Any, *tangents: Any) -> Tensor:
+            (first, second), rest = ctx.saved_tensors, ctx.parameters
+            return call(tangents[0], second, *rest) + call(first, tangents[1], *rest)
+
+    apply_transformed: Any = Transformed.apply
+    # Skips the part of `apply` that serves `torch.func`.
+    apply_eager: Any = super(torch.autograd.Function, Eager).apply
+
+    def call(first: Tensor, second: Tensor, *parameters: Any) -> Tensor:
+        result: Tensor
+        if torch.compiler.is_compiling():
+            if forward_ad._current_level >= 0:
+                raise NotImplementedError("inbounds has no forward mode under torch.compile")
+            result = op(first, second, *parameters)
+        elif is_transformed():
+            result = apply_transformed(first, second, *parameters)
+        elif is_observed(first, second):
+            result = op(first, second, *parameters)
+        elif (first.requires_grad or second.requires_grad) and torch.is_grad_enabled():
+            result = apply_eager(first, second, *parameters)
+        else:
+            result = checked(TENSORS, first, second, *parameters)
+        return result
+
+    return call

@@ -1,0 +1,98 @@
+//! A whole call on a framework's arrays in one step, as the checks in Python would cost a small call
+//! more than its launch. Anything unusual gives `None`, and is left to them.
+
+use crate::call::Place;
+use crate::operand::Operand;
+use crate::operations::{self, Geometry, Object};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+/// Three functions of one framework.
+#[pyclass(frozen)]
+pub struct Shortcut {
+    /// From an array to its DLPack capsule.
+    export: Py<PyAny>,
+    /// From an array and a shape to a new array like it.
+    allocate: Py<PyAny>,
+    /// From a GPU's ordinal to the handle of its current stream.
+    current_stream: Py<PyAny>,
+}
+
+impl Shortcut {
+    fn operand(&self, array: &Object) -> Option<Operand> {
+        let operand = Operand::new(&self.export.bind(array.py()).call1((array,)).ok()?).ok()?;
+        operand.address.is_multiple_of(size_of::<f32>()).then_some(operand)
+    }
+
+    fn run<'py>(
+        &self,
+        [first, second]: [&Object<'py>; 2],
+        shape: impl FnOnce(&[usize], &[usize]) -> Option<Vec<usize>>,
+        operation: impl FnOnce(&Place, [&Operand; 3]) -> PyResult<()>,
+    ) -> PyResult<Option<Object<'py>>> {
+        let (py, like) = (first.py(), first);
+        let Some((first, second)) = self.operand(first).zip(self.operand(second)) else {
+            return Ok(None);
+        };
+        let Some(shape) = shape(&first.shape, &second.shape).filter(|_| first.gpu == second.gpu)
+        else {
+            return Ok(None);
+        };
+        let result = self.allocate.bind(py).call1((like, PyTuple::new(py, shape)?))?;
+        let Some(out) = self.operand(&result).filter(|out| out.gpu == first.gpu) else {
+            return Ok(None);
+        };
+        let place = match out.gpu {
+            Some(gpu) => Place::Stream(self.current_stream.bind(py).call1((gpu,))?.extract()?),
+            None => Place::Device("cpu".to_owned()),
+        };
+        operation(&place, [&first, &second, &out]).map(|()| Some(result))
+    }
+}
+
+#[pymethods]
+impl Shortcut {
+    #[new]
+    fn new(export: Py<PyAny>, allocate: Py<PyAny>, current_stream: Py<PyAny>) -> Self {
+        Self { export, allocate, current_stream }
+    }
+
+    fn filter<'py>(
+        &self,
+        x: &Object<'py>,
+        h: &Object<'py>,
+        mode: &Object<'py>,
+        is_convolution: bool,
+    ) -> PyResult<Option<Object<'py>>> {
+        let Some(mode) = mode.extract().ok().and_then(|name| operations::parse_mode(name).ok())
+        else {
+            return Ok(None);
+        };
+        let shape = |signal: &[usize], filter: &[usize]| match (signal, filter) {
+            ([batch @ .., samples], &[taps]) => {
+                Some([batch, &[mode.output_len(*samples, taps).ok()?]].concat())
+            }
+            _ => None,
+        };
+        self.run([x, h], shape, |place, operands| {
+            operations::run_filter(x.py(), place, operands, mode, is_convolution)
+        })
+    }
+
+    fn cost_volume<'py>(
+        &self,
+        a: &Object<'py>,
+        b: &Object<'py>,
+        geometry: Geometry,
+        scale: f32,
+    ) -> PyResult<Option<Object<'py>>> {
+        let layer = operations::layer(geometry, scale);
+        let shape = |first: &[usize], second: &[usize]| {
+            (first == second)
+                .then(|| Some(layer.output_shape(first.try_into().ok()?).ok()?.to_vec()))?
+        };
+        self.run([a, b], shape, |place, operands| {
+            operations::run_cost_volume(a.py(), place, operands, &layer)
+        })
+    }
+}
