@@ -31,8 +31,8 @@ def capsule(tensor: torch.Tensor) -> object:
     return to_dlpack(tensor)
 
 
-def current_stream(gpu: int) -> int:
-    return torch._C._cuda_getCurrentRawStream(gpu)
+# A build of PyTorch for the CPU lacks this, and never needs it.
+current_stream: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
 
 
 def is_transformed() -> bool:
@@ -59,7 +59,18 @@ class Tensors(Kind):
     shortcut = Shortcut(to_dlpack, torch.Tensor.new_empty, current_stream)
 
     def is_direct(self, first: Any, second: Any) -> bool:
-        return not (self.needs_dispatcher(first, second) or first.is_neg() or second.is_neg())
+        # `needs_dispatcher`, less its calls and the tests that the shortcut makes itself.
+        return not (
+            torch.compiler.is_compiling()
+            or type(first) not in PLAIN_TYPES
+            or type(second) not in PLAIN_TYPES
+            or ((first.requires_grad or second.requires_grad) and torch.is_grad_enabled())
+            or first.is_neg()
+            or second.is_neg()
+            or torch._C._len_torch_dispatch_stack()
+            or torch._C._is_tracing()
+            or is_transformed()
+        )
 
     def constant(self, array: Any) -> Any:
         return array.detach() if array.requires_grad else array
