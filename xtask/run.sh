@@ -16,11 +16,24 @@ cd "$(dirname "$0")" || exit
 export INBOUNDS_DEVICE=${INBOUNDS_DEVICE:-cuda} INBOUNDS_REQUIRE_GPU=1
 
 sanitize() {
-    # The child processes only start and exit, and racecheck would take hours over the large arrays.
-    local skipped=()
-    [[ $1 == racecheck ]] && skipped=(--skip large::)
+    # The tests' child processes only start and exit, so they are not traced.
     compute-sanitizer --tool "$1" --target-processes application-only --error-exitcode 1 \
-        ./integration --quiet ::gpu "${skipped[@]}"
+        ./integration --quiet "${@:2}"
+}
+
+racecheck_one() {
+    local log
+    log=$(sanitize racecheck --exact "$1" 2>&1) || { echo "FAILED $1: $log" && return 1; }
+    echo "ok $1: $(grep -o '[0-9]* passed' <<<"$log"), ${log##*SUMMARY: }"
+}
+
+# Racecheck is slow, so each test gets a process. The one that fills the card runs alone, and the
+# arrays of 2^32 elements, which would take hours, are left out.
+racecheck() {
+    export -f sanitize racecheck_one
+    racecheck_one memory::running_out_is_an_error::gpu || return
+    ./integration --list ::gpu --skip large:: --skip running_out | sed 's/: test$//' |
+        xargs -P "$(nproc)" -n 1 bash -c 'racecheck_one "$0"'
 }
 
 with_wheel() {
@@ -31,7 +44,8 @@ with_wheel() {
 step() {
     case $1 in
     test) ./integration --quiet && ./tour ;;
-    memcheck | racecheck | initcheck | synccheck) sanitize "$1" ;;
+    memcheck | initcheck | synccheck) sanitize "$1" ::gpu ;;
+    racecheck) racecheck ;;
     python) with_wheel -m pytest -q tests ;;
     overhead) with_wheel overhead.py ;;
     peers) ./benchmark --list | with_wheel peers.py >peers.tmp && mv peers.tmp peers.json ;;

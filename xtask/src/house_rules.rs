@@ -36,9 +36,10 @@ fn unsafe_code_stays_in_the_files_that_define_the_views() {
 
 #[test]
 fn only_the_hardware_has_two_implementations() {
+    // `fault.rs` only keeps the benchmark's unchecked build from ever applying to the CPU.
     assert_eq!(
         files_matching("kernels-gpu/src", "target_(os|arch)"),
-        ["hardware/cpu.rs", "hardware/mod.rs", "lib.rs"]
+        ["fault.rs", "hardware/cpu.rs", "hardware/mod.rs", "lib.rs"]
     );
 }
 
