@@ -23,12 +23,16 @@ sanitize() {
 
 racecheck_one() {
     local log
-    log=$(sanitize racecheck --exact "$1" 2>&1) || { echo "FAILED $1: $log" && return 1; }
-    echo "ok $1: $(grep -o '[0-9]* passed' <<<"$log"), ${log##*SUMMARY: }"
+    # A name that matches no test would otherwise pass.
+    if ! log=$(sanitize racecheck --exact "$1" 2>&1) || [[ $log != *"ok. 1 passed"* ]]; then
+        echo "FAILED $1: $log"
+        return 1
+    fi
+    echo "ok $1: ${log##*SUMMARY: }"
 }
 
 # Racecheck is slow, so each test gets a process. The one that fills the card runs alone, and the
-# arrays of 2^32 elements, which would take hours, are left out.
+# arrays of 2^32 elements are left out.
 racecheck() {
     export -f sanitize racecheck_one
     racecheck_one memory::running_out_is_an_error::gpu || return
