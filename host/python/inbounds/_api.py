@@ -107,8 +107,10 @@ def cost_volume(
         Y = y*stride - padding + j*dilation, for j < kernel_size, and likewise X
 
     Terms outside the image are left out. Each parameter is one integer, or a pair for rows and
-    columns. By default the window is centred. For tensors it is differentiable in `a` and `b`.
-    `device` is as for `convolve`.
+    columns. By default the window is centred. A negative `step` runs it backwards.
+
+    `a`, `b` and the result share a dtype: float16, bfloat16, float32 or float64. The half types are
+    summed in float32. For tensors it is differentiable in `a` and `b`. `device` is as for `convolve`.
     """
     kind = kind_of(a, b)
     inputs = kind.adopt(("a", "b"), (a, b), device)
@@ -116,11 +118,11 @@ def cost_volume(
     scale = checked_scale(scale)
     volume: Array
     if kind.needs_dispatcher(*inputs):
-        from inbounds.torch import _ops
+        from inbounds.torch import _correlation
 
-        volume = cast(Array, _ops.cost_volume(*inputs, geometry, scale, False))
+        volume = cast(Array, _correlation.cost_volume(*inputs, geometry, scale, False))
     else:
-        volume = _operations.cost_volume(kind, inputs[0], inputs[1], geometry, scale, device)
+        volume = _operations.cost_volume(kind, inputs[0], inputs[1], geometry, scale, False, device)
     return volume
 
 
@@ -145,17 +147,12 @@ def cost_volume_backward(
     _operations.check_images(first, second)
     geometry = geometry_of(window, first_displacement, step, kernel_size, stride, padding, dilation)
     scale = checked_scale(scale)
+    arguments = (weights, first, second, geometry, scale, False)
+    if kind.needs_dispatcher(weights, first) or kind.needs_dispatcher(weights, second):
+        from inbounds.torch import _correlation
 
-    def gradient(partner: Any, is_of_b: bool) -> Any:
-        if kind.needs_dispatcher(weights, partner):
-            from inbounds.torch import _ops
-
-            return _ops.cost_volume_gradient(weights, partner, geometry, scale, False, is_of_b)
-        return _operations.cost_volume_gradient(
-            kind, weights, partner, geometry, scale, is_of_b, device
-        )
-
-    return gradient(second, False), gradient(first, True)
+        return cast(tuple[Array, Array], _correlation.cost_volume_gradients(*arguments))
+    return _operations.cost_volume_gradients(kind, *arguments, device)
 
 
 def devices() -> list[str]:

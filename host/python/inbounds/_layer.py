@@ -48,13 +48,15 @@ def geometry_of(
     padding: Pair = 0,
     dilation: Pair = 1,
 ) -> list[int]:
-    window, step = pair_of("window", window, 1), pair_of("step", step, 1)
+    window, steps = pair_of("window", window, 1), pair_of("step", step, -LIMIT)
+    if 0 in steps:
+        raise ValueError(f"`step` is {step!r}, but must not be zero")
     if first_displacement is None:
-        first_displacement = -step[0] * ((window[0] - 1) // 2), -step[1] * ((window[1] - 1) // 2)
+        first_displacement = -steps[0] * ((window[0] - 1) // 2), -steps[1] * ((window[1] - 1) // 2)
     return [
         *window,
         *pair_of("first_displacement", first_displacement, -LIMIT),
-        *step,
+        *steps,
         *pair_of("kernel_size", kernel_size, 1),
         *pair_of("stride", stride, 1),
         *pair_of("padding", padding, -LIMIT),
@@ -62,13 +64,14 @@ def geometry_of(
     ]
 
 
-def volume_shape(shape: Sequence[int], geometry: Geometry, scale: float) -> tuple[int, ...]:
+def volume_shape(shape: Sequence[int], geometry: Geometry, scale: float, is_flat: bool) -> tuple[int, ...]:
     if all(isinstance(length, int) for length in shape):
-        return _native.cost_volume_shape(shape, geometry, scale)
+        return _native.cost_volume_shape(shape, geometry, scale, is_flat)
 
     # The compiler's symbolic lengths. They are checked when the real call is made.
     def side(axis: int) -> int:
         kernel_size, stride, padding, dilation = geometry[6 + axis :: 2]
         return (shape[2 + axis] + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
 
-    return shape[0], geometry[0], geometry[1], side(0), side(1)
+    window = [geometry[0] * geometry[1]] if is_flat else geometry[:2]
+    return shape[0], *window, side(0), side(1)

@@ -1,5 +1,6 @@
 //! Runs one operation on the caller's arrays, without the GIL.
 
+use crate::dtype::Typed;
 use crate::errors::{self, Failure};
 use crate::operand::Operand;
 use inbounds::foreign::{self, ForeignArray};
@@ -26,14 +27,14 @@ pub struct Call<'a> {
 }
 
 /// An operand as the stream reaches it.
-pub enum Reached<const N: usize> {
-    InPlace(ForeignArray<N>),
+pub enum Reached<T: Typed, const N: usize> {
+    InPlace(ForeignArray<T, N>),
     /// A host array's copy on the GPU.
-    Staged(Array<f32, N>),
+    Staged(Array<T, N>),
 }
 
-impl<const N: usize> Reached<N> {
-    pub fn view(&self) -> View<'_, f32, N> {
+impl<T: Typed, const N: usize> Reached<T, N> {
+    pub fn view(&self) -> View<'_, T, N> {
         match self {
             Self::InPlace(array) => array.view(),
             Self::Staged(array) => array.view(),
@@ -70,14 +71,17 @@ pub fn run(
 }
 
 impl Call<'_> {
-    fn reach<const N: usize>(
+    fn reach<T: Typed, const N: usize>(
         &self,
         (name, operand): Named<'_>,
         is_read: bool,
-    ) -> Result<Reached<N>, Failure> {
+    ) -> Result<Reached<T, N>, Failure> {
         let Some((shape, strides)) = operand.padded() else {
             return Err(Failure::argument(name, format!("has more than {N} dimensions")));
         };
+        if operand.dtype != T::DTYPE {
+            return Err(Failure::dtype(name));
+        }
         if operand.gpu != self.gpu {
             return Err(Failure::argument(name, "is on another device than the other arrays"));
         }
@@ -95,16 +99,22 @@ impl Call<'_> {
     }
 
     /// The input at `position`.
-    pub fn read<const N: usize>(&self, position: usize) -> Result<Reached<N>, Failure> {
+    pub fn read<T: Typed, const N: usize>(
+        &self,
+        position: usize,
+    ) -> Result<Reached<T, N>, Failure> {
         self.reach(self.inputs[position], true)
     }
 
     /// Gives `operation` the output. If there are no inputs, the output is read as well.
-    pub fn write<const N: usize>(
+    pub fn write<T: Typed, const N: usize, E>(
         &self,
         output: &Operand,
-        operation: impl FnOnce(ViewMut<'_, f32, N>) -> inbounds::Result<()>,
-    ) -> Result<(), Failure> {
+        operation: impl FnOnce(ViewMut<'_, T, N>) -> Result<(), E>,
+    ) -> Result<(), Failure>
+    where
+        Failure: From<E> + From<inbounds::Error>,
+    {
         if let Some((name, _)) = self.inputs.iter().find(|(_, input)| input.may_overlap(output)) {
             return Err(Failure::argument("out", format!("overlaps `{name}`")));
         }
@@ -121,11 +131,11 @@ impl Call<'_> {
     }
 }
 
-fn host_values(name: &'static str, operand: &Operand) -> Result<*mut [f32], Failure> {
+fn host_values<T>(name: &'static str, operand: &Operand) -> Result<*mut [T], Failure> {
     let start = if operand.len() == 0 {
         std::ptr::dangling_mut()
     } else {
-        with_exposed_provenance_mut::<f32>(operand.address)
+        with_exposed_provenance_mut::<T>(operand.address)
     };
     if !operand.is_row_major() || !start.is_aligned() {
         return Err(Failure::argument(name, "must be contiguous and aligned to be sent to a GPU"));

@@ -3,7 +3,7 @@
 use crate::exit;
 use inbounds::Error;
 use pyo3::create_exception;
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -27,6 +27,10 @@ pub struct Failure(PyErr);
 impl Failure {
     pub fn argument(name: &str, problem: impl Display) -> Self {
         Self(PyValueError::new_err(format!("`{name}` {problem}")))
+    }
+
+    pub fn dtype(name: &str) -> Self {
+        Self(PyTypeError::new_err(format!("`{name}` does not have the dtype of the operation")))
     }
 }
 

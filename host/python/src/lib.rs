@@ -2,6 +2,8 @@
 //! the signatures.
 
 mod call;
+mod correlation;
+mod dtype;
 mod errors;
 mod exit;
 mod operand;
@@ -52,12 +54,13 @@ fn synchronize(py: Python<'_>) -> PyResult<()> {
 #[pymodule]
 mod _native {
     #[pymodule_export]
+    use super::correlation::{
+        cost_volume, cost_volume_gradient, cost_volume_gradients, cost_volume_shape,
+    };
+    #[pymodule_export]
     use super::errors::{DeviceError, KernelError};
     #[pymodule_export]
-    use super::operations::{
-        cost_volume, cost_volume_gradient, cost_volume_shape, depth_mask, filter, lag_products,
-        read_past_end,
-    };
+    use super::operations::{depth_mask, filter, lag_products, read_past_end};
     #[pymodule_export]
     use super::{cpu_threads, default_device, survey, synchronize};
     #[pymodule_export]

@@ -1,13 +1,12 @@
 //! Where an array's elements are, from a DLPack capsule or NumPy's array interface.
 
+use crate::dtype::Dtype;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use pyo3::{ffi, intern};
 use std::ops::Range;
 use std::slice;
-
-const ELEMENT_BYTES: usize = size_of::<f32>();
 
 /// `DLTensor` of dlpack.h, with which a `DLManagedTensor` begins.
 #[repr(C)]
@@ -25,16 +24,16 @@ struct DlTensor {
     byte_offset: usize,
 }
 
-const DL_FLOAT: u8 = 2;
 const DL_CPU: i32 = 1;
 const DL_CUDA: i32 = 2;
 const DL_CUDA_HOST: i32 = 3;
 const DL_CUDA_MANAGED: i32 = 13;
 
-/// An f32 array of the caller's. It is valid while the object that it came from is alive.
+/// An array of the caller's. It is valid while the object that it came from is alive.
 #[derive(PartialEq)]
 pub struct Operand {
     pub address: usize,
+    pub dtype: Dtype,
     pub shape: Vec<usize>,
     /// In elements, and zero on an axis of length 1.
     pub strides: Vec<isize>,
@@ -46,14 +45,19 @@ fn row_major(shape: &[usize]) -> Vec<isize> {
     (1..=shape.len()).map(|next| shape[next..].iter().product::<usize>() as isize).collect()
 }
 
+fn not_float() -> PyErr {
+    PyTypeError::new_err("an array is not of a supported float type")
+}
+
 impl Operand {
     pub fn new(object: &Bound<'_, PyAny>) -> PyResult<Self> {
         let is_capsule = object.is_instance_of::<PyCapsule>();
         let mut operand =
             if is_capsule { Self::from_dlpack(object) } else { Self::from_numpy(object) }?;
+        let lost_bits = operand.dtype.bytes().ilog2();
         for (&len, stride) in operand.shape.iter().zip(&mut operand.strides) {
             // CuPy divides a negative stride in bytes as if it were unsigned. The shifts undo that.
-            *stride = if len == 1 { 0 } else { (*stride << 2) >> 2 };
+            *stride = if len == 1 { 0 } else { (*stride << lost_bits) >> lost_bits };
         }
         Ok(operand)
     }
@@ -67,9 +71,8 @@ impl Operand {
                 .as_ref()
         };
         let tensor = tensor.ok_or_else(|| PyErr::fetch(capsule.py()))?;
-        if (tensor.type_code, tensor.bits, tensor.lanes) != (DL_FLOAT, 32, 1) {
-            return Err(PyTypeError::new_err("an array is not float32"));
-        }
+        let dtype = Dtype::from_dlpack(tensor.type_code, tensor.bits, tensor.lanes)
+            .ok_or_else(not_float)?;
         let gpu = match tensor.device_type {
             DL_CPU | DL_CUDA_HOST => None,
             DL_CUDA | DL_CUDA_MANAGED => Some(tensor.device_id as usize),
@@ -90,27 +93,26 @@ impl Operand {
             )
         };
         let strides = strides.unwrap_or_else(|| row_major(&shape));
-        Ok(Self { address: tensor.data + tensor.byte_offset, shape, strides, gpu })
+        Ok(Self { address: tensor.data + tensor.byte_offset, dtype, shape, strides, gpu })
     }
 
     /// Before version 2.1, NumPy's DLPack refuses read-only arrays.
     fn from_numpy(array: &Bound<'_, PyAny>) -> PyResult<Self> {
         let py = array.py();
         let interface = array.getattr(intern!(py, "__array_interface__"))?;
-        if !interface.get_item(intern!(py, "typestr"))?.eq(intern!(py, "<f4"))? {
-            return Err(PyTypeError::new_err("an array is not float32"));
-        }
+        let typestr = interface.get_item(intern!(py, "typestr"))?;
+        let dtype = Dtype::from_numpy(typestr.extract()?).ok_or_else(not_float)?;
         let (address, _is_read_only): (usize, bool) =
             interface.get_item(intern!(py, "data"))?.extract()?;
         let shape: Vec<usize> = interface.get_item(intern!(py, "shape"))?.extract()?;
         let strides =
             match interface.get_item(intern!(py, "strides"))?.extract::<Option<Vec<isize>>>()? {
                 Some(bytes) => {
-                    bytes.into_iter().map(|stride| stride / ELEMENT_BYTES as isize).collect()
+                    bytes.into_iter().map(|stride| stride / dtype.bytes() as isize).collect()
                 }
                 None => row_major(&shape),
             };
-        Ok(Self { address, shape, strides, gpu: None })
+        Ok(Self { address, dtype, shape, strides, gpu: None })
     }
 
     pub fn len(&self) -> usize {
@@ -124,10 +126,10 @@ impl Operand {
 
     /// From the lowest byte to the highest.
     fn span(&self) -> Range<i128> {
-        let mut span = self.address as i128..(self.address + ELEMENT_BYTES) as i128;
+        let mut span = self.address as i128..(self.address + self.dtype.bytes()) as i128;
         for (&len, &stride) in self.shape.iter().zip(&self.strides) {
             let end = if stride < 0 { &mut span.start } else { &mut span.end };
-            *end += (len as i128 - 1) * stride as i128 * ELEMENT_BYTES as i128;
+            *end += (len as i128 - 1) * stride as i128 * self.dtype.bytes() as i128;
         }
         span
     }

@@ -1,9 +1,9 @@
-//! Each operation, into an output that the package has allocated.
+//! The operations on f32 alone, each into an output that the package has allocated.
 
 use crate::call::{self, Call, Place};
 use crate::errors::Failure;
 use crate::operand::Operand;
-use inbounds::{CostVolume, Mode};
+use inbounds::{Mode, ViewMut};
 use pyo3::prelude::*;
 
 pub type Object<'py> = Bound<'py, PyAny>;
@@ -49,7 +49,7 @@ pub fn run_filter(
         mode: Mode,
         is_convolution: bool,
     ) -> Result<(), Failure> {
-        let (x, h) = (call.read::<N>(0)?, call.read(1)?);
+        let (x, h) = (call.read::<f32, N>(0)?, call.read(1)?);
         call.write(out, |out| match is_convolution {
             true => call.stream.convolve_into(x.view(), h.view(), mode, out),
             false => call.stream.correlate_into(x.view(), h.view(), mode, out),
@@ -84,9 +84,9 @@ pub fn depth_mask(place: Place, depth: &Object, out: &Object) -> PyResult<()> {
         is_in_place: bool,
     ) -> Result<(), Failure> {
         if is_in_place {
-            return call.write::<N>(out, |out| call.stream.depth_mask_in_place(out));
+            return call.write(out, |out: ViewMut<f32, N>| call.stream.depth_mask_in_place(out));
         }
-        let depth = call.read::<N>(0)?;
+        let depth = call.read::<f32, N>(0)?;
         call.write(out, |out| call.stream.depth_mask_into(depth.view(), out))
     }
     let (py, depth, out) = (depth.py(), Operand::new(depth)?, Operand::new(out)?);
@@ -96,93 +96,15 @@ pub fn depth_mask(place: Place, depth: &Object, out: &Object) -> PyResult<()> {
     call::run(py, &place, inputs, &out, |call| work(call, &out, inputs.is_empty()))
 }
 
-/// Rows and columns of the window, first displacement, step, kernel size, stride, padding, dilation.
-pub type Geometry = [isize; 14];
-
-pub fn layer(geometry: Geometry, scale: f32) -> CostVolume {
-    let signed = |pair: usize| [geometry[2 * pair], geometry[2 * pair + 1]];
-    let sizes = |pair: usize| signed(pair).map(|size| size.max(0) as usize);
-    CostVolume::new(sizes(0))
-        .first_displacement(signed(1))
-        .step(sizes(2))
-        .kernel_size(sizes(3))
-        .stride(sizes(4))
-        .padding(signed(5))
-        .dilation(sizes(6))
-        .scale(scale)
-}
-
-#[pyfunction]
-pub fn cost_volume_shape(
-    shape: [usize; 4],
-    geometry: Geometry,
-    scale: f32,
-) -> PyResult<(usize, usize, usize, usize, usize)> {
-    Ok(layer(geometry, scale).output_shape(shape).map_err(Failure::from)?.into())
-}
-
-#[pyfunction]
-pub fn cost_volume(
-    place: Place,
-    a: &Object,
-    b: &Object,
-    out: &Object,
-    geometry: Geometry,
-    scale: f32,
-) -> PyResult<()> {
-    let operands = [&Operand::new(a)?, &Operand::new(b)?, &Operand::new(out)?];
-    run_cost_volume(a.py(), &place, operands, &layer(geometry, scale))
-}
-
-pub fn run_cost_volume(
-    py: Python<'_>,
-    place: &Place,
-    [a, b, out]: [&Operand; 3],
-    layer: &CostVolume,
-) -> PyResult<()> {
-    call::run(py, place, &[("a", a), ("b", b)], out, |call| {
-        let (a, b) = (call.read(0)?, call.read(1)?);
-        call.write(out, |out| call.stream.cost_volume_into(a.view(), b.view(), layer, out))
-    })
-}
-
-/// The gradient of one input, which depends only on `partner`, the other.
-#[pyfunction]
-pub fn cost_volume_gradient(
-    place: Place,
-    upstream: &Object,
-    partner: &Object,
-    out: &Object,
-    geometry: Geometry,
-    scale: f32,
-    is_of_b: bool,
-) -> PyResult<()> {
-    let (py, layer) = (out.py(), layer(geometry, scale));
-    let (upstream, partner, out) =
-        (Operand::new(upstream)?, Operand::new(partner)?, Operand::new(out)?);
-    call::run(py, &place, &[("upstream", &upstream), ("partner", &partner)], &out, |call| {
-        let (upstream, partner) = (call.read(0)?, call.read(1)?);
-        call.write(&out, |out| {
-            let (of_a, of_b) = if is_of_b { (None, Some(out)) } else { (Some(out), None) };
-            call.stream.cost_volume_backward_into(
-                partner.view(),
-                partner.view(),
-                upstream.view(),
-                &layer,
-                of_a,
-                of_b,
-            )
-        })
-    })
-}
-
 /// Reads one element past the end of `values`, for the self-check.
 #[pyfunction]
 pub fn read_past_end(place: Place, values: &Object, out: &Object) -> PyResult<()> {
     use inbounds_kernels::ops::read_at::read_at;
     let (py, values, out) = (values.py(), Operand::new(values)?, Operand::new(out)?);
     call::run(py, &place, &[("values", &values)], &out, |call| {
-        let (index, values) = (values.len() as i64, call.read(0)?);
-        call.write(&out, |out| call.stream.launch(read_at, 1, (values.view(), index, out)))
+        let (index, values) = (values.len() as i64, call.read::<f32, 1>(0)?);
+        call.write(&out, |out: ViewMut<f32, 1>| {
+            call.stream.launch(read_at, 1, (values.view(), index, out))
+        })
     })
 }

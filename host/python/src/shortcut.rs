@@ -2,8 +2,10 @@
 //! more than its launch. Anything unusual gives `None`, and is left to them.
 
 use crate::call::Place;
+use crate::correlation::{Geometry, Layer};
+use crate::dtype::Dtype;
 use crate::operand::Operand;
-use crate::operations::{self, Geometry, Object};
+use crate::operations::{self, Object};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -21,21 +23,21 @@ pub struct Shortcut {
 impl Shortcut {
     fn operand(&self, array: &Object) -> Option<Operand> {
         let operand = Operand::new(&self.export.bind(array.py()).call1((array,)).ok()?).ok()?;
-        operand.address.is_multiple_of(size_of::<f32>()).then_some(operand)
+        operand.address.is_multiple_of(operand.dtype.bytes()).then_some(operand)
     }
 
     fn run<'py>(
         &self,
         [first, second]: [&Object<'py>; 2],
-        shape: impl FnOnce(&[usize], &[usize]) -> Option<Vec<usize>>,
-        operation: impl FnOnce(&Place, [&Operand; 3]) -> PyResult<()>,
+        shape: impl FnOnce(&Operand, &Operand) -> Option<Vec<usize>>,
+        operation: impl FnOnce(&Place, [&Operand; 2], Operand) -> PyResult<()>,
     ) -> PyResult<Option<Object<'py>>> {
         let (py, like) = (first.py(), first);
         let Some((first, second)) = self.operand(first).zip(self.operand(second)) else {
             return Ok(None);
         };
-        let Some(shape) = shape(&first.shape, &second.shape).filter(|_| first.gpu == second.gpu)
-        else {
+        let is_alike = (first.gpu, first.dtype) == (second.gpu, second.dtype);
+        let Some(shape) = shape(&first, &second).filter(|_| is_alike) else {
             return Ok(None);
         };
         let result = self.allocate.bind(py).call1((like, PyTuple::new(py, shape)?))?;
@@ -46,7 +48,7 @@ impl Shortcut {
             Some(gpu) => Place::Stream(self.current_stream.bind(py).call1((gpu,))?.extract()?),
             None => Place::Device("cpu".to_owned()),
         };
-        operation(&place, [&first, &second, &out]).map(|()| Some(result))
+        operation(&place, [&first, &second], out).map(|()| Some(result))
     }
 }
 
@@ -68,14 +70,14 @@ impl Shortcut {
         else {
             return Ok(None);
         };
-        let shape = |signal: &[usize], filter: &[usize]| match (signal, filter) {
-            ([batch @ .., samples], &[taps]) => {
+        let shape = |x: &Operand, h: &Operand| match (x.dtype, &x.shape[..], &h.shape[..]) {
+            (Dtype::F32, [batch @ .., samples], &[taps]) => {
                 Some([batch, &[mode.output_len(*samples, taps).ok()?]].concat())
             }
             _ => None,
         };
-        self.run([x, h], shape, |place, operands| {
-            operations::run_filter(x.py(), place, operands, mode, is_convolution)
+        self.run([x, h], shape, |place, [signal, filter], out| {
+            operations::run_filter(x.py(), place, [signal, filter, &out], mode, is_convolution)
         })
     }
 
@@ -84,15 +86,14 @@ impl Shortcut {
         a: &Object<'py>,
         b: &Object<'py>,
         geometry: Geometry,
-        scale: f32,
+        scale: f64,
+        is_flat: bool,
     ) -> PyResult<Option<Object<'py>>> {
-        let layer = operations::layer(geometry, scale);
-        let shape = |first: &[usize], second: &[usize]| {
-            (first == second)
-                .then(|| Some(layer.output_shape(first.try_into().ok()?).ok()?.to_vec()))?
+        let layer = Layer::new(geometry, scale);
+        let shape = |a: &Operand, b: &Operand| {
+            let image = a.shape[..].try_into().ok().filter(|_| a.shape == b.shape)?;
+            layer.volume_shape(image, is_flat).ok()
         };
-        self.run([a, b], shape, |place, operands| {
-            operations::run_cost_volume(a.py(), place, operands, &layer)
-        })
+        self.run([a, b], shape, |place, images, out| layer.forward(a.py(), place, images, out))
     }
 }

@@ -1,7 +1,7 @@
 """What every kind of array provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,8 @@ class Kind(ABC):
 
     array_type: Any
     float32: Any
+    #: The dtypes of the correlation layer.
+    floats: Collection[Any]
     shortcut: Shortcut
 
     def is_direct(self, first: Any, second: Any) -> bool:
@@ -106,9 +108,24 @@ class Kind(ABC):
     def beside(self, leader: Any, name: str, values: object) -> Any:
         """Untyped `values` as an array on the device of `leader`."""
 
+    def dtype_of(self, name: str, array: Any) -> Any:
+        """The dtype that a kernel would be given."""
+        return array.dtype
+
     def check_float32(self, name: str, array: Any) -> None:
-        if array.dtype != self.float32:
+        if self.dtype_of(name, array) != self.float32:
             raise TypeError(f"`{name}` is {array.dtype}, but only float32 is supported")
+
+    def check_floats(self, **arrays: Any) -> None:
+        """The first array has one of `floats`, and the others have the same."""
+        (leader_name, leader), *others = arrays.items()
+        dtype = self.dtype_of(leader_name, leader)
+        if dtype not in self.floats:
+            supported = ", ".join(map(str, self.floats))
+            raise TypeError(f"`{leader_name}` is {dtype}, but must be one of {supported}")
+        for name, array in others:
+            if self.dtype_of(name, array) != dtype:
+                raise TypeError(f"`{name}` is {array.dtype}, but `{leader_name}` is {dtype}")
 
     def check_out(self, out: Any, depth: Any) -> None:
         if not isinstance(out, self.array_type) or location(out) != location(depth):
@@ -119,7 +136,33 @@ class Kind(ABC):
         """Whether PyTorch must see the call, to differentiate, trace or autocast it."""
         return False
 
+    def is_channels_last(self, image: Any) -> bool:
+        """Whether the channels of a pixel are adjacent. A slice of such an image is one too."""
+        return bool(image.strides[1] == image.itemsize)
+
     @abstractmethod
+    def empty(self, like: Any, shape: Sequence[int]) -> Any:
+        """A row-major array with the dtype and device of `like`."""
+
+    def empty_image(self, like: Any, is_channels_last: bool) -> Any:
+        """An array with the shape (N, C, H, W) of `like` as well."""
+        if not is_channels_last:
+            return self.empty(like, like.shape)
+        batch, channels, height, width = like.shape
+        return self.empty(like, (batch, height, width, channels)).transpose(0, 3, 1, 2)
+
+    @abstractmethod
+    def launch(
+        self,
+        kernel: Callable[..., None],
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
+        parameters: Sequence[object],
+        terms: int,
+        device: object,
+    ) -> None:
+        """Calls a native function. Each element of `outputs` is a sum of `terms`."""
+
     def run(
         self,
         kernel: Callable[..., None],
@@ -130,4 +173,7 @@ class Kind(ABC):
         device: object,
         out: Any = None,
     ) -> Any:
-        """Calls a native function for a result of `shape`, each element a sum of `terms`."""
+        """`launch` for one result of `shape`, which is `out` if that is given."""
+        result = self.empty(inputs[0], shape) if out is None else out
+        self.launch(kernel, inputs, (result,), parameters, terms, device)
+        return result

@@ -14,20 +14,22 @@ export = methodcaller("__dlpack__", stream=-1)
 
 
 def is_aligned(array: Any) -> bool:
-    return not (array.data.ptr % 4 or any(stride % 4 for stride in array.strides))
+    return not any(offset % array.itemsize for offset in (array.data.ptr, *array.strides))
 
 
 def capsule(array: Any) -> object:
     if not is_aligned(array):
         # Copied byte by byte, because CuPy's own kernels would fault on these floats.
-        as_bytes = cupy.ndarray((*array.shape, 4), cupy.uint8, array.data, (*array.strides, 1))
-        array = as_bytes.copy().view(cupy.float32)[..., 0]
+        shape, strides = (*array.shape, array.itemsize), (*array.strides, 1)
+        as_bytes = cupy.ndarray(shape, cupy.uint8, array.data, strides)
+        array = as_bytes.copy().view(array.dtype)[..., 0]
     return export(array)
 
 
 class CupyArrays(Kind):
     array_type = cupy.ndarray
     float32 = cupy.dtype("float32")
+    floats = tuple(map(cupy.dtype, ("float16", "float32", "float64")))
     shortcut = Shortcut(
         export,
         lambda like, shape: cupy.ndarray(shape, like.dtype),
@@ -47,21 +49,22 @@ class CupyArrays(Kind):
         if not is_aligned(out):
             raise ValueError("`out` is not aligned to its elements")
 
-    def run(
+    def empty(self, like: Any, shape: Sequence[int]) -> Any:
+        with like.device:
+            return cupy.empty(shape, like.dtype)
+
+    def launch(
         self,
         kernel: Callable[..., None],
         inputs: Sequence[Any],
-        shape: Sequence[int],
+        outputs: Sequence[Any],
         parameters: Sequence[object],
         terms: int,
         device: object,
-        out: Any = None,
-    ) -> Any:
+    ) -> None:
         with inputs[0].device:
-            result = cupy.empty(shape, self.float32) if out is None else out
             stream = cupy.cuda.get_current_stream().ptr
-            kernel(stream, *map(capsule, inputs), capsule(result), *parameters)
-        return result
+            kernel(stream, *map(capsule, (*inputs, *outputs)), *parameters)
 
 
 CUPY_ARRAYS = CupyArrays()

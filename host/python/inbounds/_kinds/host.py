@@ -9,7 +9,8 @@ import numpy as np
 from inbounds import _native
 from inbounds._kinds.base import UNTYPED, Kind, from_untyped
 
-# Rounded from `overhead.py` beside an H200. Both devices give the same values, so only time is at stake.
+# Rounded from `overhead.py` beside an H200.
+# The devices differ by rounding at most, so only time is at stake.
 CPU_PRODUCTS_PER_SECOND_A_THREAD = 2e9
 TRANSFER_BYTES_PER_SECOND = 6e9
 GPU_CALL_SECONDS = 100e-6
@@ -26,6 +27,10 @@ def choose_device(products: int, transferred_bytes: int) -> str:
     return "cpu"
 
 
+def native(dtype: Any) -> Any:
+    return dtype if dtype.isnative else dtype.newbyteorder()
+
+
 def is_usable(array: Any, on_gpu: bool) -> bool:
     flags = array.flags
     return bool(flags.aligned and array.dtype.isnative and (flags.c_contiguous or not on_gpu))
@@ -33,6 +38,8 @@ def is_usable(array: Any, on_gpu: bool) -> bool:
 
 class Host(Kind):
     array_type = np.ndarray
+    float32 = np.dtype("float32")
+    floats = tuple(map(np.dtype, ("float16", "float32", "float64")))
 
     def adopt(self, names: Sequence[str], values: Sequence[Any], device: object) -> Sequence[Any]:
         return [self.beside(None, *named) for named in zip(names, values, strict=True)]
@@ -44,9 +51,8 @@ class Host(Kind):
             raise TypeError(f"`{name}` is a masked array: fill it first")
         return np.asarray(values)
 
-    def check_float32(self, name: str, array: Any) -> None:
-        if array.dtype.char != "f":
-            raise TypeError(f"`{name}` is {array.dtype}, but only float32 is supported")
+    def dtype_of(self, name: str, array: Any) -> Any:
+        return native(array.dtype)
 
     def check_out(self, out: Any, depth: Any) -> None:
         super().check_out(out, depth)
@@ -58,30 +64,31 @@ class Host(Kind):
         if np.may_share_memory(out, depth) and not is_depth:
             raise ValueError("`out` overlaps `depth`")
 
-    def run(
+    def empty(self, like: Any, shape: Sequence[int]) -> Any:
+        return np.empty(shape, native(like.dtype))
+
+    def launch(
         self,
         kernel: Callable[..., None],
         inputs: Sequence[Any],
-        shape: Sequence[int],
+        outputs: Sequence[Any],
         parameters: Sequence[object],
         terms: int,
         device: object,
-        out: Any = None,
-    ) -> Any:
-        result = np.empty(shape, np.float32) if out is None else np.asarray(out)
+    ) -> None:
         if device is None:
-            transferred = result.nbytes + sum(array.nbytes for array in inputs)
-            device = choose_device(result.size * terms, transferred)
+            transferred = sum(array.nbytes for array in (*inputs, *outputs))
+            device = choose_device(sum(array.size for array in outputs) * terms, transferred)
         on_gpu = "cuda" in str(device).lower()
         arrays = [
-            array if is_usable(array, on_gpu) else np.array(array, np.float32, order="C")
+            array if is_usable(array, on_gpu) else np.array(array, native(array.dtype), order="C")
             for array in inputs
         ]
-        target = result if is_usable(result, on_gpu) else np.empty(shape, np.float32)
-        kernel(str(device), *arrays, target, *parameters)
-        if target is not result:
-            result[...] = target
-        return result if out is None else out
+        targets = [out if is_usable(out, on_gpu) else self.empty(out, out.shape) for out in outputs]
+        kernel(str(device), *arrays, *targets, *parameters)
+        for out, target in zip(outputs, targets, strict=True):
+            if target is not out:
+                np.asarray(out)[...] = target
 
 
 HOST = Host()

@@ -1,6 +1,6 @@
 """PyTorch tensors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
@@ -11,11 +11,13 @@ from inbounds._kinds.base import Kind, from_untyped
 from inbounds._native import Shortcut
 
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+FLOAT32 = (torch.float32,)
+FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
     """Whether the tensor's memory holds its values, as aligned floats."""
-    return not (tensor.data_ptr() % 4 or tensor.is_neg())
+    return not (tensor.data_ptr() % tensor.itemsize or tensor.is_neg())
 
 
 def as_bytes(tensor: torch.Tensor) -> torch.Tensor:
@@ -25,8 +27,8 @@ def as_bytes(tensor: torch.Tensor) -> torch.Tensor:
 
 def capsule(tensor: torch.Tensor) -> object:
     if not is_plain(tensor):
-        tensor = as_bytes(tensor.resolve_neg()).clone(memory_format=torch.contiguous_format)
-        tensor = tensor.view(torch.float32).squeeze(-1)
+        copy = as_bytes(tensor.resolve_neg()).clone(memory_format=torch.contiguous_format)
+        tensor = copy.view(tensor.dtype).squeeze(-1)
     # `__dlpack__` costs several microseconds more, and refuses a GPU that is not the current one.
     return to_dlpack(tensor)
 
@@ -40,13 +42,13 @@ def is_transformed() -> bool:
     return forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
 
 
-def is_observed(first: Any, second: Any) -> bool:
+def is_observed(first: Any, second: Any, dtypes: Collection[torch.dtype]) -> bool:
     """Whether the call must pass through the dispatcher: to be traced, faked or autocast."""
     return bool(
         type(first) not in PLAIN_TYPES
         or type(second) not in PLAIN_TYPES
-        or first.dtype is not torch.float32
-        or second.dtype is not torch.float32
+        or (dtype := first.dtype) is not second.dtype
+        or dtype not in dtypes
         or first.is_meta
         or torch._C._len_torch_dispatch_stack()
         or torch._C._is_tracing()
@@ -56,6 +58,7 @@ def is_observed(first: Any, second: Any) -> bool:
 class Tensors(Kind):
     array_type = torch.Tensor
     float32 = torch.float32
+    floats = FLOATS
     shortcut = Shortcut(to_dlpack, torch.Tensor.new_empty, current_stream)
 
     def is_direct(self, first: Any, second: Any) -> bool:
@@ -80,19 +83,45 @@ class Tensors(Kind):
             return torch.tensor(values, dtype=torch.float32, device=leader.device)
         return torch.from_numpy(from_untyped(name, values)).to(leader.device)
 
-    def check_float32(self, name: str, array: Any) -> None:
-        if array.dtype is not torch.float32:
-            super().check_float32(name, array)
+    def dtype_of(self, name: str, array: Any) -> Any:
         if array.layout is not torch.strided:
             raise TypeError(f"`{name}` is {array.layout}, but only dense tensors are supported")
+        return array.dtype
 
     def needs_dispatcher(self, first: Any, second: Any) -> bool:
         return bool(
             torch.compiler.is_compiling()
-            or is_observed(first, second)
+            or is_observed(first, second, FLOAT32)
             or ((first.requires_grad or second.requires_grad) and torch.is_grad_enabled())
             or is_transformed()
         )
+
+    def is_channels_last(self, image: Any) -> bool:
+        return bool(image.stride(1) == 1)
+
+    def empty(self, like: Any, shape: Sequence[int]) -> Any:
+        return like.new_empty(shape)
+
+    def empty_image(self, like: Any, is_channels_last: bool) -> Any:
+        layout = torch.channels_last if is_channels_last else torch.contiguous_format
+        return torch.empty_like(like, memory_format=layout)
+
+    def launch(
+        self,
+        kernel: Callable[..., None],
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
+        parameters: Sequence[object],
+        terms: int,
+        device: object,
+    ) -> None:
+        leader = inputs[0]
+        place: int | str = "cpu"
+        if leader.is_cuda:
+            place = current_stream(leader.get_device())
+        elif not leader.is_cpu:
+            raise ValueError(f"tensors on {leader.device} are not supported")
+        kernel(place, *map(capsule, inputs), *map(to_dlpack, outputs), *parameters)
 
     def run(
         self,
@@ -104,14 +133,8 @@ class Tensors(Kind):
         device: object,
         out: Any = None,
     ) -> Any:
-        leader = inputs[0]
-        place: int | str = "cpu"
-        if leader.is_cuda:
-            place = current_stream(leader.get_device())
-        elif not leader.is_cpu:
-            raise ValueError(f"tensors on {leader.device} are not supported")
-        result = out if out is not None and is_plain(out) else leader.new_empty(shape)
-        kernel(place, *map(capsule, inputs), to_dlpack(result), *parameters)
+        result = out if out is not None and is_plain(out) else inputs[0].new_empty(shape)
+        self.launch(kernel, inputs, (result,), parameters, terms, device)
         if result is out:
             torch.autograd.graph.increment_version(out)
         elif out is not None:

@@ -1,8 +1,8 @@
 """Makes a custom op of a bilinear operation, and a faster way to call it outside the compiler."""
 
 import weakref
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ from inbounds._kinds.tensors import TENSORS, Tensors, is_observed, is_transforme
 
 Gradients = tuple[Tensor | None, ...]
 Op = Callable[..., Tensor]
+Dtypes = Collection[torch.dtype]
 
 # `custom_op` would add several microseconds to every call.
 LIBRARY = torch.library.Library("inbounds", "DEF")
@@ -28,10 +29,20 @@ for _finalizer in list(vars(weakref.finalize)["_registry"]):
 class FakeTensors(Tensors):
     """Makes the same checks, and a result with no values."""
 
-    def run(
-        self, kernel: object, inputs: Sequence[Any], shape: Sequence[int], *_: Any, **__: Any
-    ) -> Any:
-        return inputs[0].new_empty(shape)
+    def launch(self, *_: Any, **__: Any) -> None:
+        pass
+
+
+def autocast(arguments: Sequence[Any], dtypes: Dtypes) -> Sequence[Any]:
+    """Casts the tensors to the widest of their dtypes, or to float32 if the op lacks that one."""
+    found = [each.dtype for each in arguments if isinstance(each, Tensor)]
+    widest = reduce(torch.promote_types, found)
+    if widest not in dtypes:
+        widest = torch.promote_types(widest, torch.float32)
+    # The op then refuses the argument as it was given.
+    if widest not in dtypes or not all(dtype.is_floating_point for dtype in found):
+        return arguments
+    return [each.to(widest) if isinstance(each, Tensor) else each for each in arguments]
 
 
 def define(
@@ -39,38 +50,40 @@ def define(
     operation: Callable[..., Any],
     backward: Callable[..., Gradients],
     setup_context: Callable[..., None],
-) -> Op:
+    dtypes: Dtypes,
+) -> Callable[..., Any]:
     """Registers `operation(kind, *arguments)` with its fake, autograd and autocast rules."""
     name = schema.partition("(")[0]
-    LIBRARY.define(f"{schema} -> Tensor", tags=(torch.Tag.pt2_compliant_tag,))
-    op: Op = getattr(torch.ops.inbounds, name).default
+    LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    op: Callable[..., Any] = getattr(torch.ops.inbounds, name).default
     LIBRARY.impl(name, partial(operation, TENSORS), "CompositeExplicitAutograd")
     torch.library.register_fake(f"inbounds::{name}", partial(operation, FakeTensors()), lib=LIBRARY)
     torch.library.register_autograd(
         f"inbounds::{name}", backward, setup_context=setup_context, lib=LIBRARY
     )
-    for device_type in ("cpu", "cuda"):
-        torch.library.register_autocast(
-            f"inbounds::{name}", device_type, torch.float32, lib=LIBRARY
-        )
+
+    # `register_autocast` can only cast to one fixed dtype.
+    def cast_and_call(key: Any, *arguments: Any) -> Any:
+        with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(key)):
+            return op(*autocast(arguments, dtypes))
+
+    for key in ("AutocastCPU", "AutocastCUDA"):
+        LIBRARY.impl(name, partial(cast_and_call, getattr(torch._C.DispatchKey, key)), key)
     return op
-
-
-def save_inputs(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
-    first, second, *ctx.parameters = inputs
-    # The gradient of each input needs only the other.
-    needs_first, needs_second = ctx.needs_input_grad[:2]
-    ctx.save_for_backward(first if needs_second else None, second if needs_first else None)
-    ctx.lengths = first.shape[-1], second.shape[-1]
 
 
 def bilinear(
     schema: str,
     operation: Callable[..., Any],
     backward: Callable[..., Gradients],
+    traits: Callable[[Tensor, Tensor], object],
+    dtypes: Dtypes,
     shortcut: Callable[..., Any] = lambda *_: None,
 ) -> Op:
-    """Defines an op that is linear in each of its first two arguments. Returns its caller."""
+    """Defines an op that is linear in each of its first two arguments. Returns its caller.
+
+    `ctx.traits` keeps what `backward` must know of those two even when they are not saved.
+    """
     names = [argument.split()[-1] for argument in schema.split(",")[:2]]
 
     def checked(kind: Kind, first: Tensor, second: Tensor, *parameters: Any) -> Any:
@@ -82,7 +95,14 @@ def bilinear(
             raise mismatch(names[1], second, names[0], first)
         return operation(kind, first, second, *parameters)
 
-    op = define(schema, checked, backward, save_inputs)
+    def save_inputs(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
+        first, second, *ctx.parameters = inputs
+        # The gradient of each input needs only the other.
+        needs_first, needs_second = ctx.needs_input_grad[:2]
+        ctx.save_for_backward(first if needs_second else None, second if needs_first else None)
+        ctx.traits = traits(first, second)
+
+    op = define(f"{schema} -> Tensor", checked, backward, save_inputs, dtypes)
 
     class Eager(torch.autograd.Function):
         """The op's own rules, without two trips through the dispatcher."""
@@ -111,7 +131,7 @@ def bilinear(
             first, second, *ctx.parameters = inputs
             ctx.save_for_backward(first, second)
             ctx.save_for_forward(first, second)
-            ctx.lengths = first.shape[-1], second.shape[-1]
+            ctx.traits = traits(first, second)
 
         @staticmethod
         def jvp(ctx: Any, *tangents: Any) -> Tensor:
@@ -129,8 +149,11 @@ def bilinear(
                 raise NotImplementedError("inbounds has no forward mode under torch.compile")
             result = op(first, second, *parameters)
         elif is_transformed():
+            # The inputs are saved as they are here, and `backward` may run outside autocast.
+            if torch._C._is_any_autocast_enabled():
+                first, second = autocast((first, second), dtypes)
             result = apply_transformed(first, second, *parameters)
-        elif is_observed(first, second):
+        elif is_observed(first, second, dtypes):
             result = op(first, second, *parameters)
         elif (first.requires_grad or second.requires_grad) and torch.is_grad_enabled():
             result = apply_eager(first, second, *parameters)
