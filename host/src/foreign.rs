@@ -6,7 +6,8 @@ use crate::cpu::ALIGNMENT;
 use crate::driver::{self, GpuStream, Survey};
 use crate::layout::Layout;
 use crate::queue::Queue;
-use crate::{Device, Error, Result, Stream, View, ViewMut};
+use crate::{Device, Element, Error, Result, Stream, View, ViewMut};
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 /// The driver and its GPUs. It makes no context, and so takes no GPU memory.
@@ -43,16 +44,17 @@ pub fn synchronize() -> Result<()> {
 }
 
 /// Memory that another framework owns.
-pub struct ForeignArray<const N: usize> {
+pub struct ForeignArray<T, const N: usize> {
     buffer: Buffer,
     layout: Layout<N>,
+    marker: PhantomData<T>,
 }
 
-impl<const N: usize> ForeignArray<N> {
+impl<T: Element, const N: usize> ForeignArray<T, N> {
     /// `address` is that of the element at index zero, and `strides` are in elements.
     ///
     /// # Safety
-    /// Each element is an `f32` on the stream's device that the stream may use, and that stays valid
+    /// Each element is a `T` on the stream's device that the stream may use, and that stays valid
     /// until its work ends. One that is written through [`view_mut`](Self::view_mut) is writable and
     /// belongs to no other argument of that call.
     pub unsafe fn new(
@@ -63,26 +65,27 @@ impl<const N: usize> ForeignArray<N> {
         strides: [isize; N],
     ) -> Result<Self> {
         let is_empty = shape.contains(&0);
-        if !is_empty && (address == 0 || !address.is_multiple_of(size_of::<f32>())) {
+        if !is_empty && (address == 0 || !address.is_multiple_of(size_of::<T>())) {
             return Err(Error::invalid(argument, "is not aligned to its elements"));
         }
         // As if it were part of a buffer at address zero, which like any other starts on a quad.
-        let offset = if is_empty { 0 } else { address / size_of::<f32>() };
-        let all_memory = isize::MAX as usize / size_of::<f32>();
-        let layout = Layout { offset, shape, strides }.within(all_memory, size_of::<f32>())?;
+        let offset = if is_empty { 0 } else { address / size_of::<T>() };
+        let all_memory = isize::MAX as usize / size_of::<T>();
+        let layout = Layout { offset, shape, strides }.within(all_memory, size_of::<T>())?;
         Ok(Self {
             buffer: Buffer::foreign(&stream.queue, if is_empty { ALIGNMENT } else { 0 }),
             layout,
+            marker: PhantomData,
         })
     }
 
     /// For reading.
-    pub fn view(&self) -> View<'_, f32, N> {
+    pub fn view(&self) -> View<'_, T, N> {
         View::new(&self.buffer, self.layout)
     }
 
     /// For writing. It fails where two indices could name one element.
-    pub fn view_mut(&mut self, argument: &'static str) -> Result<ViewMut<'_, f32, N>> {
+    pub fn view_mut(&mut self, argument: &'static str) -> Result<ViewMut<'_, T, N>> {
         if !self.layout.has_distinct_elements() {
             return Err(Error::invalid(argument, "has strides that could write an element twice"));
         }

@@ -108,6 +108,20 @@ array_arguments! {
         |part| (part.view, if part.is_whole { Use::WriteWhole } else { Use::WritePart });
 }
 
+/// An output that the kernel finds empty where it is `None`.
+pub struct OrEmpty<'a, T, const N: usize>(pub Option<ViewMut<'a, T, N>>);
+
+// SAFETY: as for the view. An empty one reaches no memory.
+unsafe impl<'a, T: Element, const N: usize> Argument<'a, Output<'static, T, N>>
+    for OrEmpty<'a, T, N>
+{
+    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawView<N> {
+        const { assert!(N > 0, "an array with no axes has an element") };
+        let empty = RawView { address: 0, shape: [0; N], strides: [0; N] };
+        self.0.map_or(empty, |view| Argument::<Output<T, N>>::lower(view, name, touches))
+    }
+}
+
 /// The product of `factors`, if one launch can have that many blocks.
 pub(crate) fn block_count(factors: &[usize]) -> Result<usize> {
     let product =

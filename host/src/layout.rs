@@ -91,20 +91,13 @@ impl<const N: usize> Layout<N> {
         Ok(self)
     }
 
-    /// Whether a kernel can read the last axis in quads. Buffers start on a quad.
-    pub fn has_aligned_quads(&self) -> bool {
-        self.offset.is_multiple_of(4)
-            && self.strides[N - 1] == 1
-            && self.shape[N - 1].is_multiple_of(4)
-            && self.strides[..N - 1].iter().all(|stride| stride % 4 == 0)
-    }
-}
-
-impl Layout<1> {
-    pub fn reversed(self) -> Self {
-        let to_last = self.shape[0].saturating_sub(1) as isize * self.strides[0];
-        let offset = self.offset.wrapping_add_signed(to_last);
-        Self { offset, shape: self.shape, strides: [-self.strides[0]] }
+    pub fn reversed(mut self, axis: usize) -> Self {
+        if self.len() > 0 {
+            let to_last = (self.shape[axis] - 1) as isize * self.strides[axis];
+            self.offset = self.offset.wrapping_add_signed(to_last);
+            self.strides[axis] = -self.strides[axis];
+        }
+        self
     }
 }
 

@@ -34,9 +34,9 @@ pub fn depth_mask(depth: &[f32]) -> Vec<f64> {
 }
 
 /// See [`Stream::cost_volume`](crate::Stream::cost_volume).
-pub fn cost_volume(
-    a: &[f32],
-    b: &[f32],
+pub fn cost_volume<T: Copy + Into<f64>>(
+    a: &[T],
+    b: &[T],
     shape: [usize; 4],
     layer: &CostVolume,
 ) -> Result<Vec<f64>> {
@@ -44,16 +44,16 @@ pub fn cost_volume(
     ensure_fills("b", b, &shape)?;
     let mut volume = zeros(layer.output_shape(shape)?.iter().product())?;
     each_term(shape, layer, |output, in_a, in_b| {
-        volume[output] += f64::from(layer.scale) * f64::from(a[in_a]) * f64::from(b[in_b]);
+        volume[output] += layer.scale_for(shape[1]) * a[in_a].into() * b[in_b].into();
     })?;
     Ok(volume)
 }
 
 /// See [`Stream::cost_volume_backward`](crate::Stream::cost_volume_backward).
-pub fn cost_volume_backward(
-    a: &[f32],
-    b: &[f32],
-    upstream: &[f32],
+pub fn cost_volume_backward<T: Copy + Into<f64>>(
+    a: &[T],
+    b: &[T],
+    upstream: &[T],
     shape: [usize; 4],
     layer: &CostVolume,
 ) -> Result<(Vec<f64>, Vec<f64>)> {
@@ -62,9 +62,9 @@ pub fn cost_volume_backward(
     ensure_fills("upstream", upstream, &layer.output_shape(shape)?)?;
     let (mut of_a, mut of_b) = (zeros(a.len())?, zeros(b.len())?);
     each_term(shape, layer, |output, in_a, in_b| {
-        let weight = f64::from(layer.scale) * f64::from(upstream[output]);
-        of_a[in_a] += weight * f64::from(b[in_b]);
-        of_b[in_b] += weight * f64::from(a[in_a]);
+        let weight = layer.scale_for(shape[1]) * upstream[output].into();
+        of_a[in_a] += weight * b[in_b].into();
+        of_b[in_b] += weight * a[in_a].into();
     })?;
     Ok((of_a, of_b))
 }
@@ -89,7 +89,7 @@ fn each_term(
     // Along one axis: the output and its pixel in each input, for the terms that lie in the image.
     let terms = |axis: usize, displacement: usize, outputs: usize| {
         let inside = |pixel: isize| usize::try_from(pixel).ok().filter(|&p| p < shape[2 + axis]);
-        let shift = layer.first()[axis] + (displacement * layer.step[axis]) as isize;
+        let shift = layer.first()[axis] + displacement as isize * layer.step[axis];
         let taps = (0..outputs)
             .flat_map(|output| (0..layer.kernel_size[axis]).map(move |tap| (output, tap)));
         taps.filter_map(|(output, tap)| {

@@ -1,18 +1,18 @@
 //! One-line calls on slices. Each uploads to [`Device::from_env`], runs, and downloads.
 
 use crate::array::ensure_fills;
-use crate::{Array, CostVolume, Device, Mode, Result, Stream};
+use crate::{Array, CostVolume, Device, Element, Float, Mode, Result, Stream};
 
 fn default_stream() -> Result<Stream> {
     Device::from_env()?.stream()
 }
 
-fn upload<const N: usize>(
+fn upload<T: Element, const N: usize>(
     stream: &Stream,
     argument: &'static str,
-    values: &[f32],
+    values: &[T],
     shape: [usize; N],
-) -> Result<Array<f32, N>> {
+) -> Result<Array<T, N>> {
     ensure_fills(argument, values, &shape)?;
     stream.upload(shape, values)
 }
@@ -45,25 +45,25 @@ pub fn depth_mask(depth: &[f32]) -> Result<Vec<f32>> {
 
 /// [`Stream::cost_volume`] on row-major slices of `shape`. The result's shape is
 /// [`CostVolume::output_shape`].
-pub fn cost_volume(
-    a: &[f32],
-    b: &[f32],
+pub fn cost_volume<T: Float>(
+    a: &[T],
+    b: &[T],
     shape: [usize; 4],
     layer: &CostVolume,
-) -> Result<Vec<f32>> {
+) -> Result<Vec<T>> {
     let stream = default_stream()?;
     let (a, b) = (upload(&stream, "a", a, shape)?, upload(&stream, "b", b, shape)?);
     stream.download(&stream.cost_volume(&a, &b, layer)?)
 }
 
 /// [`Stream::cost_volume_backward`] on row-major slices, where `shape` is that of `a` and `b`.
-pub fn cost_volume_backward(
-    a: &[f32],
-    b: &[f32],
-    upstream: &[f32],
+pub fn cost_volume_backward<T: Float>(
+    a: &[T],
+    b: &[T],
+    upstream: &[T],
     shape: [usize; 4],
     layer: &CostVolume,
-) -> Result<(Vec<f32>, Vec<f32>)> {
+) -> Result<(Vec<T>, Vec<T>)> {
     let stream = default_stream()?;
     let upstream = upload(&stream, "upstream", upstream, layer.output_shape(shape)?)?;
     let (a, b) = (upload(&stream, "a", a, shape)?, upload(&stream, "b", b, shape)?);

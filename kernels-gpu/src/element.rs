@@ -1,6 +1,7 @@
 //! The types that arrays hold.
 
 use bytemuck::Pod;
+use half::{bf16, f16};
 
 /// Four values that move in one 16-byte access.
 pub type Quad<T = f32> = [T; 4];
@@ -26,4 +27,5 @@ macro_rules! elements {
 }
 
 elements!(u8: u8, i8: i8, u16: u16, i16: i16, u32: u32, i32: i32, u64: u64, i64: i64);
-elements!(f32: f32, f64: f64, Quad<f32>: f32, Quad<u32>: u32, Quad<i32>: i32);
+elements!(f16: f16, bf16: bf16, f32: f32, f64: f64);
+elements!(Quad<f32>: f32, Quad<u32>: u32, Quad<i32>: i32);

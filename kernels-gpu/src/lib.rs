@@ -34,6 +34,8 @@ mod block;
 mod declaration;
 mod element;
 mod fault;
+#[doc(hidden)]
+pub mod float;
 mod hardware;
 mod index;
 #[cfg(feature = "ops")]
@@ -49,6 +51,7 @@ mod view;
 pub use block::{Block, PerThread, Thread};
 pub use bytemuck;
 pub use element::{Element, Quad};
+pub use half::{bf16, f16};
 pub use hardware::fma;
 pub use inbounds_macros::{Record, kernel};
 pub use index::{Coordinate, Index};

@@ -165,9 +165,9 @@ fn random_tiled_layers(stream: &Stream) -> Result<()> {
         let (columns, step) =
             if unit == 4 { (rng.usize(2..10), 1) } else { (rng.usize(2..13), rng.usize(1..4)) };
         let mut layer = CostVolume::new([rng.usize(1..12), columns])
-            .step([rng.usize(1..3), step])
+            .step([rng.isize(1..3), step as isize])
             .padding([rng.isize(-2..3), unit as isize * rng.isize(-1..2)])
-            .scale(rng.f32());
+            .scale(rng.f64());
         if rng.bool() {
             layer = layer.first_displacement([rng.isize(-9..4), rng.isize(-9..4)]);
         }
@@ -188,11 +188,11 @@ fn random_general_layers(stream: &Stream) -> Result<()> {
         let shape = [rng.usize(1..3), rng.usize(1..7), rng.usize(9..14), rng.usize(9..14)];
         let mut pair = |end: usize| [rng.usize(1..end), rng.usize(1..end)];
         let layer = CostVolume::new(pair(6))
-            .step(pair(4))
+            .step(pair(4).map(|step| step as isize))
             .kernel_size(pair(4))
             .stride(pair(4))
             .dilation(pair(4));
-        let layer = layer.padding([rng.isize(-1..5), rng.isize(-1..5)]).scale(-rng.f32());
+        let layer = layer.padding([rng.isize(-1..5), rng.isize(-1..5)]).scale(-rng.f64());
         check(
             stream,
             seed,
@@ -269,8 +269,10 @@ fn more_than_65535_batch_items(stream: &Stream) -> Result<()> {
 fn parameters_at_their_limits(stream: &Stream) -> Result<()> {
     const MAX: usize = 1 << 14;
     check(stream, 7, [1 << 30, 1, 0, 0], CostVolume::new([99, 99]), Data::Clean)?;
-    let far =
-        CostVolume::new([MAX, 1]).step([MAX, MAX]).stride([MAX, MAX]).padding([MAX as isize; 2]);
+    let far = CostVolume::new([MAX, 1])
+        .step([MAX as isize; 2])
+        .stride([MAX, MAX])
+        .padding([MAX as isize; 2]);
     check(stream, 7, [1, 1, 2, 2], far, Data::Clean)?;
     check(
         stream,
@@ -283,7 +285,7 @@ fn parameters_at_their_limits(stream: &Stream) -> Result<()> {
 }
 
 fn bad_arguments(stream: &Stream) -> Result<()> {
-    let (a, layer) = (stream.zeros([1, 2, 4, 4])?, CostVolume::new([3, 3]));
+    let (a, layer) = (stream.zeros::<f32, 4>([1, 2, 4, 4])?, CostVolume::new([3, 3]));
     let run = |layer: CostVolume| stream.cost_volume(&a, &a, &layer);
     assert_fails(
         stream.cost_volume(&a, &stream.zeros([1, 2, 4, 5])?, &layer),
@@ -291,8 +293,11 @@ fn bad_arguments(stream: &Stream) -> Result<()> {
     );
     assert_fails(run(CostVolume::new([0, 3])), "`window` is [0, 3], but must lie in 1..=16384");
     assert_fails(run(layer.stride([1, 0])), "`stride` is [1, 0], but must lie in 1..=16384");
-    assert_fails(run(layer.step([16385, 1])), "`step` is [16385, 1], but must lie in 1..=16384");
-    assert_fails(run(layer.scale(f32::NAN)), "`scale` is NaN, but must be finite");
+    assert_fails(
+        run(layer.step([16385, 1])),
+        "`step` is [16385, 1], but its size must lie in 1..=16384",
+    );
+    assert_fails(run(layer.scale(f64::NAN)), "`scale` is NaN, but must be finite");
     assert_fails(
         run(layer.padding([isize::MIN, 0])),
         "`padding` is [-9223372036854775808, 0], but must lie in -16384..=16384",

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use inbounds::{Kernel, Stream};
 use inbounds_kernels::abi::{Declaration, LaunchRecord};
-use inbounds_kernels::ops::cost_volume::{backward, forward, general};
+use inbounds_kernels::ops::cost_volume::general;
 use inbounds_kernels::ops::{convolve, depth_mask, lag_products, read_at};
 use test_kernels::{faulty, sound};
 
@@ -21,15 +21,14 @@ const LIBRARY: &[&Declaration] = &[
     depth_mask::depth_mask_in_place::DECLARATION,
     read_at::read_at::DECLARATION,
     lag_products::lag_products::DECLARATION,
-    general::cost_volume_general::DECLARATION,
-    general::cost_volume_gradient_a_general::DECLARATION,
-    general::cost_volume_gradient_b_general::DECLARATION,
-    forward::cost_volume_quads::DECLARATION,
-    forward::cost_volume_scalars::DECLARATION,
-    backward::cost_volume_gradient_a_quads::DECLARATION,
-    backward::cost_volume_gradient_b_quads::DECLARATION,
-    backward::cost_volume_gradient_a_scalars::DECLARATION,
-    backward::cost_volume_gradient_b_scalars::DECLARATION,
+    general::volume_general_f32::DECLARATION,
+    general::gradients_general_f32::DECLARATION,
+    general::volume_general_f64::DECLARATION,
+    general::gradients_general_f64::DECLARATION,
+    general::volume_general_f16::DECLARATION,
+    general::gradients_general_f16::DECLARATION,
+    general::volume_general_bf16::DECLARATION,
+    general::gradients_general_bf16::DECLARATION,
 ];
 
 /// Between them, every kind of parameter that the library's kernels lack.

@@ -22,7 +22,9 @@ fn unsafe_code_stays_in_the_files_that_define_the_views() {
         "block.rs",
         "declaration.rs",
         "hardware/cpu.rs",
+        "hardware/cpu_arithmetic.rs",
         "hardware/gpu.rs",
+        "hardware/gpu_arithmetic.rs",
         "hardware/gpu_memory.rs",
         "lib.rs",
         "param.rs",
@@ -39,7 +41,7 @@ fn only_the_hardware_has_two_implementations() {
     // `fault.rs` only keeps the benchmark's unchecked build from ever applying to the CPU.
     assert_eq!(
         files_matching("kernels-gpu/src", "target_(os|arch)"),
-        ["fault.rs", "hardware/cpu.rs", "hardware/mod.rs", "lib.rs"]
+        ["fault.rs", "hardware/cpu_arithmetic.rs", "hardware/mod.rs", "lib.rs"]
     );
 }
 

@@ -27,7 +27,7 @@ pub struct Call<'a> {
 
 /// An operand as the stream reaches it.
 pub enum Reached<const N: usize> {
-    InPlace(ForeignArray<N>),
+    InPlace(ForeignArray<f32, N>),
     /// A host array's copy on the GPU.
     Staged(Array<f32, N>),
 }

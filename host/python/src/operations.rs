@@ -104,12 +104,12 @@ pub fn layer(geometry: Geometry, scale: f32) -> CostVolume {
     let sizes = |pair: usize| signed(pair).map(|size| size.max(0) as usize);
     CostVolume::new(sizes(0))
         .first_displacement(signed(1))
-        .step(sizes(2))
+        .step(signed(2))
         .kernel_size(sizes(3))
         .stride(sizes(4))
         .padding(signed(5))
         .dilation(sizes(6))
-        .scale(scale)
+        .scale(scale.into())
 }
 
 #[pyfunction]

@@ -7,7 +7,7 @@ mod lag_products;
 
 pub use convolve::Mode;
 pub(crate) use convolve::ensure_has_taps;
-pub use cost_volume::CostVolume;
+pub use cost_volume::{CostVolume, Float};
 
 use crate::Result;
 use crate::launch::block_count;

@@ -238,24 +238,3 @@ pub unsafe fn load_constant_or_zero<T: Element>(address: usize, wanted: bool) ->
     // SAFETY: the caller's promise.
     if wanted { unsafe { load_constant(address) } } else { T::zeroed() }
 }
-
-/// `a * b + c`, rounded once. Rust never fuses these by itself.
-#[inline(always)]
-pub fn fma(a: f32, b: f32, c: f32) -> f32 {
-    a.mul_add(b, c)
-}
-
-/// Runs a copy of `body` that is compiled for this CPU's FMA, without which each one is a call.
-#[inline(always)]
-pub fn with_fma(body: impl FnOnce()) {
-    #[cfg(target_arch = "x86_64")]
-    if std::is_x86_feature_detected!("avx2") && std::is_x86_feature_detected!("fma") {
-        #[target_feature(enable = "avx2,fma")]
-        fn accelerated(body: impl FnOnce()) {
-            body();
-        }
-        // SAFETY: both features were just detected.
-        return unsafe { accelerated(body) };
-    }
-    body();
-}

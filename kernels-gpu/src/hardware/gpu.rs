@@ -143,15 +143,3 @@ pub fn fault(site: Site, index: i64, len: usize) -> ! {
         )
     }
 }
-
-/// `a * b + c`, rounded once. Rust never fuses these by itself.
-#[inline(always)]
-pub fn fma(a: f32, b: f32, c: f32) -> f32 {
-    core::intrinsics::fmaf32(a, b, c)
-}
-
-/// Runs `body`. Every GPU has an FMA.
-#[inline(always)]
-pub fn with_fma(body: impl FnOnce()) {
-    body();
-}

@@ -2,17 +2,21 @@
 
 #[cfg(not(target_os = "cuda"))]
 mod cpu;
+#[cfg(not(target_os = "cuda"))]
+mod cpu_arithmetic;
 #[cfg(target_os = "cuda")]
 mod gpu;
+#[cfg(target_os = "cuda")]
+mod gpu_arithmetic;
 #[cfg(target_os = "cuda")]
 mod gpu_memory;
 #[cfg(not(target_os = "cuda"))]
 mod shadow;
 
 #[cfg(not(target_os = "cuda"))]
-pub use cpu::*;
+pub use {cpu::*, cpu_arithmetic::*};
 #[cfg(target_os = "cuda")]
-pub use {gpu::*, gpu_memory::*};
+pub use {gpu::*, gpu_arithmetic::*, gpu_memory::*};
 
 pub mod exports {
     pub use super::{BlockContext, with_fma};

@@ -12,7 +12,7 @@ use inbounds_kernels::ops::convolve as kernels;
 use plan::{ConvolvePlan, Variant};
 
 fn reversed(filter: View<'_, f32, 1>) -> View<'_, f32, 1> {
-    filter.with_layout(filter.layout.reversed())
+    filter.with_layout(filter.layout.reversed(0))
 }
 
 fn output_shape<const N: usize>(

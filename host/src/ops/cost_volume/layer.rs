@@ -1,7 +1,7 @@
 //! The parameters of a correlation layer, and their limits.
 
 use crate::layout::element_count;
-use crate::{Error, Result};
+use crate::{Error, Float, Result};
 use inbounds_kernels::ops::cost_volume::{Axis, Layer};
 
 /// With these two limits, every position that a kernel computes fits an `i32`.
@@ -29,12 +29,14 @@ const MAX_COUNT: usize = 1 << 30;
 pub struct CostVolume {
     window: [usize; 2],
     first: Option<[isize; 2]>,
-    pub(crate) step: [usize; 2],
+    pub(crate) step: [isize; 2],
     pub(crate) kernel_size: [usize; 2],
     pub(crate) stride: [usize; 2],
     pub(crate) padding: [isize; 2],
     pub(crate) dilation: [usize; 2],
-    pub(crate) scale: f32,
+    scale: f64,
+    /// Whether the scale is also divided by the number of channels.
+    is_mean: bool,
 }
 
 impl CostVolume {
@@ -44,13 +46,62 @@ impl CostVolume {
         Self {
             window,
             first: None,
-            step: ones,
+            step: [1; 2],
             kernel_size: ones,
             stride: ones,
             padding: [0; 2],
             dilation: ones,
             scale: 1.0,
+            is_mean: false,
         }
+    }
+
+    /// The layer of FlowNet2, PWC-Net and ARFlow, with its arguments in their order. It averages over
+    /// the channels and the kernel, whose size must be odd.
+    pub fn flownet(
+        pad_size: usize,
+        kernel_size: usize,
+        max_displacement: usize,
+        stride1: usize,
+        stride2: usize,
+    ) -> Result<Self> {
+        ensure_within("pad_size", pad_size, 0)?;
+        ensure_within("kernel_size", kernel_size, 1)?;
+        ensure_within("max_displacement", max_displacement, 0)?;
+        ensure_within("stride1", stride1, 1)?;
+        ensure_within("stride2", stride2, 1)?;
+        if kernel_size.is_multiple_of(2) {
+            return Err(Error::invalid(
+                "kernel_size",
+                format!("is {kernel_size}, but must be odd"),
+            ));
+        }
+        let layer = Self::new([2 * (max_displacement / stride2) + 1; 2])
+            .step([stride2 as isize; 2])
+            .kernel_size([kernel_size; 2])
+            .stride([stride1; 2])
+            .padding([pad_size as isize - max_displacement as isize; 2])
+            .scale(1.0 / (kernel_size * kernel_size) as f64);
+        Ok(Self { is_mean: true, ..layer })
+    }
+
+    /// The layer of spatial-correlation-sampler. Its `kernel_size`, `stride`, `padding` and `dilation`
+    /// are the methods of those names.
+    pub fn sampler(patch_size: [usize; 2], dilation_patch: [usize; 2]) -> Self {
+        Self::new(patch_size).step(dilation_patch.map(|step| step.try_into().unwrap_or(isize::MAX)))
+    }
+
+    /// The layer of mmcv. Its other arguments are as for [`sampler`](Self::sampler).
+    pub fn mmcv(max_displacement: usize, dilation_patch: usize) -> Self {
+        Self::sampler([max_displacement.saturating_mul(2) | 1; 2], [dilation_patch; 2])
+    }
+
+    /// One row of displacements from `first` to `last`, which may be the smaller. With `a` the left
+    /// image, `stereo(0, -191)` gives the disparities 0 to 191 in order.
+    pub fn stereo(first: isize, last: isize) -> Self {
+        Self::new([1, first.abs_diff(last).saturating_add(1)])
+            .first_displacement([0, first])
+            .step([1, if last < first { -1 } else { 1 }])
     }
 
     /// The first displacement. The default centres the window: `-step * ((window - 1) / 2)`.
@@ -58,8 +109,8 @@ impl CostVolume {
         Self { first: Some(first), ..self }
     }
 
-    /// Pixels between displacements. The default is 1.
-    pub fn step(self, step: [usize; 2]) -> Self {
+    /// From one displacement to the next, in either direction. The default is 1.
+    pub fn step(self, step: [isize; 2]) -> Self {
         Self { step, ..self }
     }
 
@@ -83,9 +134,9 @@ impl CostVolume {
         Self { dilation, ..self }
     }
 
-    /// Multiplies every output. The default is 1.
-    pub fn scale(self, scale: f32) -> Self {
-        Self { scale, ..self }
+    /// Multiplies every output. The default is 1. It replaces the mean of [`flownet`](Self::flownet).
+    pub fn scale(self, scale: f64) -> Self {
+        Self { scale, is_mean: false, ..self }
     }
 
     /// The volume's shape, `[N, window rows, window columns, height, width]`, for inputs of shape
@@ -115,7 +166,6 @@ impl CostVolume {
     fn validate(&self, shape: [usize; 4]) -> Result<()> {
         let sizes = [
             ("window", self.window),
-            ("step", self.step),
             ("kernel_size", self.kernel_size),
             ("stride", self.stride),
             ("dilation", self.dilation),
@@ -127,6 +177,11 @@ impl CostVolume {
                     format!("is {pair:?}, but must lie in 1..={MAX_PARAMETER}"),
                 ));
             }
+        }
+        if self.step.iter().any(|step| !(1..=MAX_PARAMETER).contains(&step.unsigned_abs())) {
+            let problem =
+                format!("is {:?}, but its size must lie in 1..={MAX_PARAMETER}", self.step);
+            return Err(Error::invalid("step", problem));
         }
         for (argument, pair) in
             [("padding", self.padding), ("first_displacement", self.first.unwrap_or_default())]
@@ -156,20 +211,41 @@ impl CostVolume {
 
     /// Valid once `output_shape` has accepted the parameters, as is `for_kernel`.
     pub(crate) fn first(&self) -> [isize; 2] {
-        self.first.unwrap_or_else(|| {
-            [0, 1].map(|axis| -((self.step[axis] * ((self.window[axis] - 1) / 2)) as isize))
-        })
+        let centred = |axis: usize| -self.step[axis] * ((self.window[axis] - 1) / 2) as isize;
+        self.first.unwrap_or_else(|| [0, 1].map(centred))
     }
 
-    pub(super) fn for_kernel(&self) -> Layer {
-        let [y, x] = [0, 1].map(|axis| Axis {
-            kernel_size: self.kernel_size[axis] as i32,
-            stride: self.stride[axis] as i32,
-            padding: self.padding[axis] as i32,
-            dilation: self.dilation[axis] as i32,
-            first: self.first()[axis] as i32,
-            step: self.step[axis] as i32,
-        });
-        Layer { y, x, scale: self.scale }
+    pub(crate) fn scale_for(&self, channels: usize) -> f64 {
+        self.scale / if self.is_mean { channels.max(1) as f64 } else { 1.0 }
     }
+
+    /// The same window with positive steps. The volume's axes must be reversed to match.
+    pub(super) fn for_kernel<T: Float>(&self, channels: usize) -> Result<Layer> {
+        let scale = self.scale_for(channels);
+        let is_lost = (scale as f32).is_infinite() || (scale as f32 == 0.0 && scale != 0.0);
+        if is_lost && size_of::<T>() < size_of::<f64>() {
+            let problem = format!("is {scale:e}, which f32 cannot represent");
+            return Err(Error::invalid("scale", problem));
+        }
+        let [y, x] = [0, 1].map(|axis| {
+            let (first, step) = (self.first()[axis], self.step[axis]);
+            Axis {
+                kernel_size: self.kernel_size[axis] as i32,
+                stride: self.stride[axis] as i32,
+                padding: self.padding[axis] as i32,
+                dilation: self.dilation[axis] as i32,
+                first: first.min(first + (self.window[axis] - 1) as isize * step) as i32,
+                step: step.abs() as i32,
+            }
+        });
+        Ok(Layer { y, x, scale })
+    }
+}
+
+fn ensure_within(argument: &'static str, value: usize, least: usize) -> Result<()> {
+    if !(least..=MAX_PARAMETER).contains(&value) {
+        let problem = format!("is {value}, but must lie in {least}..={MAX_PARAMETER}");
+        return Err(Error::invalid(argument, problem));
+    }
+    Ok(())
 }

@@ -1,36 +1,34 @@
 //! The correlation layer of optical-flow and stereo networks.
 
+mod kernels;
 mod layer;
 mod plan;
 
+pub use kernels::Float;
 pub use layer::CostVolume;
 
 use crate::error::ensure_shape;
+use crate::launch::OrEmpty;
+use crate::layout::Layout;
 use crate::{Array, Result, Stream, View, ViewMut};
-use inbounds_kernels::ops::cost_volume::{backward, forward, general};
-use plan::{CostVolumePlan, Pass, Variant};
+use plan::Problem;
 
-/// Launches the planned one of a pass's three kernels on its three arrays.
-macro_rules! launch_planned {
-    ($stream:expr, $plan:expr, ($($array:expr),*), $general:path, $scalars:path, $quads:path) => {{
-        let CostVolumePlan { layer, variant, blocks } = $plan;
-        match variant {
-            Variant::General => $stream.launch($general, blocks, ($($array,)* layer)),
-            Variant::Scalars(tiling) => $stream.launch($scalars, blocks, ($($array,)* layer, tiling)),
-            Variant::Quads(tiling) => $stream.launch($quads, blocks, ($($array,)* layer, tiling)),
-        }
-    }};
+/// The volume as the kernels see it, with displacements that rise along both axes of the window.
+fn with_rising_window(volume: Layout<5>, layer: &CostVolume) -> Layout<5> {
+    (0..2)
+        .filter(|&axis| layer.step[axis] < 0)
+        .fold(volume, |volume, axis| volume.reversed(1 + axis))
 }
 
 impl Stream {
     /// Compares each pixel of `a` with a window of pixels of `b`. Both have shape `[N, C, H, W]`.
     /// [`CostVolume`] gives the formula and the result's shape.
-    pub fn cost_volume<'a>(
+    pub fn cost_volume<'a, T: Float>(
         &self,
-        a: impl Into<View<'a, f32, 4>>,
-        b: impl Into<View<'a, f32, 4>>,
+        a: impl Into<View<'a, T, 4>>,
+        b: impl Into<View<'a, T, 4>>,
         layer: &CostVolume,
-    ) -> Result<Array<f32, 5>> {
+    ) -> Result<Array<T, 5>> {
         let (a, b) = (a.into(), b.into());
         let mut volume = self.unwritten(self.volume_shape(a, b, layer)?)?;
         self.cost_volume_into(a, b, layer, &mut volume)?;
@@ -38,37 +36,29 @@ impl Stream {
     }
 
     /// [`cost_volume`](Self::cost_volume) into a given array.
-    pub fn cost_volume_into<'a>(
+    pub fn cost_volume_into<'a, T: Float>(
         &self,
-        a: impl Into<View<'a, f32, 4>>,
-        b: impl Into<View<'a, f32, 4>>,
+        a: impl Into<View<'a, T, 4>>,
+        b: impl Into<View<'a, T, 4>>,
         layer: &CostVolume,
-        volume: impl Into<ViewMut<'a, f32, 5>>,
+        volume: impl Into<ViewMut<'a, T, 5>>,
     ) -> Result<()> {
-        let (a, b, volume) = (a.into(), b.into(), volume.into());
+        let (a, b, mut volume) = (a.into(), b.into(), volume.into());
         ensure_shape(("volume", volume.shape()), ("the result", self.volume_shape(a, b, layer)?))?;
-        let has_aligned_quads = a.layout.has_aligned_quads()
-            && b.layout.has_aligned_quads()
-            && volume.view.layout.has_aligned_quads();
-        launch_planned!(
-            self,
-            CostVolumePlan::new(Pass::Forward, a.shape(), layer, has_aligned_quads)?,
-            (a, b, volume),
-            general::cost_volume_general,
-            forward::cost_volume_scalars,
-            forward::cost_volume_quads
-        )
+        let volume = volume.piece(with_rising_window(volume.view.layout, layer));
+        let plan = Problem::new::<T>(a.layout, volume.shape(), layer)?.forward()?;
+        T::forward(self, plan, (a, b, volume))
     }
 
     /// The gradients of `a` and `b`, given `upstream`, the gradient of their
     /// [`cost_volume`](Self::cost_volume). They repeat bit for bit.
-    pub fn cost_volume_backward<'a>(
+    pub fn cost_volume_backward<'a, T: Float>(
         &self,
-        a: impl Into<View<'a, f32, 4>>,
-        b: impl Into<View<'a, f32, 4>>,
-        upstream: impl Into<View<'a, f32, 5>>,
+        a: impl Into<View<'a, T, 4>>,
+        b: impl Into<View<'a, T, 4>>,
+        upstream: impl Into<View<'a, T, 5>>,
         layer: &CostVolume,
-    ) -> Result<(Array<f32, 4>, Array<f32, 4>)> {
+    ) -> Result<(Array<T, 4>, Array<T, 4>)> {
         let (a, b) = (a.into(), b.into());
         self.volume_shape(a, b, layer)?;
         let (mut of_a, mut of_b) = (self.unwritten(a.shape())?, self.unwritten(a.shape())?);
@@ -85,59 +75,38 @@ impl Stream {
 
     /// [`cost_volume_backward`](Self::cost_volume_backward) into given arrays. A gradient with no
     /// array is not computed.
-    pub fn cost_volume_backward_into<'a>(
+    pub fn cost_volume_backward_into<'a, T: Float>(
         &self,
-        a: impl Into<View<'a, f32, 4>>,
-        b: impl Into<View<'a, f32, 4>>,
-        upstream: impl Into<View<'a, f32, 5>>,
+        a: impl Into<View<'a, T, 4>>,
+        b: impl Into<View<'a, T, 4>>,
+        upstream: impl Into<View<'a, T, 5>>,
         layer: &CostVolume,
-        gradient_a: Option<ViewMut<'a, f32, 4>>,
-        gradient_b: Option<ViewMut<'a, f32, 4>>,
+        gradient_a: Option<ViewMut<'a, T, 4>>,
+        gradient_b: Option<ViewMut<'a, T, 4>>,
     ) -> Result<()> {
         let (a, b, upstream) = (a.into(), b.into(), upstream.into());
         ensure_shape(
             ("upstream", upstream.shape()),
             ("the volume", self.volume_shape(a, b, layer)?),
         )?;
-        // Both are planned first, so that a bad second argument leaves the first unwritten.
-        let plan = |name, partner: View<f32, 4>, gradient: ViewMut<'a, f32, 4>| {
-            ensure_shape((name, gradient.shape()), ("`a`", a.shape()))?;
-            self.queue.ensure_reaches(name, gradient.view.buffer)?;
-            let has_aligned_quads = upstream.layout.has_aligned_quads()
-                && partner.layout.has_aligned_quads()
-                && gradient.view.layout.has_aligned_quads();
-            CostVolumePlan::new(Pass::Backward, a.shape(), layer, has_aligned_quads)
-                .map(|plan| (plan, gradient))
-        };
-        let for_a = gradient_a.map(|gradient| plan("gradient_a", b, gradient)).transpose()?;
-        let for_b = gradient_b.map(|gradient| plan("gradient_b", a, gradient)).transpose()?;
-        if let Some((plan, gradient)) = for_a {
-            launch_planned!(
-                self,
-                plan,
-                (upstream, b, gradient),
-                general::cost_volume_gradient_a_general,
-                backward::cost_volume_gradient_a_scalars,
-                backward::cost_volume_gradient_a_quads
-            )?;
+        for (name, gradient) in [("gradient_a", &gradient_a), ("gradient_b", &gradient_b)] {
+            if let Some(gradient) = gradient {
+                ensure_shape((name, gradient.shape()), ("`a`", a.shape()))?;
+            }
         }
-        if let Some((plan, gradient)) = for_b {
-            launch_planned!(
-                self,
-                plan,
-                (upstream, a, gradient),
-                general::cost_volume_gradient_b_general,
-                backward::cost_volume_gradient_b_scalars,
-                backward::cost_volume_gradient_b_quads
-            )?;
-        }
-        Ok(())
+        let upstream = upstream.with_layout(with_rising_window(upstream.layout, layer));
+        let sides = usize::from(gradient_a.is_some()) + usize::from(gradient_b.is_some());
+        // Each gradient reads only the other input, so it must not wait for its own, or doubt it.
+        let (a, b) =
+            (if gradient_b.is_some() { a } else { b }, if gradient_a.is_some() { b } else { a });
+        let plan = Problem::new::<T>(a.layout, upstream.shape(), layer)?.backward(sides)?;
+        T::backward(self, plan, (a, b, upstream, OrEmpty(gradient_a), OrEmpty(gradient_b)))
     }
 
-    fn volume_shape(
+    fn volume_shape<T: Float>(
         &self,
-        a: View<f32, 4>,
-        b: View<f32, 4>,
+        a: View<T, 4>,
+        b: View<T, 4>,
         layer: &CostVolume,
     ) -> Result<[usize; 5]> {
         ensure_shape(("b", b.shape()), ("`a`", a.shape()))?;

@@ -1,20 +1,103 @@
-//! The whole formula, with one thread for each result. Terms outside the image are left out.
+//! The whole formula, straight from global memory. Terms outside the image are left out.
+//!
+//! A thread computes a few results that share their loads. Where results are few, several threads
+//! take a slice of the terms each, and their sums are added in a fixed order.
 
 use super::{Axis, Layer};
-use crate::{Block, Input, Output, Thread, fma, kernel};
+use crate::float::{Float, Wide};
+use crate::ops::divisor::Divisor;
+use crate::{Block, Input, Output, Shared, Thread, kernel};
+use bytemuck::{Pod, Zeroable};
+use core::array::from_fn;
+use half::{bf16, f16};
 
-/// Results of one block.
-pub const THREADS: usize = 128;
+/// Threads of a block.
+pub const THREADS: usize = 256;
+/// Columns of the window that a thread computes. Three divides the usual windows.
+pub const OWN_COLUMNS: usize = 3;
+/// Channels of a gradient that a thread computes.
+pub const OWN_CHANNELS: usize = 8;
+/// Channels in flight.
+const BATCH: usize = 4;
 
-/// The thread's element of an array of `shape`, in row-major order.
-#[inline(always)]
-fn own_element<const N: usize>(thread: Thread, shape: [usize; N]) -> Option<[i32; N]> {
-    let (mut rest, mut index) = (thread.global_index(), [0; N]);
-    for axis in (0..N).rev() {
-        index[axis] = (rest % shape[axis]) as i32;
-        rest /= shape[axis];
+/// How the threads of a block share out results and terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Split {
+    /// Two to this power threads share a result.
+    pub slice_bits: u32,
+    /// Not zero if they are neighbours, which suits arrays whose channels lie side by side.
+    pub is_slice_fastest: u32,
+    /// The layer's strides, down and across.
+    pub strides: [Divisor; 2],
+    /// Columns of the window.
+    pub columns: Divisor,
+}
+
+impl Split {
+    /// The thread's results among those of its block, and its slice of their terms.
+    #[inline(always)]
+    fn share(self, thread: Thread) -> (usize, usize) {
+        let (index, owner_bits) = (thread.index(), THREADS.ilog2() - self.slice_bits);
+        match self.is_slice_fastest {
+            0 => (index & ((1 << owner_bits) - 1), index >> owner_bits),
+            _ => (index >> self.slice_bits, index & ((1 << self.slice_bits) - 1)),
+        }
     }
-    (rest == 0).then_some(index)
+
+    /// Runs `sum` for each slice of each index of `shape`, and gives `finish` the totals. `part` is
+    /// the block's place among those that cover `shape`.
+    #[inline(always)]
+    fn reduce<W: Wide, const RANK: usize, const COUNT: usize, const LEN: usize>(
+        self,
+        (block, part): (&mut Block<THREADS>, usize),
+        shape: [usize; RANK],
+        partial: Shared<W, LEN>,
+        sum: impl Fn([i32; RANK], usize) -> [W; COUNT] + Sync,
+        finish: impl Fn(Thread, [i32; RANK], [W; COUNT]) + Sync,
+    ) {
+        let owners = THREADS >> self.slice_bits;
+        let mut own = block.per_thread(None);
+        block.phase_with(
+            &mut own,
+            #[inline(always)]
+            |thread, own| {
+                let (owner, slice) = self.share(thread);
+                let Some(index) = index_in(shape, part * owners + owner) else { return };
+                let sums = sum(index, slice);
+                if slice == 0 {
+                    *own = Some((index, sums));
+                    return;
+                }
+                for k in 0..COUNT {
+                    partial.write(thread, k * THREADS + slice * owners + owner, sums[k]);
+                }
+            },
+        );
+        block.phase_with(
+            &mut own,
+            #[inline(always)]
+            |thread, own| {
+                let Some((index, mut sums)) = *own else { return };
+                for slice in 1..1 << self.slice_bits {
+                    let slot = slice * owners + self.share(thread).0;
+                    sums = from_fn(|k| sums[k] + partial.read(thread, k * THREADS + slot));
+                }
+                finish(thread, index, sums);
+            },
+        );
+    }
+}
+
+/// The index of element `number` of `shape`, in row-major order.
+#[inline(always)]
+fn index_in<const N: usize>(shape: [usize; N], mut number: usize) -> Option<[i32; N]> {
+    let mut index = [0; N];
+    for axis in (0..N).rev() {
+        index[axis] = (number % shape[axis]) as i32;
+        number /= shape[axis];
+    }
+    (number == 0).then_some(index)
 }
 
 impl Axis {
@@ -26,129 +109,172 @@ impl Axis {
 
     /// The output whose tap `tap` reads `pixel` of `a`, or -1.
     #[inline(always)]
-    fn output(self, pixel: i32, tap: i32) -> i32 {
+    fn output(self, stride: Divisor, pixel: i32, tap: i32) -> i32 {
         let strided = pixel + self.padding - tap * self.dilation;
-        match self.stride {
-            1 => strided,
-            stride if strided % stride == 0 => strided / stride,
-            _ => -1,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn displacement(self, index: i32) -> i32 {
-        self.first + index * self.step
+        let mut output = strided.max(0) as u32;
+        if stride.take_digit(&mut output) == 0 && strided >= 0 { output as i32 } else { -1 }
     }
 }
 
-/// The forward pass.
-#[kernel]
-pub fn cost_volume_general(
+#[inline(always)]
+fn forward<T: Float>(
     block: &mut Block<THREADS>,
-    a: Input<f32, 4>,
-    b: Input<f32, 4>,
-    volume: Output<f32, 5>,
-    layer: Layer,
+    [a, b]: [Input<T, 4>; 2],
+    volume: Output<T, 5>,
+    (layer, split): (Layer, Split),
+    partial: Shared<T::Wide, { OWN_COLUMNS * THREADS }>,
 ) {
-    block.phase(
+    let [batch, rows, columns, height, width] = volume.shape();
+    let (part, slices) = (block.index(), 1 << split.slice_bits);
+    split.reduce(
+        (block, part),
+        [batch, rows, columns.div_ceil(OWN_COLUMNS), height, width],
+        partial,
         #[inline(always)]
-        |thread| {
-            let Some(index @ [n, u, v, y, x]) = own_element(thread, volume.shape()) else { return };
-            let mut sum = 0.0;
+        |[n, u, group, y, x], slice| {
+            let (a, b, mut sums) = (a.at(n), b.at(n), [T::Wide::zeroed(); OWN_COLUMNS]);
+            let first_v = group * OWN_COLUMNS as i32;
             for j in 0..layer.y.kernel_size {
                 for i in 0..layer.x.kernel_size {
                     let (row, column) = (layer.y.pixel(y, j), layer.x.pixel(x, i));
-                    let partner = [row + layer.y.displacement(u), column + layer.x.displacement(v)];
-                    let from_a = a.at(n).line_or_empty([row, column]);
-                    let from_b = b.at(n).line_or_empty(partner);
-                    sum = dot(from_a, from_b, sum);
+                    let partners = from_fn(|k| {
+                        let across = layer.x.displacement(first_v + k as i32);
+                        b.line_or_empty([row + layer.y.displacement(u), column + across])
+                    });
+                    let own = a.line_or_empty([row, column]);
+                    sums = add_products(own, partners, (slice, slices), sums);
                 }
             }
-            volume.write(thread, index, sum * layer.scale);
+            sums
+        },
+        #[inline(always)]
+        |thread, [n, u, group, y, x], sums| {
+            let line = volume.at(n).at(u).line_or_empty([y, x]);
+            for k in 0..OWN_COLUMNS {
+                let value = T::narrow(sums[k] * Wide::nearest(layer.scale));
+                line.write_clipped(thread, group as usize * OWN_COLUMNS + k, value);
+            }
         },
     );
 }
 
-/// Adds the products of two lines, of which one may be empty.
+/// Adds the products of `own` with each of `partners`, over one slice of the channels.
 #[inline(always)]
-fn dot(first: Input<f32, 1>, second: Input<f32, 1>, mut sum: f32) -> f32 {
-    /// Loads in flight for each line.
-    const BATCH: usize = 4;
-    if first.is_empty() || second.is_empty() {
-        return sum;
-    }
-    let mut start = 0;
-    while start < first.len() {
-        for c in start..start + BATCH {
-            sum = fma(first.read_or_zero(c), second.read_or_zero(c), sum);
+fn add_products<T: Float>(
+    own: Input<T, 1>,
+    partners: [Input<T, 1>; OWN_COLUMNS],
+    (slice, slices): (usize, usize),
+    before: [T::Wide; OWN_COLUMNS],
+) -> [T::Wide; OWN_COLUMNS] {
+    let (mut sums, mut channel) = (before, slice);
+    while channel < own.len() {
+        for _ in 0..BATCH {
+            let factor = own.read_or_zero(channel).widen();
+            for k in 0..OWN_COLUMNS {
+                sums[k] = sums[k].add_product(factor, partners[k].read_or_zero(channel).widen());
+            }
+            channel += slices;
         }
-        start += BATCH;
     }
-    sum
+    from_fn(|k| if partners[k].is_empty() { before[k] } else { sums[k] })
 }
 
-/// The gradient at one pixel of one plane of `b` if `OF_B`, else of `a`. `partner` is that plane of
-/// the other input.
+/// Blocks alternate between the gradients, unless one is empty.
 #[inline(always)]
-pub(super) fn gradient_at<const OF_B: bool>(
-    upstream: Input<f32, 4>,
-    partner: Input<f32, 2>,
-    layer: Layer,
-    [y, x]: [i32; 2],
-) -> f32 {
-    let [rows, columns, ..] = upstream.shape();
-    let mut sum = 0.0;
-    for u in 0..rows as i32 {
-        for v in 0..columns as i32 {
-            let (down, across) = (layer.y.displacement(u), layer.x.displacement(v));
-            let other = if OF_B { [y - down, x - across] } else { [y + down, x + across] };
-            if !partner.contains(other) {
-                continue;
-            }
-            let ([row, column], factor) = (if OF_B { other } else { [y, x] }, partner.read(other));
-            for j in 0..layer.y.kernel_size {
-                for i in 0..layer.x.kernel_size {
-                    let index = [u, v, layer.y.output(row, j), layer.x.output(column, i)];
-                    if upstream.contains(index) {
-                        sum = fma(upstream.read(index), factor, sum);
+fn backward<T: Float>(
+    block: &mut Block<THREADS>,
+    ([a, b], upstream): ([Input<T, 4>; 2], Input<T, 5>),
+    [of_a, of_b]: [Output<T, 4>; 2],
+    (layer, split): (Layer, Split),
+    partial: Shared<T::Wide, { OWN_CHANNELS * THREADS }>,
+) {
+    let mut part = block.index() as u32;
+    let is_of_b = super::take_side(&mut part, of_a, of_b);
+    let (partner, gradient, sign) = if is_of_b { (a, of_b, -1) } else { (b, of_a, 1) };
+    let ([batch, channels, height, width], [_, rows, columns, ..]) = (a.shape(), upstream.shape());
+    split.reduce(
+        (block, part as usize),
+        [batch, channels.div_ceil(OWN_CHANNELS), height, width],
+        partial,
+        #[inline(always)]
+        |[n, group, y, x], slice| {
+            let mut sums = [T::Wide::zeroed(); OWN_CHANNELS];
+            for cell in (slice..rows * columns).step_by(1 << split.slice_bits) {
+                let mut u = cell as u32;
+                let v = split.columns.take_digit(&mut u);
+                let other =
+                    [y + sign * layer.y.displacement(u as i32), x + sign * layer.x.displacement(v)];
+                let line = partner.at(n).line_or_empty(other);
+                if line.is_empty() {
+                    continue;
+                }
+                let factors: [_; OWN_CHANNELS] =
+                    from_fn(|c| line.read_or_zero(group as usize * OWN_CHANNELS + c).widen());
+                let weights = upstream.at(n).at(u).at(v);
+                let [row, column] = if is_of_b { other } else { [y, x] };
+                for j in 0..layer.y.kernel_size {
+                    let down = layer.y.output(split.strides[0], row, j);
+                    for i in 0..layer.x.kernel_size {
+                        let index = [down, layer.x.output(split.strides[1], column, i)];
+                        if weights.contains(index) {
+                            let weight = weights.read(index).widen();
+                            for c in 0..OWN_CHANNELS {
+                                sums[c] = sums[c].add_product(weight, factors[c]);
+                            }
+                        }
                     }
                 }
             }
-        }
-    }
-    sum * layer.scale
+            sums
+        },
+        #[inline(always)]
+        |thread, [n, group, y, x], sums| {
+            let line = gradient.at(n).line_or_empty([y, x]);
+            for c in 0..OWN_CHANNELS {
+                let value = T::narrow(sums[c] * Wide::nearest(layer.scale));
+                line.write_clipped(thread, group as usize * OWN_CHANNELS + c, value);
+            }
+        },
+    );
 }
 
-macro_rules! gradient_kernel {
-    ($(#[$attribute:meta])* $name:ident, $of_b:literal) => {
-        $(#[$attribute])*
-        #[kernel]
-        pub fn $name(
+macro_rules! kernels {
+    ($($float:ty => $wide:ty: $forward:ident, $backward:ident;)*) => {$(
+        /// The volume.
+        #[kernel(min_blocks = 2)]
+        pub fn $forward(
             block: &mut Block<THREADS>,
-            upstream: Input<f32, 5>,
-            partner: Input<f32, 4>,
-            gradient: Output<f32, 4>,
+            a: Input<$float, 4>,
+            b: Input<$float, 4>,
+            volume: Output<$float, 5>,
             layer: Layer,
+            split: Split,
+            partial: Shared<$wide, { OWN_COLUMNS * THREADS }>,
         ) {
-            block.phase(
-                #[inline(always)]
-                |thread| {
-                    if let Some(index @ [n, c, y, x]) = own_element(thread, gradient.shape()) {
-                        let (upstream, plane) = (upstream.at(n), partner.at(n).at(c));
-                        let value = gradient_at::<$of_b>(upstream, plane, layer, [y, x]);
-                        gradient.write(thread, index, value);
-                    }
-                },
-            );
+            forward(block, [a, b], volume, (layer, split), partial);
         }
-    };
+
+        /// The gradients that are not empty.
+        #[kernel(min_blocks = 2)]
+        pub fn $backward(
+            block: &mut Block<THREADS>,
+            a: Input<$float, 4>,
+            b: Input<$float, 4>,
+            upstream: Input<$float, 5>,
+            gradient_a: Output<$float, 4>,
+            gradient_b: Output<$float, 4>,
+            layer: Layer,
+            split: Split,
+            partial: Shared<$wide, { OWN_CHANNELS * THREADS }>,
+        ) {
+            backward(block, ([a, b], upstream), [gradient_a, gradient_b], (layer, split), partial);
+        }
+    )*};
 }
 
-gradient_kernel! {
-    /// The gradient of `a`. The partner is `b`.
-    cost_volume_gradient_a_general, false
-}
-gradient_kernel! {
-    /// The gradient of `b`. The partner is `a`.
-    cost_volume_gradient_b_general, true
+kernels! {
+    f32 => f32: volume_general_f32, gradients_general_f32;
+    f64 => f64: volume_general_f64, gradients_general_f64;
+    f16 => f32: volume_general_f16, gradients_general_f16;
+    bf16 => f32: volume_general_bf16, gradients_general_bf16;
 }

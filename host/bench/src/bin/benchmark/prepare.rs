@@ -34,7 +34,7 @@ pub fn verified(stream: &Stream, job: Job) -> Result<Run> {
         Job::Convolve { rows, samples, taps } => convolve(stream, [rows, samples], taps),
         Job::DepthMask { side } => depth_mask(stream, [side, side]),
         Job::CostVolume { shape, window, step, is_backward } => {
-            let layer = CostVolume::new([window; 2]).step([step; 2]);
+            let layer = CostVolume::new([window; 2]).step([step as isize; 2]);
             if is_backward { backward(stream, shape, layer) } else { forward(stream, shape, layer) }
         }
     }
