@@ -7,9 +7,11 @@
 #   python    the Python tests
 #   overhead  what the Python package costs on the host
 #   peers     time the Python package and the peers, into peers.json
+#   cpu       time the correlation layer on the CPU, beside spatial-correlation-sampler's
 #   bench     the benchmark, into benchmark.json, beside peers.json if there is one
 #
-# The Python steps need PyTorch, CuPy, SciPy and pytest.
+# The Python steps need PyTorch, CuPy, SciPy and pytest. They also compare with
+# spatial-correlation-sampler where it is installed.
 # The default is `test bench`. Every step runs, and the status is 1 if any failed.
 set -u
 cd "$(dirname "$0")" || exit
@@ -53,6 +55,7 @@ step() {
     python) with_wheel -m pytest -q tests ;;
     overhead) with_wheel overhead.py ;;
     peers) ./benchmark --list | with_wheel peers.py >peers.tmp && mv peers.tmp peers.json ;;
+    cpu) with_wheel peers.py --cpu ;;
     bench)
         local peers=()
         [[ -f peers.json ]] && peers=(--peers peers.json)

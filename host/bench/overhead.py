@@ -29,6 +29,7 @@ def small_calls() -> None:
     x, h = torch.ones(1024, device="cuda"), torch.ones(16, device="cuda")
     image = torch.ones(1, 4, 8, 32, device="cuda")
     learnt_h, learnt_image = h.clone().requires_grad_(), image.clone().requires_grad_()
+    learnt_half = image.half().requires_grad_()
     flownet = inbounds.torch.Correlation(4, 1, 4, 1, 1)
     sampler = inbounds.torch.SpatialCorrelationSampler(patch_size=9)
     runs: dict[str, Run] = {
@@ -37,6 +38,10 @@ def small_calls() -> None:
         "inbounds.torch.convolve, with gradient": partial(inbounds.torch.convolve, x, learnt_h),
         "Correlation": partial(flownet, image, image),
         "Correlation, with gradient": partial(flownet, learnt_image, learnt_image),
+        "Correlation, float16, with gradient": partial(flownet, learnt_half, learnt_half),
+        "CorrelationFunction.apply, with gradient": partial(
+            inbounds.torch.CorrelationFunction.apply, learnt_image, learnt_image, 4, 1, 4, 1, 1
+        ),
         "SpatialCorrelationSampler, with gradient": partial(sampler, learnt_image, learnt_image),
         "for scale: torch.add": partial(torch.add, x, x),
     }

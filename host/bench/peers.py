@@ -2,21 +2,21 @@
 
 It needs PyTorch and CuPy, and adds localcorr and spatial-correlation-sampler where they are
 installed. It times as the benchmark does, and prints the JSON that `benchmark --peers` reads.
+
+`python peers.py --cpu` times one correlation workload on the CPU, and needs no GPU or CuPy.
 """
 
 import json
+import os
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-import cupy
-import cupyx.scipy.ndimage
-import cupyx.scipy.signal
 import torch
 import torch._functorch.config
 
@@ -28,8 +28,11 @@ Layer = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 FLUSH_BYTES = 256 << 20
 MAX_RUNS = 101
 BUDGET_SECONDS = 0.2
+# A run this long varies little, so that a few are enough.
+SLOW_SECONDS = 0.005
 # Past this, a direct convolution takes seconds and cannot be the fastest.
 MAX_DIRECT_TAPS = 1025
+DTYPES = {"f16": torch.half, "bf16": torch.bfloat16, "f32": torch.float, "f64": torch.double}
 
 PLAIN_CUDA = """
 extern "C" __global__ void filter(
@@ -48,16 +51,24 @@ extern "C" __global__ void filter(
 """
 
 
+def seconds(*steps: Run) -> float:
+    start = time.perf_counter()
+    for step in steps:
+        step()
+    return time.perf_counter() - start
+
+
 def median_us(run: Run) -> float:
     flush = torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda")
-    for _ in range(3):
-        run()
-    torch.cuda.synchronize()
+    # The first run compiles and tunes.
+    seconds(run, torch.cuda.synchronize)
+    is_slow = seconds(run, torch.cuda.synchronize) > SLOW_SECONDS
+    batch, runs = (3, 3) if is_slow else (10, MAX_RUNS)
     deadline = time.monotonic() + BUDGET_SECONDS
     events: list[tuple[Any, Any]] = []
     # Nothing waits within a batch, so the GPU stays behind and Python's time is not counted.
-    while len(events) < MAX_RUNS and time.monotonic() < deadline:
-        for _ in range(10):
+    while len(events) < runs and time.monotonic() < deadline:
+        for _ in range(batch):
             start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
             for _ in range(8):
                 flush.zero_()
@@ -70,6 +81,10 @@ def median_us(run: Run) -> float:
 
 
 def convolve_peers(rows: int, samples: int, taps: int) -> dict[str, Run]:
+    import cupy
+    import cupyx.scipy.ndimage
+    import cupyx.scipy.signal
+
     signal = torch.randn(rows, samples, device="cuda")
     weights = torch.randn(taps, device="cuda")
     x, h = cupy.from_dlpack(signal).squeeze(), cupy.from_dlpack(weights)
@@ -109,37 +124,62 @@ def windowed_products(a: torch.Tensor, b: torch.Tensor, window: int, step: int) 
     return (around.permute(0, 1, 4, 5, 2, 3) * a[:, :, None, None]).sum(dim=1)
 
 
-def layers(window: int, step: int) -> dict[str, Layer]:
+def window_peers(window: int, step: int) -> dict[str, Layer]:
+    """Those that take only a square, centred window."""
     torch.compiler.reset()
     compiled = torch.compile(windowed_products, dynamic=False)
     found: dict[str, Layer] = {"torch.compile": partial(compiled, window=window, step=step)}
-    found["inbounds"] = partial(inbounds.cost_volume, window=window, step=step)
     if find_spec("localcorr"):
         import localcorr
 
         found["localcorr"] = localcorr.get_localcorr_sampler(window, step)
-    if find_spec("spatial_correlation_sampler"):
-        from spatial_correlation_sampler import SpatialCorrelationSampler
-
-        found["spatial-correlation-sampler"] = SpatialCorrelationSampler(
-            patch_size=window, dilation_patch=step
-        )
     return found
 
 
+def sampler_peer(window: list[int], step: list[int], **layer: int) -> dict[str, Layer]:
+    if not find_spec("spatial_correlation_sampler"):
+        return {}
+    from spatial_correlation_sampler import SpatialCorrelationSampler
+
+    sampler = SpatialCorrelationSampler(patch_size=window, dilation_patch=step, **layer)
+    # It refuses other layouts, so its users pay for these copies.
+    return {"spatial-correlation-sampler": lambda a, b: sampler(a.contiguous(), b.contiguous())}
+
+
 def cost_volume_peers(
-    shape: list[int], window: int, step: int, is_backward: bool
+    shape: list[int],
+    window: list[int],
+    first: list[int],
+    step: list[int],
+    dtype: str,
+    is_channels_last: bool,
+    is_backward: bool,
+    peers: str,
+    device: str = "cuda",
+    **layer: Any,
 ) -> dict[str, Run]:
-    inputs = [torch.randn(shape, device="cuda", requires_grad=is_backward) for _ in range(2)]
-    peers: dict[str, Run] = {}
-    for name, layer in layers(window, step).items():
+    def random(shape: Sequence[int]) -> torch.Tensor:
+        values = torch.randn(shape, dtype=DTYPES[dtype], device=device)
+        if is_channels_last:
+            return values.movedim((-2, -1), (1, 2)).contiguous().movedim((1, 2), (-2, -1))
+        return values
+
+    ours = partial(
+        inbounds.cost_volume, window=window, first_displacement=first, step=step, **layer
+    )
+    layers: dict[str, Layer] = {"inbounds": ours, **sampler_peer(window, step, **layer)}
+    if peers == "all":
+        layers |= window_peers(window[0], step[0])
+    inputs = [random(shape).requires_grad_(is_backward) for _ in range(2)]
+    runs: dict[str, Run] = {}
+    for name, function in layers.items():
         if is_backward:
-            volume = layer(*inputs)
-            upstream = torch.randn_like(volume)
-            peers[name] = partial(torch.autograd.grad, volume, inputs, upstream, retain_graph=True)
+            volume = function(*inputs)
+            upstream = random(volume.shape)
+            runs[name] = partial(torch.autograd.grad, volume, inputs, upstream, retain_graph=True)
         else:
-            peers[name] = partial(layer, *inputs)
-    return peers
+            runs[name] = partial(function, *inputs)
+    return runs
 
 
 PEERS: dict[str, Callable[..., dict[str, Run]]] = {
@@ -165,13 +205,29 @@ def matmul_flops_per_us(side: int = 8192) -> float:
     return 2 * side**3 / median_us(partial(torch.mm, matrix, matrix))
 
 
+def time_on_cpu() -> None:
+    """pwc-train. Each library gets every core that the process may use."""
+    cores = len(os.sched_getaffinity(0))
+    torch.set_num_threads(cores)
+    workload = partial(cost_volume_peers, [8, 32, 80, 112], [9, 9], [-4, -4], [1, 1], "f32", False)
+    for name, is_backward in [("forward", False), ("backward", True)]:
+        times = [
+            f"{peer} {1e3 * statistics.median(seconds(run) for _ in range(5)):.1f}"
+            for peer, run in workload(is_backward, "sampler", "cpu").items()
+        ]
+        print(f"{name} pwc-train on {cores} cores, ms:", ", ".join(times))
+
+
 def main() -> None:
+    if sys.argv[1:] == ["--cpu"]:
+        return time_on_cpu()
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
     # A compiled backward pass would otherwise give away its inputs, and run only once.
     torch._functorch.config.donated_buffer = False
+    jobs = [job for job in json.load(sys.stdin) if job.get("peers") != "none"]
     with redirect_stdout(sys.stderr):
-        times = {job["name"]: time_workload(**job) for job in json.load(sys.stdin)}
+        times = {job["name"]: time_workload(**job) for job in jobs}
     device, rate = torch.cuda.get_device_name(), matmul_flops_per_us()
     json.dump({"device": device, "matmul_flops_per_us": rate, "times_us": times}, sys.stdout)
 
