@@ -113,16 +113,19 @@ def cost_volume(
     summed in float32. For tensors it is differentiable in `a` and `b`. `device` is as for `convolve`.
     """
     kind = kind_of(a, b)
-    inputs = kind.adopt(("a", "b"), (a, b), device)
     geometry = geometry_of(window, first_displacement, step, kernel_size, stride, padding, dilation)
     scale = checked_scale(scale)
     volume: Array
+    if device is None and kind.is_direct(a, b):
+        volume = kind.shortcut.cost_volume(a, b, geometry, scale, False)
+        if volume is not None:
+            return volume
+    inputs = kind.adopt(("a", "b"), (a, b), device)
     if kind.needs_dispatcher(*inputs):
-        from inbounds.torch import _correlation
+        from inbounds.torch._correlation import cost_volume as dispatched
 
-        volume = cast(Array, _correlation.cost_volume(*inputs, geometry, scale, False))
-    else:
-        volume = _operations.cost_volume(kind, inputs[0], inputs[1], geometry, scale, False, device)
+        return cast(Array, dispatched(*inputs, geometry, scale, False))
+    volume = _operations.cost_volume(kind, inputs[0], inputs[1], geometry, scale, False, device)
     return volume
 
 
@@ -149,9 +152,9 @@ def cost_volume_backward(
     scale = checked_scale(scale)
     arguments = (weights, first, second, geometry, scale, False)
     if kind.needs_dispatcher(weights, first) or kind.needs_dispatcher(weights, second):
-        from inbounds.torch import _correlation
+        from inbounds.torch._correlation import cost_volume_gradients
 
-        return cast(tuple[Array, Array], _correlation.cost_volume_gradients(*arguments))
+        return cast(tuple[Array, Array], cost_volume_gradients(*arguments))
     return _operations.cost_volume_gradients(kind, *arguments, device)
 
 

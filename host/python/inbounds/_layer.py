@@ -14,7 +14,6 @@ Pair = int | Sequence[int]
 Geometry = Sequence[int]
 
 LIMIT = 1 << 14
-SMALLEST_FLOAT32 = 2.0**-149
 
 
 def pair_of(name: str, value: Any, least: int) -> tuple[int, int]:
@@ -34,8 +33,6 @@ def pair_of(name: str, value: Any, least: int) -> tuple[int, int]:
 def checked_scale(scale: object) -> float:
     if not isinstance(scale, (int, float, np.floating, np.integer)):
         raise TypeError(f"`scale` is a {type(scale).__name__}, but must be a plain number")
-    if 0 < abs(float(scale)) < SMALLEST_FLOAT32:
-        raise ValueError(f"`scale` is {scale}, which float32 cannot represent")
     return float(scale)
 
 
@@ -64,7 +61,9 @@ def geometry_of(
     ]
 
 
-def volume_shape(shape: Sequence[int], geometry: Geometry, scale: float, is_flat: bool) -> tuple[int, ...]:
+def volume_shape(
+    shape: Sequence[int], geometry: Geometry, scale: float, is_flat: bool
+) -> tuple[int, ...]:
     if all(isinstance(length, int) for length in shape):
         return _native.cost_volume_shape(shape, geometry, scale, is_flat)
 

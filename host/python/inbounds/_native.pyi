@@ -16,7 +16,9 @@ class Shortcut:
         current_stream: Callable[[int], int],
     ) -> None: ...
     def filter(self, x: object, h: object, mode: str, is_convolution: bool) -> Any: ...
-    def cost_volume(self, a: object, b: object, geometry: Sequence[int], scale: float, is_flat: bool) -> Any: ...
+    def cost_volume(
+        self, a: object, b: object, geometry: Sequence[int], scale: float, is_flat: bool
+    ) -> Any: ...
 
 def begin_exit() -> None: ...
 def filter(
@@ -37,7 +39,14 @@ def cost_volume_gradient(
     is_of_b: bool,
 ) -> None: ...
 def cost_volume_gradients(
-    place: int | str, upstream: object, a: object, b: object, of_a: object, of_b: object, geometry: Sequence[int], scale: float
+    place: int | str,
+    upstream: object,
+    a: object,
+    b: object,
+    of_a: object,
+    of_b: object,
+    geometry: Sequence[int],
+    scale: float,
 ) -> None: ...
 def cost_volume_shape(
     shape: Sequence[int], geometry: Sequence[int], scale: float, is_flat: bool

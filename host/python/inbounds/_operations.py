@@ -69,7 +69,13 @@ def check_images(a: Any, b: Any) -> None:
 
 
 def cost_volume(
-    kind: Kind, a: Any, b: Any, geometry: Geometry, scale: float, is_flat: bool, device: object = None
+    kind: Kind,
+    a: Any,
+    b: Any,
+    geometry: Geometry,
+    scale: float,
+    is_flat: bool,
+    device: object = None,
 ) -> Any:
     """A flat volume has one axis for all the displacements."""
     kind.check_floats(a=a, b=b)
@@ -79,7 +85,9 @@ def cost_volume(
     return kind.run(_native.cost_volume, (a, b), shape, (geometry, scale), terms, device)
 
 
-def check_upstream(upstream: Any, image: Any, geometry: Geometry, scale: float, is_flat: bool) -> None:
+def check_upstream(
+    upstream: Any, image: Any, geometry: Geometry, scale: float, is_flat: bool
+) -> None:
     expected = volume_shape(image.shape, geometry, scale, is_flat)
     check_shape("upstream", upstream.shape, "the volume", expected)
 
@@ -124,5 +132,7 @@ def cost_volume_gradients(
     check_upstream(upstream, a, geometry, scale, is_flat)
     of_a, of_b = (kind.empty_image(image, kind.is_channels_last(image)) for image in (a, b))
     inputs, terms = (upstream, a, b), gradient_terms(geometry)
-    kind.launch(_native.cost_volume_gradients, inputs, (of_a, of_b), (geometry, scale), terms, device)
+    kind.launch(
+        _native.cost_volume_gradients, inputs, (of_a, of_b), (geometry, scale), terms, device
+    )
     return of_a, of_b

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
+from torch._C import _has_storage as has_storage
 from torch._C import _to_dlpack as to_dlpack
 from torch.autograd import forward_ad
 
@@ -50,6 +51,8 @@ def is_observed(first: Any, second: Any, dtypes: Collection[torch.dtype]) -> boo
         or (dtype := first.dtype) is not second.dtype
         or dtype not in dtypes
         or first.is_meta
+        # Batched gradients, and the wrappers that outlive a transform, have no memory of their own.
+        or not (has_storage(first) and has_storage(second))
         or torch._C._len_torch_dispatch_stack()
         or torch._C._is_tracing()
     )

@@ -2,7 +2,13 @@
 
 from inbounds._api import convolve, correlate, cost_volume, depth_mask
 from inbounds.torch import _ops as _ops
-from inbounds.torch._modules import Correlation, CorrelationFunction, MmcvCorrelation, SpatialCorrelationSampler, spatial_correlation_sample
+from inbounds.torch._modules import (
+    Correlation,
+    CorrelationFunction,
+    MmcvCorrelation,
+    SpatialCorrelationSampler,
+    spatial_correlation_sample,
+)
 
 __all__ = [
     "Correlation",

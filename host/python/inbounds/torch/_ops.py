@@ -57,5 +57,9 @@ lag_products = bilinear(
     FLOAT32,
 )
 depth_mask = define(
-    "depth_mask(Tensor depth) -> Tensor", _operations.depth_mask, lambda ctx, upstream: (None,), mark_constant, FLOAT32
+    "depth_mask(Tensor depth) -> Tensor",
+    _operations.depth_mask,
+    lambda ctx, upstream: (None,),
+    mark_constant,
+    FLOAT32,
 )

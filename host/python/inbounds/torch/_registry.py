@@ -33,6 +33,10 @@ class FakeTensors(Tensors):
         pass
 
 
+class Leaf(list[Any]):
+    """A list that `torch.func` takes for one argument. It would look for a tangent for each item."""
+
+
 def autocast(arguments: Sequence[Any], dtypes: Dtypes) -> Sequence[Any]:
     """Casts the tensors to the widest of their dtypes, or to float32 if the op lacks that one."""
     found = [each.dtype for each in arguments if isinstance(each, Tensor)]
@@ -102,7 +106,7 @@ def bilinear(
         ctx.save_for_backward(first if needs_second else None, second if needs_first else None)
         ctx.traits = traits(first, second)
 
-    op = define(f"{schema} -> Tensor", checked, backward, save_inputs, dtypes)
+    op: Op = define(f"{schema} -> Tensor", checked, backward, save_inputs, dtypes)
 
     class Eager(torch.autograd.Function):
         """The op's own rules, without two trips through the dispatcher."""
@@ -152,7 +156,8 @@ def bilinear(
             # The inputs are saved as they are here, and `backward` may run outside autocast.
             if torch._C._is_any_autocast_enabled():
                 first, second = autocast((first, second), dtypes)
-            result = apply_transformed(first, second, *parameters)
+            leaves = (Leaf(each) if isinstance(each, list) else each for each in parameters)
+            result = apply_transformed(first, second, *leaves)
         elif is_observed(first, second, dtypes):
             result = op(first, second, *parameters)
         elif (first.requires_grad or second.requires_grad) and torch.is_grad_enabled():
