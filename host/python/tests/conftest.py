@@ -45,6 +45,17 @@ def device(request):
     return request.getfixturevalue("cuda") if request.param == "cuda" else "cpu"
 
 
+@pytest.fixture
+def randn(device):
+    """Makes seeded tensors on `device`."""
+    generator = torch.Generator().manual_seed(0)
+
+    def make(shape, dtype=torch.float32):
+        return torch.randn(shape, generator=generator, dtype=torch.float64).to(device, dtype)
+
+    return make
+
+
 @dataclass
 class Backend:
     make: object
@@ -56,7 +67,7 @@ class Backend:
 
     def read(self, result, like):
         """The result's values, after checking that it is the same kind of array as `like`."""
-        assert type(result) is type(like) and result.dtype.itemsize == 4
+        assert type(result) is type(like) and result.dtype == like.dtype
         assert getattr(result, "device", None) == getattr(like, "device", None)
         return self.to_numpy(result)
 

@@ -21,11 +21,33 @@ def test_other_dtypes_are_never_cast(backend, dtype):
         "h": lambda: inbounds.correlate(good, bad[0, 0, 0]),
         "depth": lambda: inbounds.depth_mask(bad),
         "out": lambda: inbounds.depth_mask(good, out=bad),
-        "b": lambda: inbounds.cost_volume(good, bad, 1),
-        "upstream": lambda: inbounds.cost_volume_backward(good, good, bad[None], 1),
     }.items():
         with pytest.raises(TypeError, match=f"`{name}` is (torch.)?{dtype}, but only float32"):
             call()
+    for name, call in {
+        "b": lambda: inbounds.cost_volume(good, bad, 1),
+        "upstream": lambda: inbounds.cost_volume_backward(good, good, bad[None], 1),
+    }.items():
+        with pytest.raises(TypeError, match=f"`{name}` is (torch.)?{dtype}, but `a` is .*float32"):
+            call()
+    if not dtype.startswith("float"):
+        with pytest.raises(TypeError, match=f"`a` is (torch.)?{dtype}, but must be one of"):
+            inbounds.cost_volume(bad, bad, 1)
+
+
+def test_the_inputs_of_a_layer_must_be_alike(device):
+    a = torch.ones(1, 2, 3, 4, device=device, requires_grad=True)
+    for b, kind, message in [
+        (a[..., :3], ValueError, "`b` has shape (1, 2, 3, 3), but `a` has shape (1, 2, 3, 4)"),
+        (a.bfloat16(), TypeError, "`b` is torch.bfloat16, but `a` is torch.float32"),
+        (a.to("meta"), ValueError, f"`b` is on meta, but `a` is on {a.device}"),
+    ]:
+        with raises(kind, message):
+            inbounds.torch.Correlation(1, 1, 1, 1, 1)(a, b)
+    with raises(ValueError, f"`upstream` is on meta, but `a` is on {a.device}"):
+        inbounds.cost_volume_backward(a, a, torch.ones(1, 1, 1, 3, 4, device="meta"), 1)
+    with raises(ValueError, "`a` has shape (4,), but must be (N, C, H, W)"):
+        inbounds.torch.Correlation(1, 1, 1, 1, 1)(a[0, 0, 0], a[0, 0, 0])
 
 
 @pytest.mark.parametrize(
@@ -66,9 +88,13 @@ def test_bad_shapes_and_parameters(backend):
         "`step` is 1000000000000000000000": lambda: inbounds.cost_volume(
             image, image, 3, step=10**21
         ),
+        "`step` is (1, 0), but must not be zero": lambda: inbounds.cost_volume(
+            image, image, 3, step=(1, 0)
+        ),
         "`kernel_size` spans 5": lambda: inbounds.cost_volume(image, image, 3, kernel_size=5),
         "`scale` is 1e-50": lambda: inbounds.cost_volume(image, image, 3, scale=1e-50),
-        "`scale` is inf": lambda: inbounds.cost_volume(image, image, 3, scale=1e300),
+        "`scale` is 1e300": lambda: inbounds.cost_volume(image, image, 3, scale=1e300),
+        "`scale` is inf": lambda: inbounds.cost_volume(image, image, 3, scale=np.inf),
     }.items():
         with raises(ValueError, message):
             call()

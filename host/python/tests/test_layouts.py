@@ -45,11 +45,11 @@ def read_only(array):
 
 
 def unaligned(array):
-    return np.frombuffer(b"\0" + array.tobytes(), np.float32, offset=1).reshape(array.shape)
+    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
 
 
 def field_of_records(array):
-    records = np.zeros(array.shape, [("flag", "u1"), ("value", "f4")])
+    records = np.zeros(array.shape, [("flag", "u1"), ("value", array.dtype)])
     records["value"] = array
     return records["value"]
 
@@ -68,7 +68,7 @@ NUMPY_VIEWS = VIEWS | {"reversed": lambda xp, x: corner(x)[::-1, :, ::-1, ::-1]}
 HOST_FORMS = {
     "fortran": lambda xp, x: np.asfortranarray(corner(x)),
     "read-only": lambda xp, x: read_only(corner(x).copy()),
-    "byte-swapped": lambda xp, x: corner(x).astype(">f4"),
+    "byte-swapped": lambda xp, x: corner(x).astype(x.dtype.newbyteorder()),
     "unaligned": lambda xp, x: unaligned(corner(x)),
     "field": lambda xp, x: field_of_records(corner(x)),
     "subclass": lambda xp, x: corner(x).view(np.recarray),
@@ -115,6 +115,46 @@ def test_unaligned_tensor(values):
 def test_unaligned_cupy_array(values, cupy):
     memory = cupy.asarray(np.frombuffer(b"\0" + corner(values).tobytes(), np.uint8))
     assert_like_clean(cupy.ndarray(SHAPE, cupy.float32, memory.data + 1), cupy.asnumpy)
+
+
+@pytest.fixture(params=["float16", "float64"])
+def integers(request, rng):
+    """In the other sizes of element. Their sums are exact, whatever the kernel."""
+    return rng.integers(-4, 5, (4, 8, 16, 25)).astype(request.param)
+
+
+def assert_correlates_like(x, clean, to_numpy, **options):
+    def correlated(x, **options):
+        gradients = inbounds.cost_volume_backward(x, x, x[:, :, None], (4, 1), **options)
+        return inbounds.cost_volume(x, x, 3, **options), *gradients
+
+    for got, want in zip(correlated(x, **options), correlated(clean, device="cpu"), strict=True):
+        assert_array_equal(to_numpy(got), want, strict=True)
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_numpy_in_other_dtypes(request, integers, place):
+    if place == "cuda":
+        request.getfixturevalue("gpu")
+    for form in (NUMPY_VIEWS | HOST_FORMS).values():
+        x = form(np, integers)
+        assert_correlates_like(x, np.array(x, integers.dtype, order="C"), np.asarray, device=place)
+
+
+def test_cupy_in_other_dtypes(integers, cupy):
+    for form in NUMPY_VIEWS.values():
+        assert_correlates_like(form(cupy, cupy.asarray(integers)), form(np, integers), cupy.asnumpy)
+    clean, shift = corner(integers), integers.itemsize // 2
+    memory = cupy.asarray(np.frombuffer(bytes(shift) + clean.tobytes(), np.uint8))
+    x = cupy.ndarray(SHAPE, clean.dtype, memory.data + shift)
+    assert_correlates_like(x, clean, cupy.asnumpy)
+
+
+def test_unaligned_tensors_in_other_dtypes(integers):
+    clean, shift = corner(integers), integers.itemsize // 2
+    memory = bytearray(bytes(shift) + clean.tobytes())
+    x = torch.frombuffer(memory, dtype=getattr(torch, clean.dtype.name), offset=shift)
+    assert_correlates_like(x.view(SHAPE), clean, torch.Tensor.numpy)
 
 
 def test_a_strided_out_is_written_and_nothing_around_it(backend):

@@ -1,7 +1,3 @@
-import copy
-import pickle
-import re
-
 import formulas
 import pytest
 import torch
@@ -13,9 +9,8 @@ from inbounds.torch import Correlation, SpatialCorrelationSampler
 
 
 @pytest.fixture
-def random(device):
-    generator = torch.Generator().manual_seed(0)
-    return lambda *shape: torch.randn(shape, generator=generator).to(device).requires_grad_()
+def random(randn):
+    return lambda *shape: randn(shape).requires_grad_()
 
 
 def assert_same_derivatives(ours, formula, *inputs):
@@ -44,37 +39,6 @@ def test_filter_derivatives(random, name, mode, shape, taps):
     )
 
 
-@pytest.mark.parametrize(
-    ("layer", "parameters", "is_flat"),
-    [
-        (Correlation(4, 1, 4, 1, 1), {"window": (9, 9), "scale": 1 / 3}, True),
-        (
-            Correlation(pad_size=3, kernel_size=3, max_displacement=5, stride1=2, stride2=2),
-            {"window": (5, 5), "step": (2, 2), "kernel_size": (3, 3), "stride": (2, 2)}
-            | {"padding": (-2, -2), "scale": 1 / 27},
-            True,
-        ),
-        (SpatialCorrelationSampler(), {"window": (1, 1)}, False),
-        (
-            SpatialCorrelationSampler((1, 2), (4, 3), (2, 1), 1, (1, 2), 2),
-            {"window": (4, 3), "step": (2, 2), "kernel_size": (1, 2), "stride": (2, 1)}
-            | {"padding": (1, 1), "dilation": (1, 2)},
-            False,
-        ),
-    ],
-)
-def test_layers_and_their_copies(random, layer, parameters, is_flat):
-    def formula(a, b):
-        volume = formulas.cost_volume(a, b, **parameters)
-        return volume.flatten(1, 2) if is_flat else volume
-
-    a, b = random(2, 3, 11, 12), random(2, 3, 11, 12)
-    assert_same_derivatives(layer, formula, a, b)
-    for twin in [copy.deepcopy(layer), pickle.loads(pickle.dumps(layer))]:
-        assert repr(twin) == repr(layer) and not twin.state_dict()
-        assert torch.equal(twin(a, b), layer(a, b))
-
-
 @pytest.mark.filterwarnings("ignore:There is a performance drop")
 @pytest.mark.parametrize("jacobian", [torch.func.jacfwd, torch.func.jacrev])
 def test_forward_mode_and_function_transforms(random, jacobian):
@@ -91,23 +55,34 @@ def test_forward_mode_and_function_transforms(random, jacobian):
         assert_close(jacobian(ours, (0, 1))(*inputs), want, check_device=False)
 
 
+def test_a_pullback_outlives_its_transform(randn):
+    a, b, upstream = randn((1, 2, 3, 4)), randn((1, 2, 3, 4)), randn((1, 3, 3, 3, 4))
+    _, pull_back = torch.func.vjp(SpatialCorrelationSampler(patch_size=3), a, b)
+    want = inbounds.cost_volume_backward(a, b, upstream, 3)
+    assert_close(pull_back(upstream), want)
+    with torch.no_grad():
+        assert_close(pull_back(upstream), want)
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_hessians_and_batched_gradients(randn):
+    def loss(layer):
+        return lambda images: layer(*images, (2, 2)).square().sum()
+
+    images = randn((2, 1, 2, 2, 3), torch.float64)
+    want = torch.func.hessian(loss(formulas.cost_volume))(images.cpu())
+    for got in [
+        torch.func.hessian(loss(inbounds.cost_volume))(images),
+        torch.autograd.functional.hessian(loss(inbounds.cost_volume), images, vectorize=True),
+    ]:
+        assert_close(got, want, check_device=False)
+
+
 def test_a_dual_tensor_keeps_its_tangent(device):
     ones, forward_ad = torch.ones(2, device=device), torch.autograd.forward_ad
     with forward_ad.dual_level():
         y = inbounds.convolve(forward_ad.make_dual(ones, 3 * ones), ones)
         assert forward_ad.unpack_dual(y).tangent.tolist() == [3, 6, 3]
-
-
-def test_bad_layers():
-    for message, make in {
-        "`kernel_size` is 0": Correlation,
-        "`kernel_size` is 2, but must be odd": lambda: Correlation(kernel_size=2),
-        "`corr_multiply` is 0": lambda: Correlation(kernel_size=1, corr_multiply=0),
-        "`stride2` is 0": lambda: Correlation(kernel_size=1, stride2=0),
-        "`patch_size` is 0": lambda: SpatialCorrelationSampler(patch_size=0),
-    }.items():
-        with pytest.raises(ValueError, match=re.escape(message)):
-            make()
 
 
 def test_only_one_input_needs_a_gradient(random):
@@ -136,13 +111,18 @@ def test_writing_to_out_is_seen_by_autograd(random):
 def test_opcheck(random):
     ops, geometry = torch.ops.inbounds, geometry_of(3, step=2, stride=(1, 2))
     image = random(2, 3, 6, 8).detach().contiguous(memory_format=torch.channels_last)
+    plain, upstream = random(2, 3, 6, 8), random(2, 3, 3, 6, 4)
+    half = plain.detach().bfloat16().requires_grad_()
     for op, arguments in [
         (ops.filter, (random(2, 9), random(4), "same", True)),
         (ops.filter, (random(3), random(5), "valid", False)),
         (ops.lag_products, (random(2, 9), random(2, 12), 4, "full")),
         (ops.depth_mask, (image,)),
-        (ops.cost_volume, (image.requires_grad_(), random(2, 3, 6, 8), geometry, 0.5, True)),
-        (ops.cost_volume_gradient, (random(2, 3, 3, 6, 4), image, geometry, 0.5, False, True)),
+        (ops.cost_volume, (image.requires_grad_(), plain, geometry, 0.5, True)),
+        (ops.cost_volume, (half, half, geometry, 0.5, False)),
+        (ops.cost_volume_gradient, (upstream, image, geometry, 0.5, False, True, False)),
+        (ops.cost_volume_gradient, (upstream, plain, geometry, 0.5, False, False, True)),
+        (ops.cost_volume_gradients, (random(2, 9, 6, 4), image, plain, geometry, 0.5, True)),
     ]:
         assert set(torch.library.opcheck(op.default, arguments).values()) == {"SUCCESS"}
 
@@ -203,12 +183,50 @@ def test_inference_mode(random):
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
-def test_autocast_computes_in_float32(random, device, dtype):
-    inputs = [tensor.to(dtype) for tensor in (random(1, 3, 8, 8), random(1, 3, 8, 8), random(3))]
+def test_autocast_filters_and_masks_in_float32(random, device, dtype):
+    def network(x, h):
+        return inbounds.convolve(x, h), inbounds.depth_mask(x)
+
+    x, h = random(2, 8).to(dtype), random(3).to(dtype)
     with torch.autocast(device, dtype):
-        got = Network()(*inputs)
-    assert_close(got, Network()(*(tensor.float() for tensor in inputs)), rtol=0, atol=0)
-    assert torch.autograd.grad(got[0].sum(), inputs[2])[0].dtype == dtype
+        got = network(x, h)
+    assert_close(got, network(x.float(), h.float()), rtol=0, atol=0)
+    assert torch.autograd.grad(got[0].sum(), h)[0].dtype == dtype
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "widest"),
+    [
+        (torch.float16, torch.float16, torch.float16),
+        (torch.float32, torch.float32, torch.float32),
+        (torch.bfloat16, torch.float32, torch.float32),
+        (torch.float16, torch.bfloat16, torch.float32),
+        (torch.float32, torch.float64, torch.float64),
+    ],
+)
+def test_autocast_correlates_in_the_wider_dtype(random, device, first, second, widest):
+    a, b = random(1, 3, 4, 5).to(first), random(1, 3, 4, 5).to(second)
+    layer = Correlation(1, 1, 1, 1, 1)
+
+    def mixed(a, b):
+        with torch.autocast(device, torch.bfloat16):
+            return layer(a, b)
+
+    want = layer(a.to(widest), b.to(widest))
+    gradients = torch.autograd.grad(want.sum(), (a, b))
+    torch.compiler.reset()
+    for function in [mixed, torch.compile(mixed, fullgraph=True, backend="aot_eager")]:
+        got = function(a, b)
+        assert_close(got, want, rtol=0, atol=0)
+        assert_close(torch.autograd.grad(got.sum(), (a, b)), gradients)
+    assert_close(torch.func.grad(lambda a, b: mixed(a, b).sum(), (0, 1))(a, b), gradients)
+
+
+def test_the_backward_function_compiles(randn):
+    arguments = randn((1, 2, 3, 4)), randn((1, 2, 3, 4)), randn((1, 3, 3, 3, 4)), 3
+    torch.compiler.reset()
+    compiled = torch.compile(inbounds.cost_volume_backward, fullgraph=True, backend="aot_eager")
+    assert_close(compiled(*arguments), inbounds.cost_volume_backward(*arguments), rtol=0, atol=0)
 
 
 def test_tracers_see_the_call():

@@ -11,6 +11,7 @@ LAYERS = [
     {"window": (9, 9)},
     {"window": (4, 3), "step": (2, 3), "scale": 0.5},
     {"window": (1, 12), "first_displacement": (0, -11), "padding": (-1, 2)},
+    {"window": (2, 5), "step": (-2, -1)},
     {"window": (3, 2), "kernel_size": (3, 2), "stride": (2, 1), "dilation": (1, 2)},
 ]
 
@@ -62,14 +63,18 @@ def test_depth_mask(backend):
 
 
 @pytest.mark.parametrize("layer", LAYERS)
-def test_cost_volume_and_its_gradients(backend, rng, layer):
-    images = rng.standard_normal((2, 2, 5, 11, 16), np.float32)
+@pytest.mark.parametrize(
+    ("dtype", "rtol", "atol"),
+    [("float32", 0, 1e-4), ("float64", 0, 1e-12), ("float16", 5e-4, 1e-4)],
+)
+def test_cost_volume_and_its_gradients(backend, rng, layer, dtype, rtol, atol):
+    images = rng.standard_normal((2, 2, 5, 11, 16)).astype(dtype)
     exact = [torch.tensor(image, dtype=torch.float64, requires_grad=True) for image in images]
     volume = formulas.cost_volume(*exact, **layer)
-    upstream = rng.standard_normal(volume.shape, np.float32)
+    upstream = rng.standard_normal(volume.shape).astype(dtype)
     wanted = [volume.detach(), *torch.autograd.grad(volume, exact, torch.tensor(upstream).double())]
 
-    a, b, options = backend(images[0]), backend(images[1]), layer | backend.options
-    gradients = inbounds.cost_volume_backward(a, b, backend(upstream), **options)
+    a, b, options = *map(backend.make, images), layer | backend.options
+    gradients = inbounds.cost_volume_backward(a, b, backend.make(upstream), **options)
     for got, want in zip([inbounds.cost_volume(a, b, **options), *gradients], wanted, strict=True):
-        assert_allclose(backend.read(got, a), want.numpy(), atol=1e-4)
+        assert_allclose(backend.read(got, a), want.numpy(), rtol, atol)
