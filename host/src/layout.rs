@@ -91,6 +91,15 @@ impl<const N: usize> Layout<N> {
         Ok(self)
     }
 
+    /// Every `step`-th element on `axis`, from `start`, which lies within it.
+    pub fn every(mut self, axis: usize, start: usize, step: usize) -> Result<Self> {
+        self = self.slice(axis, start..self.shape[axis])?;
+        self.shape[axis] = self.shape[axis].div_ceil(step);
+        // A longer axis spans more than a step, so only here could the product overflow.
+        self.strides[axis] *= if self.shape[axis] > 1 { step as isize } else { 0 };
+        Ok(self)
+    }
+
     pub fn reversed(mut self, axis: usize) -> Self {
         if self.len() > 0 {
             let to_last = (self.shape[axis] - 1) as isize * self.strides[axis];

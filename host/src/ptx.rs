@@ -22,6 +22,16 @@ pub(crate) fn cut_module(file: &str, kernel: &Declaration) -> Result<String> {
         .ok_or(Error::StalePtx { kernel: kernel.name })
 }
 
+/// The module for compute capability 8.0 and up: where a line has a newer form, that one alone.
+pub(crate) fn for_sm_80(module: &str) -> String {
+    let lines = module.lines().map(|line| match line.split_once("// sm_80:") {
+        Some((_, newer)) => newer,
+        None if line == ".target sm_75" => ".target sm_80",
+        None => line,
+    });
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -33,6 +43,12 @@ mod tests {
         let module = module_for(read_at::DECLARATION).unwrap();
         assert_eq!(module.matches(".entry ").count(), 1);
         assert!(module.contains(".target sm_75") && module.contains(".entry read_at("));
+    }
+
+    #[test]
+    fn a_newer_gpu_gets_the_newer_form_of_a_line() {
+        let module = ".target sm_75\nboth;\nold; // sm_80: new;\n// sm_80: extra;\n";
+        assert_eq!(for_sm_80(module), ".target sm_80\nboth;\n new;\n extra;\n");
     }
 
     #[test]

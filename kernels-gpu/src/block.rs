@@ -52,21 +52,43 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
         state: &mut PerThread<T, THREADS>,
         body: impl Fn(Thread<'_>, &mut T) + Sync,
     ) {
-        let context = self.context;
-        // The barrier comes before a phase, so that the last one pays for none.
-        if core::mem::replace(&mut self.has_run_a_phase, true) {
-            context.barrier();
-        }
-        let first = self.index() * THREADS;
+        let first = self.begin_phase();
         // SAFETY: `new` was promised `THREADS` threads.
         unsafe {
-            context.each_thread(
+            first.context.each_thread(
                 &mut state.0,
                 // On the CPU, only what is inlined into the entry point gets its FMA.
                 #[inline(always)]
-                |index, own| body(Thread { context, index, first }, own),
+                |index, own| body(first.later_by(index), own),
             )
         }
+    }
+
+    /// Returns the block's first thread.
+    #[inline(always)]
+    pub(crate) fn begin_phase(&mut self) -> Thread<'k> {
+        // The barrier comes before a phase, so that the last one pays for none.
+        if core::mem::replace(&mut self.has_run_a_phase, true) {
+            self.context.barrier();
+        }
+        Thread { context: self.context, index: 0, first: self.index() * THREADS }
+    }
+
+    /// Stops the driver's compiler from unrolling the kernel's loops of unknown length.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn keep_loops_rolled(&self) {
+        self.context.keep_loops_rolled();
+    }
+
+    /// Makes a group of the copies started since the last call, and waits until at most `pending`
+    /// groups, up to 3, are still on their way. The next phase sees the others.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn await_copies(&mut self, pending: usize) {
+        self.context.await_copies(pending.min(3));
+        // A loop of phases then needs no flag for its first round.
+        self.has_run_a_phase = true;
     }
 }
 
@@ -82,6 +104,11 @@ pub struct Thread<'p> {
 }
 
 impl Thread<'_> {
+    #[inline(always)]
+    pub(crate) fn later_by(self, threads: usize) -> Self {
+        Self { index: self.index + threads, ..self }
+    }
+
     /// This thread's place in its block.
     #[inline(always)]
     pub fn index(self) -> usize {

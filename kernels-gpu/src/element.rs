@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use half::{bf16, f16};
 
-/// Four values that move in one 16-byte access.
+/// Four values that move in one access.
 pub type Quad<T = f32> = [T; 4];
 
 mod sealed {
@@ -28,4 +28,4 @@ macro_rules! elements {
 
 elements!(u8: u8, i8: i8, u16: u16, i16: i16, u32: u32, i32: i32, u64: u64, i64: i64);
 elements!(f16: f16, bf16: bf16, f32: f32, f64: f64);
-elements!(Quad<f32>: f32, Quad<u32>: u32, Quad<i32>: i32);
+elements!(Quad<f16>: f16, Quad<bf16>: bf16, Quad<f32>: f32, Quad<u32>: u32, Quad<i32>: i32);

@@ -23,6 +23,7 @@
 
 #![no_std]
 #![cfg_attr(target_os = "cuda", feature(asm_experimental_arch, core_intrinsics, stdarch_nvptx))]
+#![cfg_attr(target_os = "cuda", feature(link_llvm_intrinsics))]
 #![cfg_attr(target_os = "cuda", allow(internal_features))]
 
 #[cfg(not(target_os = "cuda"))]
@@ -46,6 +47,8 @@ mod param;
 mod ragged;
 mod records;
 mod shared;
+#[doc(hidden)]
+pub mod tiles;
 mod view;
 
 pub use block::{Block, PerThread, Thread};

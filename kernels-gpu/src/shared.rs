@@ -5,6 +5,7 @@ use crate::element::Element;
 use crate::fault::Site;
 use crate::hardware::{BlockContext, SharedOffset};
 use crate::index::Coordinate;
+use crate::tiles::Span;
 use core::marker::PhantomData;
 
 /// `LEN` elements that the threads of a block share. A kernel asks for them with a parameter of this
@@ -56,6 +57,14 @@ impl<'k, T: Element, const LEN: usize> Shared<'k, T, LEN> {
         self.site.check(index, LEN);
         // SAFETY: the check and the invariant put the element in shared memory.
         unsafe { thread.context.store_shared(self.offset_of(index), value, self.site) }
+    }
+
+    /// The same elements.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn span(self) -> Span<'k, T> {
+        // SAFETY: the two types have the same invariant.
+        unsafe { Span::new(self.offset, LEN, self.site) }
     }
 
     /// The `WIDTH` elements from `start`, checked once. Constant indices into them are then free.

@@ -44,8 +44,6 @@ pub(crate) mod access {
 }
 use access::{Access, Writable};
 
-const QUAD_BYTES: usize = 16;
-
 /// An array as the host passes it.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -91,6 +89,11 @@ impl<'k, T: Element, const N: usize, A: Access> View<'k, T, N, A> {
     #[inline(always)]
     pub(crate) unsafe fn from_raw(raw: RawView<N>, site: Site) -> Self {
         Self { raw, site, marker: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(crate) fn parts(self) -> (RawView<N>, Site) {
+        (self.raw, self.site)
     }
 
     /// The length of each axis.
@@ -143,21 +146,29 @@ impl<'k, T: Element, const N: usize, A: Access> View<'k, T, N, A> {
             .then(|| self.window(start, shape))
     }
 
-    /// The same memory for 16-byte accesses, with a last axis a quarter as long. `None` unless every
-    /// row is contiguous, aligned and a whole number of quads.
+    /// The same memory for accesses to four elements at once, with a last axis a quarter as long.
+    /// `None` unless every row is contiguous, aligned and a whole number of quads.
     #[inline(always)]
     pub fn quads(self) -> Option<View<'k, Quad<T>, N, A>>
     where
         Quad<T>: Element,
     {
+        self.quads_along(N - 1)
+    }
+
+    /// Like [`quads`](Self::quads), along any axis.
+    #[inline(always)]
+    pub(crate) fn quads_along(self, axis: usize) -> Option<View<'k, Quad<T>, N, A>>
+    where
+        Quad<T>: Element,
+    {
         let mut raw = self.raw;
-        let row_starts =
-            (0..N - 1).fold(raw.address, |bits, axis| bits | raw.strides[axis] as usize);
-        let fits = row_starts.is_multiple_of(QUAD_BYTES)
-            & (raw.strides[N - 1] == size_of::<T>() as isize)
-            & raw.shape[N - 1].is_multiple_of(4);
-        raw.shape[N - 1] /= 4;
-        raw.strides[N - 1] = QUAD_BYTES as isize;
+        raw.strides[axis] = size_of::<Quad<T>>() as isize;
+        let row_starts = (0..N).fold(raw.address, |bits, axis| bits | raw.strides[axis] as usize);
+        let fits = row_starts.is_multiple_of(size_of::<Quad<T>>())
+            & (self.raw.strides[axis] == size_of::<T>() as isize)
+            & raw.shape[axis].is_multiple_of(4);
+        raw.shape[axis] /= 4;
         fits.then_some(View { raw, site: self.site, marker: PhantomData })
     }
 }
@@ -211,20 +222,20 @@ impl<'k, T: Element, A: Access> View<'k, T, 1, A> {
         self.len() == 0
     }
 
-    /// The middle that allows 16-byte accesses, and the index (0 to 3) at which it starts. The middle
+    /// The middle that can be accessed in quads, and the index (0 to 3) at which it starts. The middle
     /// is empty where the elements are not contiguous.
     #[inline(always)]
     pub fn aligned_quads(self) -> (usize, View<'k, Quad<T>, 1, A>)
     where
         Quad<T>: Element,
     {
-        let skipped_bytes = self.raw.address.wrapping_neg() % QUAD_BYTES;
+        let skipped_bytes = self.raw.address.wrapping_neg() % size_of::<Quad<T>>();
         let start = skipped_bytes / size_of::<T>();
         let is_contiguous = self.raw.strides[0] == size_of::<T>() as isize;
         let raw = RawView {
             address: self.raw.address.wrapping_add(skipped_bytes),
             shape: [if is_contiguous { self.len().saturating_sub(start) / 4 } else { 0 }],
-            strides: [QUAD_BYTES as isize],
+            strides: [size_of::<Quad<T>>() as isize],
         };
         (start, View { raw, site: self.site, marker: PhantomData })
     }

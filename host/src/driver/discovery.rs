@@ -54,6 +54,12 @@ pub(super) fn find(ordinal: usize) -> Result<Device> {
     Ok(device)
 }
 
+/// `INBOUNDS_SM_75` makes a newer GPU run the code of the oldest, so that it can be tested there.
+pub(super) fn is_sm_80(device: Device) -> Result<bool> {
+    let major = device.get_attribute(DeviceAttribute::ComputeCapabilityMajor).check()?;
+    Ok(major >= 8 && std::env::var_os("INBOUNDS_SM_75").is_none())
+}
+
 /// The newest CUDA version that the driver supports, and each GPU's name or why it cannot be used.
 /// With no GPUs, the first says so.
 pub type Survey = ((i32, i32), Vec<Result<String>>);

@@ -19,6 +19,8 @@ const KEPT_SHARE: usize = 8;
 pub(crate) struct Gpu {
     pub ordinal: usize,
     pub name: String,
+    /// Whether it has asynchronous copies, and tensor cores for `bf16`.
+    pub is_sm_80: bool,
     pub(super) total_bytes: usize,
     context: Handle<sys::CUcontext>,
     pub(super) pool: Handle<sys::CUmemoryPool>,
@@ -92,6 +94,7 @@ impl Gpu {
         Ok(Self {
             ordinal,
             name,
+            is_sm_80: discovery::is_sm_80(device)?,
             total_bytes,
             context,
             pool,

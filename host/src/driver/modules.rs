@@ -26,21 +26,20 @@ impl Modules {
         &self,
         kernel: &'static Declaration,
         substitute: Option<&'static str>,
+        is_sm_80: bool,
     ) -> Result<(sys::CUfunction, u64)> {
         let substitute = substitute.filter(|_| kernel.ptx.text().is_none());
-        let find = |all: &[Loaded]| {
-            let number = all.iter().position(|loaded| {
-                ptr::eq(loaded.kernel, kernel)
-                    && loaded.substitute.map(str::as_ptr) == substitute.map(str::as_ptr)
-            })?;
-            Some((all[number].function.0, number as u64))
-        };
         let mut all = lock(&self.0);
-        if let Some(found) = find(&all) {
-            return Ok(found);
+        let found = all.iter().position(|loaded| {
+            ptr::eq(loaded.kernel, kernel)
+                && loaded.substitute.map(str::as_ptr) == substitute.map(str::as_ptr)
+        });
+        if let Some(number) = found {
+            return Ok((all[number].function.0, number as u64));
         }
         let text = substitute
             .map_or_else(|| ptx::module_for(kernel), |file| ptx::cut_module(file, kernel))?;
+        let text = if is_sm_80 { ptx::for_sm_80(&text) } else { text };
         let function = despite_capture(|| compile(&text, kernel))?;
         all.push(Loaded { kernel, substitute, function: Handle(function) });
         Ok((function, all.len() as u64 - 1))

@@ -161,8 +161,11 @@ impl GpuStream {
         ticket: u64,
     ) -> Result<()> {
         self.gpu.with(|| {
-            let (function, kernel) =
-                self.gpu.modules.load(K::DECLARATION, *lock(&self.substitute))?;
+            let (function, kernel) = self.gpu.modules.load(
+                K::DECLARATION,
+                *lock(&self.substitute),
+                self.gpu.is_sm_80,
+            )?;
             let record =
                 LaunchRecord { fault_record: self.handles.fault.on_device, ticket, kernel };
             let (mut pointers, mut count) = ([(&raw const record).cast::<u8>(); MAX_SLOTS], 0);

@@ -99,6 +99,8 @@ impl BlockContext {
         self.current.update(|current| Toucher { phase: current.phase + 1, ..current });
     }
 
+    pub(crate) fn keep_loops_rolled(&self) {}
+
     /// # Safety
     /// None on the CPU. On the GPU the block must have `THREADS` threads.
     #[inline(always)]
@@ -107,12 +109,28 @@ impl BlockContext {
         state: &mut Registers<T, THREADS>,
         body: impl Fn(usize, &mut T),
     ) {
-        let outside = self.current.get();
         for (index, own) in (0..THREADS).zip(&mut state.0) {
-            self.current.set(Toucher { thread: index as u32, ..outside });
-            body(index, own);
+            self.as_thread(
+                index,
+                #[inline(always)]
+                || body(index, own),
+            );
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn thread_index(&self) -> usize {
+        self.current.get().thread as usize
+    }
+
+    /// Puts what `body` does down to thread `index`.
+    #[inline(always)]
+    pub(super) fn as_thread<R>(&self, index: usize, body: impl FnOnce() -> R) -> R {
+        let outside = self.current.get();
+        self.current.set(Toucher { thread: index as u32, ..outside });
+        let result = body();
         self.current.set(outside);
+        result
     }
 
     #[inline(always)]
@@ -201,7 +219,7 @@ impl BlockContext {
     /// A `T` at `offset` lies in the block's shared memory.
     #[inline(always)]
     pub(crate) unsafe fn load_shared<T: Element>(&self, offset: SharedOffset, site: Site) -> T {
-        self.observe(site, move |shadow, by| shadow.touch_shared(offset, by, false));
+        self.observe(site, move |shadow, by| shadow.touch_shared::<T>(offset, by, false));
         // SAFETY: the caller's promise. The context is not `Sync`, so only this core is here.
         unsafe { self.shared.as_ptr().add(offset).cast::<T>().read_unaligned() }
     }
@@ -215,9 +233,35 @@ impl BlockContext {
         value: T,
         site: Site,
     ) {
-        self.observe(site, move |shadow, by| shadow.touch_shared(offset, by, true));
+        self.observe(site, move |shadow, by| shadow.touch_shared::<T>(offset, by, true));
         // SAFETY: as for `load_shared`, and the bytes are `Cell`s.
         unsafe { self.shared.as_ptr().add(offset).cast::<T>().cast_mut().write_unaligned(value) }
+    }
+
+    /// The value arrives at once, and the checking mode remembers that it might not have.
+    ///
+    /// # Safety
+    /// As for [`store_shared`](Self::store_shared) and [`load_constant_or_zero`].
+    #[inline(always)]
+    pub(crate) unsafe fn copy_to_shared<T: Element>(
+        &self,
+        offset: SharedOffset,
+        address: usize,
+        wanted: bool,
+        site: Site,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe { self.store_shared(offset, load_constant_or_zero::<T>(address, wanted), site) };
+        self.observe(site, move |shadow, _| {
+            shadow.mark_in_flight::<T>(offset);
+            Ok(())
+        });
+    }
+
+    pub(crate) fn await_copies(&self, pending: usize) {
+        if let Some(shadow) = &self.shadow {
+            shadow.borrow_mut().await_copies(pending);
+        }
     }
 }
 

@@ -42,3 +42,8 @@ pub fn narrow_to_f16(wide: f32) -> f16 {
 pub fn narrow_to_bf16(wide: f32) -> bf16 {
     bf16::from_f32(wide)
 }
+
+#[inline(always)]
+pub fn offset(address: usize, index: i32, stride: i32) -> usize {
+    address.wrapping_add_signed(index as isize * stride as isize)
+}

@@ -55,6 +55,13 @@ impl BlockContext {
         unsafe { nvptx::_syncthreads() }
     }
 
+    /// The PTX build turns this note into a pragma.
+    #[inline(always)]
+    pub(crate) fn keep_loops_rolled(&self) {
+        // SAFETY: a comment.
+        unsafe { asm!("// inbounds-rolled", options(nostack, nomem)) }
+    }
+
     /// # Safety
     /// The block has `THREADS` threads.
     #[inline(always)]

@@ -57,3 +57,18 @@ pub fn narrow_to_bf16(wide: f32) -> bf16 {
     };
     bf16::from_bits(bits)
 }
+
+/// `address + index * stride`, in one instruction. LLVM would often multiply in 64 bits.
+#[inline(always)]
+pub fn offset(address: usize, index: i32, stride: i32) -> usize {
+    let sum;
+    // SAFETY: touches only its registers.
+    unsafe {
+        asm!(
+            "mad.wide.s32 {}, {}, {}, {};",
+            out(reg64) sum, in(reg32) index, in(reg32) stride, in(reg64) address,
+            options(nostack, pure, nomem)
+        )
+    };
+    sum
+}

@@ -166,4 +166,69 @@ impl BlockContext {
         // SAFETY: the caller's promise.
         unsafe { store!("", "st.shared", "", value, address = in(reg32) offset) }
     }
+
+    /// # Safety
+    /// As for [`store_shared`](Self::store_shared) and [`load_constant_or_zero`].
+    #[inline(always)]
+    pub(crate) unsafe fn copy_to_shared<T: Element>(
+        &self,
+        offset: SharedOffset,
+        address: usize,
+        wanted: bool,
+        site: Site,
+    ) {
+        macro_rules! copy {
+            ($type:literal, $words:literal, $zero:literal, $cache:literal, $bytes:literal) => {
+                asm!(
+                    concat!(
+                        "{{ .reg .pred p; .reg .b32 a, b, c, d; setp.ne.b32 p, {wanted}, 0;\n",
+                        "mov.b32 a, 0; ", $zero, "@p ld.global.nc", $type, " ", $words, ", [{address}]; ",
+                        "st.shared", $type, " [{offset}], ", $words, ";",
+                        // With a source size of zero it reads nothing, and writes zeros.
+                        " // sm_80: selp.b32 a, ", $bytes, ", 0, p; ",
+                        "cp.async", $cache, ".shared.global [{offset}], [{address}], ", $bytes, ", a;\n\t}}"
+                    ),
+                    offset = in(reg32) offset, address = in(reg64) address,
+                    wanted = in(reg32) u32::from(wanted), options(nostack)
+                )
+            };
+        }
+        // SAFETY: the caller's promise. The PTX build makes a thread wait for its copies before it
+        // exits, so that none can land in another block's memory.
+        unsafe {
+            match size_of::<T>() {
+                4 => copy!(".b32", "a", "", ".ca", "4"),
+                8 => copy!(".v2.b32", "{{a, b}}", "mov.b32 b, 0; ", ".ca", "8"),
+                16 => copy!(
+                    ".v4.b32",
+                    "{{a, b, c, d}}",
+                    "mov.b32 b, 0; mov.b32 c, 0; mov.b32 d, 0; ",
+                    ".cg",
+                    "16"
+                ),
+                _ => self.store_shared(offset, load_constant_or_zero::<T>(address, wanted), site),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn await_copies(&self, pending: usize) {
+        macro_rules! wait {
+            ($pending:literal) => {
+                asm!(
+                    concat!("// sm_80: cp.async.commit_group; cp.async.wait_group ", $pending, ";"),
+                    options(nostack)
+                )
+            };
+        }
+        // SAFETY: a wait has no preconditions.
+        unsafe {
+            match pending {
+                0 => wait!("0"),
+                1 => wait!("1"),
+                2 => wait!("2"),
+                _ => wait!("3"),
+            }
+        }
+    }
 }

@@ -35,16 +35,16 @@ pub enum Hazard {
 #[derive(Clone, Copy, Default)]
 struct History {
     writer: Option<Toucher>,
-    /// Blocks run in order, and so do the threads of a phase. So if any reader races with a later
-    /// write, the first of all does, or the first of the latest phase.
+    /// Blocks and phases run in order. So if any reader races with a later write, the first of all
+    /// does, or one of the first two of the latest phase.
     first_reader: Option<Toucher>,
-    first_reader_of_phase: Option<Toucher>,
+    readers_of_phase: [Option<Toucher>; 2],
 }
 
 impl History {
     fn touch(&mut self, by: Toucher, writes: bool) -> Result<(), Hazard> {
-        let readers =
-            [self.first_reader, self.first_reader_of_phase].into_iter().filter(|_| writes);
+        let [one, another] = self.readers_of_phase;
+        let readers = [self.first_reader, one, another].into_iter().filter(|_| writes);
         let mut rivals = [self.writer].into_iter().chain(readers).flatten();
         if let Some(rival) = rivals.find(|rival| rival.is_unordered_with(by)) {
             return Err(Hazard::Race(rival));
@@ -53,23 +53,37 @@ impl History {
             self.writer = Some(by);
         } else {
             self.first_reader.get_or_insert(by);
-            self.first_reader_of_phase
-                .take_if(|old| (old.block, old.phase) != (by.block, by.phase));
-            self.first_reader_of_phase.get_or_insert(by);
+            self.readers_of_phase = match one {
+                Some(one) if (one.block, one.phase) == (by.block, by.phase) => {
+                    [Some(one), another.or((one != by).then_some(by))]
+                }
+                _ => [Some(by), None],
+            };
         }
         Ok(())
     }
 }
 
+#[derive(Clone, Copy, Default)]
+struct SharedCell {
+    history: History,
+    /// The latest write has landed once this many groups of copies have.
+    lands_with: u64,
+}
+
 pub(super) struct Shadow {
     global: HashMap<usize, History>,
-    /// By the offset of an element's first byte: a shared array is only ever seen as one type.
-    shared: Vec<History>,
+    /// By byte. One array may be seen as several types, so an element stands at each even byte of it.
+    shared: Vec<SharedCell>,
+    /// Groups of copies.
+    closed: u64,
+    landed: u64,
 }
 
 impl Shadow {
     pub fn new(shared_bytes: usize) -> Self {
-        Self { global: HashMap::new(), shared: vec![History::default(); shared_bytes] }
+        let shared = vec![SharedCell::default(); shared_bytes];
+        Self { global: HashMap::new(), shared, closed: 0, landed: 0 }
     }
 
     pub fn touch_global<T: Element>(
@@ -82,14 +96,35 @@ impl Shadow {
         lanes.try_for_each(|lane| self.global.entry(lane).or_default().touch(by, writes))
     }
 
-    pub fn touch_shared(&mut self, offset: usize, by: Toucher, writes: bool) -> Result<(), Hazard> {
-        let history = &mut self.shared[offset];
-        if history.writer.is_none_or(|writer| writer.block != by.block) {
-            if !writes {
-                return Err(Hazard::UnwrittenRead);
+    fn cells<T>(&mut self, offset: usize) -> impl Iterator<Item = &mut SharedCell> {
+        self.shared[offset..][..size_of::<T>()].iter_mut().step_by(2)
+    }
+
+    pub fn touch_shared<T>(
+        &mut self,
+        offset: usize,
+        by: Toucher,
+        writes: bool,
+    ) -> Result<(), Hazard> {
+        let landed = self.landed;
+        self.cells::<T>(offset).try_for_each(|cell| {
+            match cell.history.writer.filter(|writer| writer.block == by.block) {
+                Some(writer) if cell.lands_with > landed => return Err(Hazard::Race(writer)),
+                Some(_) => {}
+                None if writes => *cell = SharedCell::default(),
+                None => return Err(Hazard::UnwrittenRead),
             }
-            *history = History::default();
-        }
-        history.touch(by, writes)
+            cell.history.touch(by, writes)
+        })
+    }
+
+    pub fn mark_in_flight<T>(&mut self, offset: usize) {
+        let group = self.closed + 1;
+        self.cells::<T>(offset).for_each(|cell| cell.lands_with = group);
+    }
+
+    pub fn await_copies(&mut self, pending: usize) {
+        self.closed += 1;
+        self.landed = self.landed.max(self.closed.saturating_sub(pending as u64));
     }
 }

@@ -11,12 +11,20 @@ const ARCHITECTURES: [&str; 2] = ["sm_75", "sm_90"];
 
 /// Prints each kernel's registers, and fails if one uses local memory.
 pub fn assemble(kernels: &KernelCrate) -> Result<()> {
-    let (sh, ptxas, ptx) = (shell()?, tools::ptxas()?, &kernels.ptx);
+    let (sh, ptxas) = (shell()?, tools::ptxas()?);
     let scratch = sh.create_temp_dir()?;
-    let cubin = scratch.path().join("kernels.cubin");
+    let [ptx, cubin] = ["kernels.ptx", "kernels.cubin"].map(|name| scratch.path().join(name));
     let usage =
         Regex::new(r"properties for (\w+)\s+(\d+) bytes stack frame.*\n.*Used (\d+) registers")?;
     for architecture in ARCHITECTURES {
+        // As the host does when it loads a kernel.
+        let mut text = sh.read_file(&kernels.ptx)?;
+        if architecture != "sm_75" {
+            text = Regex::new(".*// sm_80:")?
+                .replace_all(&text, "")
+                .replace(".target sm_75", ".target sm_80");
+        }
+        sh.write_file(&ptx, text)?;
         let output = cmd!(sh, "{ptxas} --verbose --gpu-name {architecture} {ptx} -o {cubin}")
             .ignore_status()
             .output()?;

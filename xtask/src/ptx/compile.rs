@@ -37,12 +37,13 @@ const RUSTFLAGS: &[&str] = &[
     "-Cllvm-args=-inlinecold-threshold=1000000",
     // Rust has no `#pragma unroll`. Loops of constant length unroll, which keeps their arrays in
     // registers, and no others do.
-    "-Cllvm-args=-unroll-threshold=8000",
+    "-Cllvm-args=-unroll-threshold=40000",
     "-Cllvm-args=-unroll-runtime=false",
     "-Cllvm-args=-unroll-allow-partial=false",
     "-Cllvm-args=-unroll-max-upperbound=0",
     "-Cllvm-args=-unroll-allow-peeling=false",
     // ptxas does these itself, and knows what they cost in registers.
+    "-Cllvm-args=-opt-disable=licm",
     "-Cllvm-args=-disable-lsr",
     "-Cllvm-args=-disable-machine-licm",
 ];
@@ -59,6 +60,9 @@ pub enum Checks {
 fn gpu_cargo(kernels: &KernelCrate, checks: Checks) -> Result<(Shell, Vec<OsString>)> {
     let folder =
         root().join(if checks == Checks::On { "target/ptx" } else { "target/ptx-unchecked" });
+    // Cargo would build `core` again at each change of workspace.
+    let is_own_workspace = kernels.folder.join("Cargo.lock").exists();
+    let folder = if is_own_workspace { folder.join("outside") } else { folder };
     let unchecked = (checks == Checks::Off).then_some("--cfg=inbounds_unchecked");
     let flags: Vec<&str> = RUSTFLAGS.iter().copied().chain(unchecked).collect();
     let sh = shell()?;

@@ -12,6 +12,9 @@ use std::collections::BTreeMap;
 const PANIC: &str =
     "mov.b32 %fault_site, 0; mov.b64 %fault_index, 0; mov.b64 %fault_len, 0; bra $L__fault;";
 
+/// Comes before each way out of a kernel that copies, whose shared memory another block then gets.
+const DRAIN: &str = "\t// sm_80: cp.async.wait_all;";
+
 pub fn finish(compiled: &str) -> Result<String> {
     let opens_function = Regex::new(r"^(\.visible |\.extern |\.weak )?\.(entry|func)\b")?;
     let mut preamble = String::new();
@@ -45,7 +48,8 @@ pub fn finish(compiled: &str) -> Result<String> {
 
 fn is_noise(line: &str) -> bool {
     let line = line.trim();
-    line.is_empty() || (line.starts_with("//") && !line.starts_with("// inbounds-entry"))
+    let is_needed = line.starts_with("// inbounds-") || line.starts_with("// sm_80:");
+    line.is_empty() || (line.starts_with("//") && !is_needed)
 }
 
 fn section(name: &str, entry: &str) -> Result<String> {
@@ -68,12 +72,19 @@ fn section(name: &str, entry: &str) -> Result<String> {
     if min_blocks != "0" {
         bounds += &format!("\n.minnctapersm {min_blocks}");
     }
+    if entry.contains("// inbounds-rolled") {
+        bounds += "\n.pragma \"nounroll\";";
+    }
     let entry = note.replace(entry, "").replacen("\n{\n", &format!("{bounds}\n{{\n"), 1);
     // Labels and stack frames carry their function's place in the compiler's output, which varies.
     let entry = Regex::new(r"(\$L__BB|__local_depot)\d+")?.replace_all(&entry, "$1");
     // `bar.sync` is undefined unless a whole warp runs it together. `barrier.sync` costs no more, and
     // stays defined where threads have stopped, or a kernel has used an atomic to send them apart.
-    let entry = entry.replace("\tbar.sync", "\tbarrier.sync").replace("trap;", PANIC);
+    let mut entry = entry.replace("\tbar.sync", "\tbarrier.sync").replace("trap;", PANIC);
+    if entry.contains("cp.async") {
+        entry = entry.replace("\tret;", &format!("{DRAIN}\n\tret;"));
+        entry = entry.replace("$L__fault:", &format!("$L__fault:\n{DRAIN}"));
+    }
     Ok(format!("// kernel {name} {signature}\n{entry}"))
 }
 
@@ -95,6 +106,13 @@ mod tests {
         assert!(ptx.contains(")\n.reqntid 128, 1, 1\n.minnctapersm 3\n{"));
         assert!(ptx.contains("bra $L__fault;") && ptx.contains("$L__BB_1:"));
         assert!(!ptx.contains("trap") && !ptx.contains("helper"));
+    }
+
+    #[test]
+    fn a_thread_that_copies_waits_before_it_leaves() {
+        let waits = |body: &str| finish(&entry(body)).unwrap().matches("cp.async.wait_all").count();
+        assert_eq!(waits("$L__fault:\n\t// sm_80: cp.async.commit_group;\n\tret;"), 2);
+        assert_eq!(waits("$L__fault:\n\tret;"), 0);
     }
 
     #[test]

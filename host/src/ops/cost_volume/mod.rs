@@ -1,6 +1,7 @@
 //! The correlation layer of optical-flow and stereo networks.
 
 mod kernels;
+mod lattice;
 mod layer;
 mod plan;
 
@@ -11,7 +12,8 @@ use crate::error::ensure_shape;
 use crate::launch::OrEmpty;
 use crate::layout::Layout;
 use crate::{Array, Result, Stream, View, ViewMut};
-use plan::Problem;
+use lattice::Lattice;
+use plan::{Plan, Problem};
 
 /// The volume as the kernels see it, with displacements that rise along both axes of the window.
 fn with_rising_window(volume: Layout<5>, layer: &CostVolume) -> Layout<5> {
@@ -45,9 +47,9 @@ impl Stream {
     ) -> Result<()> {
         let (a, b, mut volume) = (a.into(), b.into(), volume.into());
         ensure_shape(("volume", volume.shape()), ("the result", self.volume_shape(a, b, layer)?))?;
+        let plan = Problem::new::<T>(self.device(), a.layout, volume.shape(), layer)?.forward()?;
         let volume = volume.piece(with_rising_window(volume.view.layout, layer));
-        let plan = Problem::new::<T>(a.layout, volume.shape(), layer)?.forward()?;
-        T::forward(self, plan, (a, b, volume))
+        T::forward(self, &plan, (plan.lattices[0].of(a)?, plan.lattices[1].of(b)?, volume))
     }
 
     /// The gradients of `a` and `b`, given `upstream`, the gradient of their
@@ -99,8 +101,17 @@ impl Stream {
         // Each gradient reads only the other input, so it must not wait for its own, or doubt it.
         let (a, b) =
             (if gradient_b.is_some() { a } else { b }, if gradient_a.is_some() { b } else { a });
-        let plan = Problem::new::<T>(a.layout, upstream.shape(), layer)?.backward(sides)?;
-        T::backward(self, plan, (a, b, upstream, OrEmpty(gradient_a), OrEmpty(gradient_b)))
+        let problem = Problem::new::<T>(self.device(), a.layout, upstream.shape(), layer)?;
+        let plan = problem.backward(sides)?;
+        let mut gradients = [gradient_a, gradient_b];
+        if plan.lattices != [Lattice::WHOLE; 2] {
+            // The stride skips the other pixels. With no window to sum, a kernel writes their zeros.
+            let no_window = upstream.slice(1, 0..0)?;
+            let zeros = Problem::new::<T>(self.device(), a.layout, no_window.shape(), layer)?
+                .backward(sides)?;
+            launch_backward(self, &zeros, ([a, b], no_window), &mut gradients)?;
+        }
+        launch_backward(self, &plan, ([a, b], upstream), &mut gradients)
     }
 
     fn volume_shape<T: Float>(
@@ -114,4 +125,16 @@ impl Stream {
         self.queue.ensure_reaches("b", b.buffer)?;
         layer.output_shape(a.shape())
     }
+}
+
+fn launch_backward<T: Float>(
+    stream: &Stream,
+    plan: &Plan,
+    ([a, b], upstream): ([View<T, 4>; 2], View<T, 5>),
+    [of_a, of_b]: &mut [Option<ViewMut<T, 4>>; 2],
+) -> Result<()> {
+    let [in_a, in_b] = plan.lattices;
+    let of_a = OrEmpty(of_a.as_mut().map(|gradient| in_a.of_mut(gradient)).transpose()?);
+    let of_b = OrEmpty(of_b.as_mut().map(|gradient| in_b.of_mut(gradient)).transpose()?);
+    T::backward(stream, plan, (in_a.of(a)?, in_b.of(b)?, upstream, of_a, of_b))
 }

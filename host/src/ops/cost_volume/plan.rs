@@ -1,66 +1,211 @@
 //! The kernel and the tiles for a pass of the correlation layer.
+//!
+//! The choice, and so the order of each sum, depends on the shapes, the parameters and the type. It
+//! does not depend on the strides or on the size of the device.
 
+use super::lattice::{Lattice, unstrided};
 use crate::launch::block_count;
 use crate::layout::Layout;
 use crate::ops::divisor;
-use crate::{CostVolume, Float, Result};
+use crate::{CostVolume, Device, Float, Result};
 use inbounds_kernels::ops::cost_volume::Layer;
 use inbounds_kernels::ops::cost_volume::general::{self, Split};
+use inbounds_kernels::ops::cost_volume::tiling::{Footprint, Tiling};
 
-/// Threads that keep a large GPU busy. It is no device's own figure, so all sum in the same order.
-const FULL_CHIP: usize = 1 << 17;
+/// Multiprocessors of a large GPU, and the threads that keep them busy.
+const MULTIPROCESSORS: usize = 128;
+const FULL_CHIP: usize = 1024 * MULTIPROCESSORS;
+/// The tiled kernels do about this many products in the time of one of the general kernel, so they
+/// lose where they pad the work by more.
+const TILED_ADVANTAGE: f64 = 16.0;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pass {
+    Forward,
+    Backward,
+}
+
+/// The windows and maps for which a tiled kernel is made. Each takes any other too, in several parts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    /// Up to 9 x 9.
+    Dense,
+    /// The same, in more and smaller blocks.
+    Small,
+    /// Wider, at an even step.
+    Sparse,
+    /// One long row.
+    Row,
+    X1,
+    X2,
+    X3,
+    X4,
+    X5,
+    X6,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Variant {
+    General(Split),
+    Tiled(Family, Tiling),
+}
+
+#[derive(Debug)]
 pub struct Plan {
     pub layer: Layer,
-    pub split: Split,
+    /// The pixels of `a` and of `b` that the kernel is given.
+    pub lattices: [Lattice; 2],
+    pub variant: Variant,
     pub blocks: usize,
 }
 
-pub(super) struct Problem {
+/// A call whose arguments have been checked.
+pub struct Problem {
     image: Layout<4>,
     volume: [usize; 5],
     layer: Layer,
+    footprint: fn(Pass, Family) -> Option<Footprint>,
 }
 
 impl Problem {
-    pub fn new<T: Float>(image: Layout<4>, volume: [usize; 5], layer: &CostVolume) -> Result<Self> {
-        Ok(Self { image, volume, layer: layer.for_kernel::<T>(image.shape[1])? })
+    pub fn new<T: Float>(
+        device: Device,
+        image: Layout<4>,
+        volume: [usize; 5],
+        layer: &CostVolume,
+    ) -> Result<Self> {
+        let is_too_old = T::NEEDS_SM_80 && device.gpu().is_some_and(|gpu| !gpu.is_sm_80);
+        let footprint = if is_too_old { |_, _| None } else { T::footprint };
+        Ok(Self { image, volume, layer: layer.for_kernel::<T>(image.shape[1])?, footprint })
     }
 
     pub fn forward(&self) -> Result<Plan> {
-        let [batch, rows, columns, height, width] = self.volume;
-        let owners = batch * rows * columns.div_ceil(general::OWN_COLUMNS) * height * width;
-        let [_, channels, _, _] = self.image.shape;
-        let is_channels_last = self.image.strides[1].abs() < self.image.strides[3].abs();
-        // Long sums are sliced in any case, so that a warp reads side by side in either layout.
-        self.general(owners, (channels / 16).min(8), channels / 4, is_channels_last, 1)
+        self.tiled(Pass::Forward, 1).map_or_else(|| self.general(Pass::Forward, 1), Ok)
     }
 
+    /// For one gradient or two.
     pub fn backward(&self, sides: usize) -> Result<Plan> {
-        let [batch, channels, height, width] = self.image.shape;
-        let owners = batch * channels.div_ceil(general::OWN_CHANNELS) * height * width;
-        self.general(owners, 1, self.volume[1] * self.volume[2], false, sides)
+        self.tiled(Pass::Backward, sides).map_or_else(|| self.general(Pass::Backward, sides), Ok)
     }
 
-    fn general(
-        &self,
-        owners: usize,
-        least: usize,
-        most: usize,
-        is_slice_fastest: bool,
-        sides: usize,
-    ) -> Result<Plan> {
-        let slice_bits = (FULL_CHIP / owners.max(1)).min(most).max(least).clamp(1, 32).ilog2();
-        let split = Split {
-            slice_bits,
-            is_slice_fastest: is_slice_fastest.into(),
-            strides: [
-                divisor(self.layer.y.stride as usize)?,
-                divisor(self.layer.x.stride as usize)?,
-            ],
-            columns: divisor(self.volume[2])?,
+    fn general(&self, pass: Pass, sides: usize) -> Result<Plan> {
+        let ([batch, channels, height, width], [_, rows, columns, ..]) =
+            (self.image.shape, self.volume);
+        let (owners, least_slices, most_slices) = match pass {
+            Pass::Forward => {
+                let maps = batch * rows * columns.div_ceil(general::OWN_COLUMNS);
+                // Long sums are always sliced, so that a warp reads side by side in either layout.
+                (maps * self.volume[3] * self.volume[4], (channels / 16).min(8), channels / 4)
+            }
+            Pass::Backward => (
+                batch * channels.div_ceil(general::OWN_CHANNELS) * height * width,
+                1,
+                rows * columns,
+            ),
         };
-        let blocks = block_count(&[owners.div_ceil(general::THREADS >> slice_bits), sides])?;
-        Ok(Plan { layer: self.layer, split, blocks })
+        let slices = (FULL_CHIP / owners.max(1)).min(most_slices).max(least_slices).clamp(1, 32);
+        let is_channels_last = self.image.strides[1].abs() < self.image.strides[3].abs();
+        let [down, across] = [self.layer.y, self.layer.x].map(|axis| divisor(axis.stride as usize));
+        let split = Split {
+            slice_bits: slices.ilog2(),
+            is_slice_fastest: (pass == Pass::Forward && is_channels_last).into(),
+            strides: [down?, across?],
+            columns: divisor(columns)?,
+        };
+        let blocks = block_count(&[owners.div_ceil(general::THREADS >> split.slice_bits), sides])?;
+        let (layer, lattices) = (self.layer, [Lattice::WHOLE; 2]);
+        Ok(Plan { layer, lattices, variant: Variant::General(split), blocks })
+    }
+
+    fn tiled(&self, pass: Pass, sides: usize) -> Option<Plan> {
+        let ([_, channels, height, width], [_, rows, columns, ..]) =
+            (self.image.shape, self.volume);
+        let (layer, lattices) = unstrided(self.layer, [rows, columns], [height, width])?;
+        if channels == 0 || self.volume.contains(&0) {
+            return None;
+        }
+        let cover = |family| {
+            let (tiling, blocks) = self.cover(pass, layer, (self.footprint)(pass, family)?)?;
+            Some((Variant::Tiled(family, tiling), blocks))
+        };
+        let forced = std::env::var("INB_FAMILY").ok().and_then(|name| {
+            use Family::*;
+            [Dense, Small, Sparse, Row, X1, X2, X3, X4, X5, X6]
+                .into_iter()
+                .find(|f| format!("{f:?}") == name)
+        });
+        let (variant, blocks) = match (rows, columns) {
+            _ if forced.is_some() => cover(forced?)?,
+            (..=2, 10..) => cover(Family::Row)?,
+            (_, 10..) if layer.x.step % 2 == 0 => cover(Family::Sparse)?,
+            _ => {
+                let is_enough = |&(_, blocks): &(Variant, usize)| match pass {
+                    Pass::Forward => blocks >= MULTIPROCESSORS / 2 || channels <= 16,
+                    Pass::Backward => blocks >= 2 * MULTIPROCESSORS && channels > 16,
+                };
+                cover(Family::Dense).filter(is_enough).or_else(|| cover(Family::Small))?
+            }
+        };
+        Some(Plan { layer, lattices, variant, blocks: block_count(&[blocks, sides]).ok()? })
+    }
+
+    /// The tiling and its blocks, unless it wastes too much or has too many.
+    fn cover(&self, pass: Pass, layer: Layer, footprint: Footprint) -> Option<(Tiling, usize)> {
+        let ([batch, channels, height, width], [_, rows, columns, ..]) =
+            (self.image.shape, self.volume);
+        let pixels = match pass {
+            Pass::Forward => [self.volume[3], self.volume[4]],
+            Pass::Backward => [
+                height.div_ceil(self.layer.y.stride as usize),
+                width.div_ceil(self.layer.x.stride as usize),
+            ],
+        };
+        let spacing = [layer.y.step as usize, layer.x.step as usize / footprint.step];
+        let tiles = [0, 1].map(|i| spacing[i] * pixels[i].div_ceil(spacing[i] * footprint.tile[i]));
+        let groups_for = |columns: usize| (columns - 1).div_ceil(footprint.window_pitch).max(1);
+        let padded = [
+            tiles[0] * footprint.tile[0],
+            tiles[1] * footprint.tile[1],
+            groups_for(columns) * (footprint.window_pitch + 1),
+        ];
+        let product =
+            |factors: [usize; 3]| factors.map(|factor| factor as f64).iter().product::<f64>();
+        if product(padded) > TILED_ADVANTAGE * product([pixels[0], pixels[1], columns]) {
+            return None;
+        }
+
+        // A lead is not worth another group.
+        let lead = |first: i32| {
+            let is_free = |lead: i32| groups_for(columns + lead as usize) == groups_for(columns);
+            (0..4)
+                .find(|&lead| (first - lead * layer.x.step) % 4 == 0 && is_free(lead))
+                .unwrap_or(0)
+        };
+        let last = layer.x.first + (columns as i32 - 1) * layer.x.step;
+        let (row_groups, channel_groups, leads, per_tile) = match pass {
+            Pass::Forward => {
+                let groups = (rows + footprint.lagging_rows).div_ceil(footprint.window_rows);
+                (
+                    groups,
+                    1,
+                    [lead(layer.x.first - layer.x.padding), 0],
+                    groups * groups_for(columns),
+                )
+            }
+            Pass::Backward => {
+                let groups = channels.div_ceil(footprint.channels);
+                (1, groups, [lead(layer.x.first), lead(-last)], groups)
+            }
+        };
+        let divisors =
+            |[down, across]: [usize; 2]| Some([divisor(down).ok()?, divisor(across).ok()?]);
+        let tiling = Tiling {
+            tiles: divisors(tiles)?,
+            spacing: divisors(spacing)?,
+            groups: divisors([row_groups, groups_for(columns)])?,
+            channel_groups: divisor(channel_groups).ok()?,
+            leads,
+        };
+        Some((tiling, block_count(&[batch, tiles[0], tiles[1], per_tile]).ok()?))
     }
 }

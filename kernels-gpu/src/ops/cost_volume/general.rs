@@ -56,6 +56,7 @@ impl Split {
         sum: impl Fn([i32; RANK], usize) -> [W; COUNT] + Sync,
         finish: impl Fn(Thread, [i32; RANK], [W; COUNT]) + Sync,
     ) {
+        block.keep_loops_rolled();
         let owners = THREADS >> self.slice_bits;
         let mut own = block.per_thread(None);
         block.phase_with(

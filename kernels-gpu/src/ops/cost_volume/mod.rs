@@ -3,7 +3,17 @@
 //! `a` and `b` have shape (N, C, H, W), and the volume (N, window rows, window columns, Ho, Wo).
 //! The host keeps every position that these kernels compute well within an `i32`.
 
+pub mod backward;
+pub mod backward_half;
+pub mod forward;
+pub mod forward_half;
+pub mod forward_small;
 pub mod general;
+mod gradient_tile;
+mod half_images;
+mod staging;
+pub mod tiling;
+mod volume_tile;
 
 use crate::{Element, Output};
 use bytemuck::{Pod, Zeroable};

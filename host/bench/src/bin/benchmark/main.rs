@@ -1,5 +1,6 @@
 //! Verifies and times the standard workloads, beside the floor measured in the same run.
 
+mod layers;
 mod prepare;
 mod report;
 mod timer;
@@ -15,7 +16,7 @@ use timer::Timer;
 
 #[derive(Parser)]
 struct Options {
-    /// Run only the workloads whose names contain one of these.
+    /// Run only the workloads whose names contain one of these. `;` stands for the end of a name.
     only: Vec<String>,
     /// Print the workloads as JSON, for peers.py, and run nothing.
     #[arg(long)]
@@ -39,7 +40,8 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let mut workloads = workloads::standard();
     workloads.retain(|w| {
-        options.only.is_empty() || options.only.iter().any(|part| w.name.contains(part))
+        options.only.is_empty()
+            || options.only.iter().any(|part| format!("{};", w.name).contains(part))
     });
     ensure!(!workloads.is_empty(), "no workload's name contains any of {:?}", options.only);
     if options.list {

@@ -34,7 +34,7 @@ pub struct Report {
 
 fn print_line([name, time, floor, copy, checks, python, peer]: [&str; 7]) {
     println!(
-        "| {name:<31} | {time:>8} | {floor:>7} | {copy:>7} | {checks:>6} | {python:>9} | {peer} |"
+        "| {name:<46} | {time:>8} | {floor:>7} | {copy:>7} | {checks:>6} | {python:>9} | {peer} |"
     );
 }
 

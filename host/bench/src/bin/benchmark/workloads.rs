@@ -1,5 +1,6 @@
 //! The standard workloads, and the least that each must do.
 
+use inbounds::CostVolume;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Serialize)]
@@ -14,13 +15,111 @@ pub enum Job {
     DepthMask {
         side: usize,
     },
-    /// With kernel size and stride 1, and a square window. The backward pass gives both gradients.
-    CostVolume {
-        shape: [usize; 4],
-        window: usize,
-        step: usize,
-        is_backward: bool,
-    },
+    CostVolume(Layer),
+}
+
+/// A pass of the correlation layer. The backward one gives both gradients.
+#[derive(Clone, Copy, Serialize)]
+pub struct Layer {
+    pub shape: [usize; 4],
+    pub window: [usize; 2],
+    pub first: [isize; 2],
+    pub step: [isize; 2],
+    pub kernel_size: usize,
+    pub stride: usize,
+    pub padding: isize,
+    pub dilation: usize,
+    pub dtype: Dtype,
+    /// For the inputs and all the gradients.
+    pub is_channels_last: bool,
+    pub is_backward: bool,
+    /// Which of them peers.py times: `all`, `sampler` or `none`.
+    pub peers: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dtype {
+    F32,
+    F64,
+    F16,
+    Bf16,
+}
+
+impl Layer {
+    /// A centred, square window in `f32`.
+    fn new(shape: [usize; 4], window: usize, step: isize) -> Self {
+        Self {
+            shape,
+            window: [window; 2],
+            first: [-step * ((window as isize - 1) / 2); 2],
+            step: [step; 2],
+            kernel_size: 1,
+            stride: 1,
+            padding: 0,
+            dilation: 1,
+            dtype: Dtype::F32,
+            is_channels_last: false,
+            is_backward: false,
+            peers: "none",
+        }
+    }
+
+    pub fn parameters(self) -> CostVolume {
+        CostVolume::new(self.window)
+            .first_displacement(self.first)
+            .step(self.step)
+            .kernel_size([self.kernel_size; 2])
+            .stride([self.stride; 2])
+            .padding([self.padding; 2])
+            .dilation([self.dilation; 2])
+    }
+}
+
+fn layers() -> Vec<(String, Layer)> {
+    let standard = [
+        ("thin", Layer::new([16, 8, 128, 128], 9, 1)),
+        ("deep", Layer::new([16, 64, 64, 64], 9, 1)),
+        ("pwc-train", Layer::new([8, 32, 80, 112], 9, 1)),
+        ("pwc-1080p", Layer::new([1, 32, 272, 480], 9, 1)),
+        ("pwc-coarse", Layer::new([8, 128, 10, 14], 9, 1)),
+        ("flownetc", Layer::new([8, 256, 48, 64], 21, 2)),
+    ];
+    let stereo = Layer::new([2, 32, 96, 320], 1, 1);
+    let more = [
+        ("round", Layer::new([3, 192, 48, 160], 9, 1)),
+        ("awkward", Layer::new([3, 196, 47, 155], 9, 1)),
+        ("awkward pwc-train", Layer::new([8, 31, 79, 111], 9, 1)),
+        ("pwc-middle", Layer::new([8, 96, 20, 28], 9, 1)),
+        ("7 x 7", Layer::new([8, 64, 80, 112], 7, 1)),
+        ("7 x 7 strided", Layer { stride: 2, ..Layer::new([8, 64, 160, 224], 7, 2) }),
+        ("stereo", Layer { window: [1, 192], step: [1, -1], ..stereo }),
+    ];
+    let middle = [4, 64, 48, 64];
+    let other = [
+        ("kernel 3", Layer { kernel_size: 3, padding: 1, ..Layer::new(middle, 9, 1) }),
+        ("dilated", Layer { kernel_size: 3, dilation: 2, stride: 2, ..Layer::new(middle, 5, 3) }),
+        ("even window", Layer::new(middle, 8, 1)),
+        ("small kernel 3", Layer { kernel_size: 3, ..Layer::new([1, 256, 16, 16], 3, 1) }),
+        ("f64", Layer { dtype: Dtype::F64, ..Layer::new(middle, 9, 1) }),
+    ];
+
+    let mut all = Vec::new();
+    for (name, layer) in standard.into_iter().chain(more) {
+        let is_standard = standard.iter().any(|(known, _)| *known == name);
+        all.extend([
+            (name.to_owned(), Layer { peers: if is_standard { "all" } else { "none" }, ..layer }),
+            (format!("{name}, f16"), Layer { dtype: Dtype::F16, ..layer }),
+            (format!("{name}, bf16"), Layer { dtype: Dtype::Bf16, ..layer }),
+            (format!("{name}, channels last"), Layer { is_channels_last: true, ..layer }),
+            (
+                format!("{name}, f16, channels last"),
+                Layer { dtype: Dtype::F16, is_channels_last: true, ..layer },
+            ),
+        ]);
+    }
+    all.extend(other.map(|(name, layer)| (name.to_owned(), Layer { peers: "sampler", ..layer })));
+    all
 }
 
 #[derive(Serialize)]
@@ -46,15 +145,8 @@ pub fn standard() -> Vec<Workload> {
     add("convolve 2^18, 100 taps".into(), Job::Convolve { rows: 1, samples: 1 << 18, taps: 100 });
     add("mask 8192 x 8192".into(), Job::DepthMask { side: 8192 });
     for (pass, is_backward) in [("forward", false), ("backward", true)] {
-        for (name, shape, window, step) in [
-            ("thin", [16, 8, 128, 128], 9, 1),
-            ("deep", [16, 64, 64, 64], 9, 1),
-            ("pwc-train", [8, 32, 80, 112], 9, 1),
-            ("pwc-1080p", [1, 32, 272, 480], 9, 1),
-            ("pwc-coarse", [8, 128, 10, 14], 9, 1),
-            ("flownetc", [8, 256, 48, 64], 21, 2),
-        ] {
-            add(format!("{pass} {name}"), Job::CostVolume { shape, window, step, is_backward });
+        for (name, layer) in layers() {
+            add(format!("{pass} {name}"), Job::CostVolume(Layer { is_backward, ..layer }));
         }
     }
     all
@@ -66,20 +158,34 @@ impl Job {
         match self {
             Self::Convolve { rows, samples, .. } => Some(rows * samples),
             Self::DepthMask { side } => Some(side * side),
-            Self::CostVolume { .. } => None,
+            Self::CostVolume(_) => None,
         }
     }
 
     /// The bytes moved if each array is read or written once, and the floating-point operations.
     pub fn least_work(self) -> (f64, f64) {
-        let (values, products) = match self {
-            Self::Convolve { rows, samples, taps } => (2 * rows * samples, rows * samples * taps),
-            Self::DepthMask { side } => (2 * side * side, 0),
-            Self::CostVolume { shape: [n, c, h, w], window, is_backward, .. } => {
-                let (pixels, passes) = (n * h * w, if is_backward { 2 } else { 1 });
-                (pixels * (2 * passes * c + window * window), pixels * passes * c * window * window)
+        let (bytes, products) = match self {
+            Self::Convolve { rows, samples, taps } => (8 * rows * samples, rows * samples * taps),
+            Self::DepthMask { side } => (8 * side * side, 0),
+            Self::CostVolume(layer) => {
+                let shape = layer.parameters().output_shape(layer.shape).expect("a valid layer");
+                let [image, volume]: [usize; 2] =
+                    [layer.shape.iter().product(), shape.iter().product()];
+                let size = match layer.dtype {
+                    Dtype::F64 => 8,
+                    Dtype::F32 => 4,
+                    Dtype::F16 | Dtype::Bf16 => 2,
+                };
+                // A stride past the kernel leaves rows unread, but their gradients are still written.
+                let read = image * layer.kernel_size.min(layer.stride) / layer.stride;
+                let (written, passes) = if layer.is_backward { (2 * image, 2) } else { (0, 1) };
+                let terms = layer.shape[1] * layer.kernel_size.pow(2);
+                (size * (2 * read + written + volume), passes * volume * terms)
             }
         };
-        (4.0 * values as f64, 2.0 * products as f64)
+        // The rate of `f32` arithmetic is no limit to tensor cores.
+        let is_half =
+            matches!(self, Self::CostVolume(Layer { dtype: Dtype::F16 | Dtype::Bf16, .. }));
+        (bytes as f64, if is_half { 0.0 } else { 2.0 * products as f64 })
     }
 }

@@ -1,0 +1,149 @@
+//! Warps and tensor cores on the GPU.
+
+use super::{BlockContext, Lines, SharedOffset};
+use crate::fault::Site;
+use crate::tiles::{Half, WARP};
+use core::arch::asm;
+use cuda_std::thread;
+
+unsafe extern "C" {
+    #[link_name = "llvm.nvvm.vote.ballot.sync"]
+    fn ballot(lanes: u32, vote: bool) -> u32;
+}
+
+/// Brings the warp's threads together, and stops them if one has stopped. That one has recorded its
+/// fault, so this panic is never seen.
+///
+/// LLVM does not know that the `asm!` below must not be copied into divergent branches. It does know
+/// that of this intrinsic, which stands between every such branch and them.
+#[inline(always)]
+fn converge() {
+    // SAFETY: every thread of the warp that has not exited comes here.
+    assert!(unsafe { ballot(u32::MAX, true) } == u32::MAX);
+}
+
+#[inline(always)]
+fn lane() -> usize {
+    thread::thread_idx_x() as usize % WARP
+}
+
+pub struct WarpRegisters<T>(T);
+
+impl<T> WarpRegisters<T> {
+    #[inline(always)]
+    pub fn new(initial: T, _warps: usize) -> Self {
+        Self(initial)
+    }
+}
+
+/// This thread's two values of each block.
+#[derive(Clone, Copy)]
+pub struct Fragment<const BLOCKS: usize>([u32; 4]);
+
+#[derive(Clone, Copy)]
+pub struct Accumulator([f32; 4]);
+
+impl BlockContext {
+    /// # Safety
+    /// The block has `THREADS` threads.
+    #[inline(always)]
+    pub(crate) unsafe fn each_warp<T, const THREADS: usize>(
+        &self,
+        state: &mut WarpRegisters<T>,
+        body: impl Fn(usize, &mut T),
+    ) {
+        let index = thread::thread_idx_x();
+        // SAFETY: the caller's promise.
+        unsafe { core::hint::assert_unchecked(index < THREADS as u32) };
+        converge();
+        body(index as usize / WARP, &mut state.0);
+    }
+
+    #[inline(always)]
+    pub(crate) fn each_lane(&self, body: impl Fn(usize)) {
+        body(lane());
+        converge();
+    }
+
+    /// # Safety
+    /// The warp's threads run this together, and all the lines lie in shared memory.
+    #[inline(always)]
+    pub(crate) unsafe fn load_fragment<T: Half, const BLOCKS: usize>(
+        &self,
+        lines: Lines,
+        _: Site,
+    ) -> Fragment<BLOCKS> {
+        let address: SharedOffset = lines.offset_of(lane());
+        let [mut a, mut b, mut c, mut d] = [0u32; 4];
+        macro_rules! load {
+            ($shape:literal, $($register:ident),*) => {
+                asm!(
+                    concat!("ldmatrix.sync.aligned.m8n8", $shape, ", [{address}];"),
+                    $(out(reg32) $register,)* address = in(reg32) address, options(nostack)
+                )
+            };
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (BLOCKS, lines.is_transposed) {
+                (2, false) => load!(".x2.shared.b16 {{{0}, {1}}}", a, b),
+                (2, true) => load!(".x2.trans.shared.b16 {{{0}, {1}}}", a, b),
+                (_, false) => load!(".x4.shared.b16 {{{0}, {1}, {2}, {3}}}", a, b, c, d),
+                (_, true) => load!(".x4.trans.shared.b16 {{{0}, {1}, {2}, {3}}}", a, b, c, d),
+            }
+        }
+        Fragment([a, b, c, d])
+    }
+}
+
+impl Accumulator {
+    pub const ZERO: Self = Self([0.0; 4]);
+
+    #[inline(always)]
+    pub fn own(&self, _positions: [[usize; 2]; 4]) -> [f32; 4] {
+        self.0
+    }
+
+    /// # Safety
+    /// The warp's threads run this together.
+    #[inline(always)]
+    pub unsafe fn add_product<T: Half>(&mut self, left: &Fragment<4>, right: &Fragment<2>) {
+        let ([c0, c1, c2, c3], [a0, a1, a2, a3], [b0, b1, ..]) = (&mut self.0, left.0, right.0);
+        macro_rules! multiply {
+            ($older:expr, $types:literal) => {
+                asm!(
+                    concat!(
+                        $older, " // sm_80: mma.sync.aligned.m16n8k16.row.col.f32.", $types, ".f32 ",
+                        "{{{0}, {1}, {2}, {3}}}, {{{4}, {5}, {6}, {7}}}, {{{8}, {9}}}, {{{0}, {1}, {2}, {3}}};"
+                    ),
+                    inout(reg32) *c0, inout(reg32) *c1, inout(reg32) *c2, inout(reg32) *c3,
+                    in(reg32) a0, in(reg32) a1, in(reg32) a2, in(reg32) a3, in(reg32) b0, in(reg32) b1,
+                    options(nostack, nomem)
+                )
+            };
+        }
+        macro_rules! eight_terms {
+            ($factors:literal) => {
+                concat!(
+                    "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {{{0}, {1}, {2}, {3}}}, ",
+                    $factors,
+                    ", {{{0}, {1}, {2}, {3}}};"
+                )
+            };
+        }
+        // SAFETY: the caller's promise. The PTX build turns the trap into a fault.
+        unsafe {
+            if T::IS_BF16 {
+                multiply!("trap;", "bf16.bf16");
+            } else {
+                multiply!(
+                    concat!(
+                        eight_terms!("{{{4}, {5}}}, {{{8}}}"),
+                        eight_terms!("{{{6}, {7}}}, {{{9}}}")
+                    ),
+                    "f16.f16"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! The tiled backward pass in `f32`.
+//!
+//! A stage is one row of the other input, and the weights by which each row of the tile meets it. A
+//! thread applies them to two quads of pixels, one above the other, in several channels. Of each four
+//! neighbouring threads, two pairs read the same weights and two the same partners, which the
+//! hardware serves in half the time.
+
+use super::Layer;
+use super::gradient_tile::{Arrays, GradientTile, Results, Stage, Weights, weight_parts};
+use super::staging::{PLANES, Planar, larger};
+use super::tiling::{Footprint, Tiling, rounds};
+use crate::tiles::Span;
+use crate::{Block, Input, Output, Quad, Shared, Thread, fma, kernel};
+use core::array::from_fn;
+
+/// The most quads of a row of the other input that a thread reads.
+const MAX_REACH: usize = 11;
+
+/// The sizes of one kernel.
+pub struct Design {
+    /// What a block covers.
+    pub footprint: Footprint,
+    own_channels: usize,
+    /// Threads down the tile.
+    row_groups: usize,
+    threads: usize,
+    buffers: usize,
+    /// Quads from one channel of the partners to the next, and between columns of the window.
+    plane: usize,
+    weight_plane: usize,
+    partners: Planar,
+    results: Results,
+}
+
+impl Design {
+    /// A block takes `channels` of a tile, and a thread `own` rows and channels.
+    const fn new(
+        [step, window_pitch]: [usize; 2],
+        (tile, channels): ([usize; 2], usize),
+        own: [usize; 2],
+        buffers: usize,
+    ) -> Self {
+        let footprint =
+            Footprint { tile, step, window_rows: 0, lagging_rows: 0, window_pitch, channels };
+        let (row_groups, halo) = (tile[0] / own[0], footprint.halo_columns());
+        let threads = row_groups * (tile[1] / 4) * (channels / own[1]);
+        // Odd pitches spread the loads of arrays with channels last over the banks.
+        let plane = (halo / 4) | 1;
+        Self {
+            footprint,
+            own_channels: own[1],
+            row_groups,
+            threads,
+            buffers,
+            plane,
+            weight_plane: row_start(tile[1], tile[0] - 1) + tile[1] / 4 + 1,
+            partners: Planar::new::<f32>(threads, [channels, 1, halo], [plane, 0], PLANES),
+            results: Results::new::<f32>(threads, &footprint),
+        }
+    }
+
+    /// A stage holds the partners and then the weights.
+    const fn partners_len(&self) -> usize {
+        self.footprint.channels * self.plane
+    }
+
+    const fn weights_len(&self) -> usize {
+        let parts = weight_parts(self.threads, &self.footprint);
+        self.footprint.window_columns().next_multiple_of(parts) * self.weight_plane
+    }
+
+    const fn shared_len(&self) -> usize {
+        larger(self.buffers * (self.partners_len() + self.weights_len()), self.results.len)
+    }
+
+    /// A thread's first channel, its first row and its quad.
+    #[inline(always)]
+    fn share(&self, thread: Thread) -> [usize; 3] {
+        let (row, rest) = (thread.index() % self.row_groups * 2, thread.index() / self.row_groups);
+        let (quads, half, rest) = (self.footprint.tile[1] / 4, rest % 2, rest / 2);
+        [rest / quads * 2 * self.own_channels + 4 * half, row, rest % quads]
+    }
+}
+
+/// Two neighbouring threads take four channels in turn, which lie half the banks apart.
+const fn own_channel(index: usize) -> usize {
+    index / 4 * 8 + index % 4
+}
+
+/// The quad at which a row of weights starts. Rows two apart lie half the banks apart.
+const fn row_start(width: usize, row: usize) -> usize {
+    row * (width / 4) + row / 2 * 4
+}
+
+macro_rules! kernels {
+    ($($(#[$doc:meta])* $design:ident, $name:ident, $blocks:literal:
+       $window:expr, $block:expr, [$own_rows:literal, $own_channels:literal], $held:literal, $buffers:literal;)*) => {$(
+        $(#[$doc])*
+        pub const $design: Design = Design::new($window, $block, [$own_rows, $own_channels], $buffers);
+
+        $(#[$doc])*
+        #[kernel(min_blocks = $blocks)]
+        pub fn $name(
+            block: &mut Block<{ $design.threads }>,
+            a: Input<f32, 4>,
+            b: Input<f32, 4>,
+            upstream: Input<f32, 5>,
+            gradient_a: Output<f32, 4>,
+            gradient_b: Output<f32, 4>,
+            layer: Layer,
+            tiling: Tiling,
+            cells: Shared<Quad, { $design.shared_len() }>,
+        ) {
+            let arrays = Arrays { images: [a, b], upstream, gradients: [gradient_a, gradient_b] };
+            let tile = GradientTile::new(block.index(), arrays, (layer, tiling), &$design.footprint);
+            backward::<_, $own_rows, $own_channels, $held>(block, &$design, &tile, cells.span());
+        }
+    )*};
+}
+
+kernels! {
+    /// For 9 x 9.
+    DENSE, gradients_dense_f32, 6: [1, 8], ([4, 32], 32), [2, 8], 5, 3;
+    /// For 9 x 9 with few channels or pixels.
+    NARROW, gradients_narrow_f32, 12: [1, 8], ([4, 32], 8), [2, 4], 9, 3;
+    /// For 21 x 21 at step 2.
+    SPARSE, gradients_sparse_f32, 3: [2, 20], ([4, 32], 64), [2, 8], 7, 2;
+    /// x
+    X1, gradients_x1, 3: [1, 8], ([4, 32], 64), [2, 8], 5, 3;
+    /// x
+    X2, gradients_x2, 4: [1, 8], ([4, 32], 32), [2, 4], 5, 3;
+    /// x
+    X3, gradients_x3, 8: [1, 8], ([4, 32], 32), [2, 8], 3, 2;
+    /// x
+    X4, gradients_x4, 8: [1, 8], ([4, 16], 32), [2, 4], 5, 4;
+    /// x
+    X5, gradients_x5, 8: [1, 8], ([4, 32], 16), [2, 4], 5, 3;
+    /// x
+    X6, gradients_x6, 3: [2, 20], ([4, 32], 64), [2, 8], 5, 2;
+    /// For one long row.
+    ROW, gradients_row_f32, 4: [1, 32], ([1, 64], 32), [1, 4], 11, 2;
+}
+
+/// A thread holds the weights of `HELD` columns of the window at once.
+#[inline(always)]
+fn backward<
+    const THREADS: usize,
+    const OWN_ROWS: usize,
+    const OWN_CHANNELS: usize,
+    const HELD: usize,
+>(
+    block: &mut Block<THREADS>,
+    design: &Design,
+    tile: &GradientTile<f32>,
+    cells: Span<Quad>,
+) {
+    block.keep_loops_rolled();
+    let (footprint, groups) = (&design.footprint, tile.tiling.groups[1]);
+    let (width, halo_rows) = (footprint.tile[1], tile.halo_rows(footprint));
+    let buffer = |index: usize| {
+        let (partners, weights) = (design.partners_len(), design.weights_len());
+        let stage = cells.part(index * (partners + weights), partners + weights);
+        [stage.part(0, partners), stage.part(partners, weights)]
+    };
+
+    let mut sums = block.per_thread([[[0.0; 4]; OWN_ROWS]; OWN_CHANNELS]);
+    for round in rounds((halo_rows.end - halo_rows.start) * groups.get() as i32, design.buffers) {
+        block.await_copies(design.buffers - 2);
+        block.phase_with(
+            &mut sums,
+            #[inline(always)]
+            |thread, sums| {
+                if let Some((number, index)) = round.load {
+                    let (mut row, [partners, weights]) = (number as u32, buffer(index));
+                    let group = groups.take_digit(&mut row);
+                    let stage = Stage { halo_row: halo_rows.start + row as i32, group };
+                    let layout = Weights {
+                        threads: THREADS,
+                        slot: |v, row, x| 4 * (v * design.weight_plane + row_start(width, row)) + x,
+                        clears_idle_rows: true,
+                    };
+                    tile.load_weights(thread, (stage, footprint), layout, weights.split());
+                    design.partners.load(thread, tile.partners(stage, footprint), partners);
+                }
+                let share = design.share(thread);
+                if let Some(index) = round.sum.filter(|_| (share[0] as i32) < tile.channels_left())
+                {
+                    accumulate::<OWN_ROWS, OWN_CHANNELS, HELD>(
+                        thread,
+                        design,
+                        share,
+                        buffer(index),
+                        sums,
+                    );
+                }
+            },
+        );
+    }
+
+    block.phase_with(
+        &mut sums,
+        #[inline(always)]
+        |thread, sums| {
+            let ([channel, row, quad], plane) = (design.share(thread), design.results.plane);
+            let slot = |c: usize, row: usize| own_channel(c) * plane + row * width / 4;
+            let first = channel * plane + slot(0, row) + quad;
+            let own = cells.part(first, slot(OWN_CHANNELS - 1, OWN_ROWS - 1) + 1);
+            for c in 0..OWN_CHANNELS {
+                for row in 0..OWN_ROWS {
+                    own.write(thread, slot(c, row), sums[c][row].map(|sum| tile.scaled(sum)));
+                }
+            }
+        },
+    );
+    tile.store(block, (&design.results, footprint), cells);
+}
+
+#[inline(always)]
+fn accumulate<const OWN_ROWS: usize, const OWN_CHANNELS: usize, const HELD: usize>(
+    thread: Thread,
+    design: &Design,
+    [channel, row, quad]: [usize; 3],
+    [partners, weights]: [Span<Quad>; 2],
+    totals: &mut [[Quad; OWN_ROWS]; OWN_CHANNELS],
+) {
+    let (step, width) = (design.footprint.step, design.footprint.tile[1]);
+    let (last, reach) = (design.footprint.window_pitch, |v: usize| (3 + step * v) / 4);
+    let weight_slot = |v: usize, row: usize| v * design.weight_plane + row_start(width, row);
+    let weights = weights.part(weight_slot(0, row) + quad, weight_slot(last, OWN_ROWS - 1) + 1);
+    let span = own_channel(OWN_CHANNELS - 1) * design.plane + reach(last) + 1;
+    let partners = partners.part(channel * design.plane + quad, span);
+    let mut sums = *totals;
+    for chunk in 0..(last + 1).div_ceil(HELD) {
+        let first = chunk * HELD;
+        let held: [[Quad; OWN_ROWS]; HELD] = from_fn(|k| {
+            from_fn(|row| weights.read(thread, weight_slot((first + k).min(last), row)))
+        });
+        for c in 0..OWN_CHANNELS {
+            let read = |quad: usize| partners.read(thread, own_channel(c) * design.plane + quad);
+            let mut line = [[0.0; 4]; MAX_REACH];
+            line[step * first / 4] = read(step * first / 4);
+            for k in 0..HELD {
+                let v = first + k;
+                if v > last {
+                    continue;
+                }
+                // Each quad is read at its first use, so that it holds no registers before.
+                if reach(v) > if k == 0 { step * first / 4 } else { reach(v - 1) } {
+                    line[reach(v)] = read(reach(v));
+                }
+                for row in 0..OWN_ROWS {
+                    for i in 0..4 {
+                        let partner = line.as_flattened()[i + step * v];
+                        sums[c][row][i] = fma(held[k][row][i], partner, sums[c][row][i]);
+                    }
+                }
+            }
+        }
+    }
+    *totals = sums;
+}

@@ -1,0 +1,96 @@
+//! Pixels of half-precision images in shared memory, laid out for tensor cores.
+
+use super::staging::{PLANES, Planar, Region, Walks};
+use crate::tiles::{Half, Operand, Span};
+use crate::view::access::Read;
+use crate::{Element, Quad, Thread, f16};
+
+/// Some channels of some pixels. If `IS_PACKED` a pixel's channels lie side by side, as they do in
+/// the image, and otherwise a channel's pixels. Lengths and pitches are in lines of 8 values, and an
+/// odd pitch spreads eight lines over all the banks.
+#[derive(Clone, Copy)]
+pub struct HalfImages {
+    pub channels: usize,
+    pub pixels: usize,
+}
+
+/// The walks that fill some rows of those pixels.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    first_pixel: usize,
+    planar: Planar,
+    packed: Walks,
+}
+
+impl HalfImages {
+    const fn pitch<const IS_PACKED: bool>(self) -> usize {
+        ((if IS_PACKED { self.channels } else { self.pixels }) / 8) | 1
+    }
+
+    pub const fn len<const IS_PACKED: bool>(self) -> usize {
+        self.pitch::<IS_PACKED>() * if IS_PACKED { self.pixels } else { self.channels }
+    }
+
+    const fn line<const IS_PACKED: bool>(self, channel: usize, pixel: usize) -> usize {
+        let (outer, inner) = if IS_PACKED { (pixel, channel) } else { (channel, pixel) };
+        outer * self.pitch::<IS_PACKED>() + inner / 8
+    }
+
+    /// `axes` are those of the walks in the two layouts.
+    pub const fn rows(
+        self,
+        threads: usize,
+        first_pixel: usize,
+        [rows, columns]: [usize; 2],
+        axes: [usize; 2],
+    ) -> Rows {
+        let (plane, pixel) = (2 * self.pitch::<false>(), 2 * self.pitch::<true>());
+        let (shape, in_quads) =
+            ([self.channels, rows, columns], [self.channels / 4, rows, columns]);
+        Rows {
+            first_pixel,
+            planar: Planar::new::<f16>(threads, shape, [plane, columns / 4], axes[0]),
+            packed: Walks::new(threads, in_quads, [1, columns * pixel, pixel], axes[1], 1),
+        }
+    }
+
+    /// Starts to fill `rows`. If `IS_PACKED`, the image has quads of channels.
+    #[inline(always)]
+    pub fn load<T: Half, const IS_PACKED: bool>(
+        self,
+        thread: Thread,
+        rows: &Rows,
+        source: Region<T, Read>,
+        cells: Span<Quad<u32>>,
+    ) where
+        Quad<T>: Element,
+    {
+        let first = self.line::<IS_PACKED>(0, rows.first_pixel);
+        let cells = cells.part(first, self.len::<IS_PACKED>() - first).split::<Quad<T>>();
+        if IS_PACKED {
+            let quads = source.quads_along(PLANES).expect("the caller has tested the alignment");
+            rows.packed.load(thread, (quads, true), cells);
+        } else {
+            rows.planar.load(thread, source, cells);
+        }
+    }
+
+    /// The factor that starts at `channel` and `pixel`. Its terms are channels, or else pixels.
+    #[inline(always)]
+    pub fn operand<const IS_PACKED: bool>(
+        self,
+        channel: usize,
+        pixel: usize,
+        sums_channels: bool,
+    ) -> Operand {
+        let (channels, pixels) = (self.line::<IS_PACKED>(8, 0), self.line::<IS_PACKED>(0, 8));
+        let (terms, rows) = if sums_channels { (channels, pixels) } else { (pixels, channels) };
+        Operand {
+            start: self.line::<IS_PACKED>(channel, pixel),
+            line_pitch: self.pitch::<IS_PACKED>() as u16,
+            later_terms: terms as u16,
+            later_rows: rows as u16,
+            is_line_of_terms: sums_channels == IS_PACKED,
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! What the tiled forward kernels share: where a block's work lies, and the store of its results.
+
+use super::Layer;
+use super::tiling::{Footprint, Tiling};
+use crate::tiles::{Grid, Span};
+use crate::view::access::{Read, Write};
+use crate::{Element, Input, Output, Quad, Thread};
+
+/// One block's part of the volume.
+pub struct VolumeTile<'k, T> {
+    pub a: Grid<'k, T, 3, Read>,
+    pub b: Grid<'k, T, 3, Read>,
+    pub volume: Grid<'k, T, 4, Write>,
+    pub tiling: Tiling,
+    /// The first pixel of the tile in the volume, in `a`, and of its halo in `b`.
+    pub origin: [i32; 2],
+    pub a_origin: [i32; 2],
+    pub b_origin: [i32; 2],
+    /// The block's first row and column of the window. The column may be negative.
+    pub first_u: i32,
+    pub first_v: i32,
+    pub is_first_group: bool,
+}
+
+/// A row of the tile's pixels, at one row and some columns of the window.
+#[derive(Clone, Copy)]
+pub struct Line {
+    pub row: usize,
+    /// These count from the block's first.
+    pub u: i32,
+    pub v: usize,
+}
+
+impl<'k, T: Element> VolumeTile<'k, T>
+where
+    Quad<T>: Element,
+{
+    #[inline(always)]
+    pub fn new(
+        block: usize,
+        ([a, b], volume): ([Input<'k, T, 4>; 2], Output<'k, T, 5>),
+        (layer, tiling): (Layer, Tiling),
+        footprint: &Footprint,
+    ) -> Self {
+        // The window varies fastest, so that the blocks of a tile find its pixels in the cache.
+        let mut index = block as u32;
+        let group = tiling.groups[1].take_digit(&mut index);
+        let first_v = group * footprint.window_pitch as i32 - tiling.leads[0];
+        let first_u = tiling.groups[0].take_digit(&mut index) * footprint.window_rows as i32;
+        let origin = tiling.take_origin(&mut index, footprint.tile);
+        let [y, x] = [origin[0] - layer.y.padding, origin[1] - layer.x.padding];
+        Self {
+            a: a.at(index).grid(),
+            b: b.at(index).grid(),
+            volume: volume.at(index).grid(),
+            tiling,
+            origin,
+            a_origin: [y, x],
+            b_origin: [y + layer.y.displacement(first_u), x + layer.x.displacement(first_v)],
+            first_u,
+            first_v,
+            is_first_group: group == 0,
+        }
+    }
+
+    /// Whether a row of the tile (`axis` 0) or a column (1) lies in `a`.
+    #[inline(always)]
+    pub fn is_in_a(&self, axis: usize, index: usize) -> bool {
+        let position = self.tiling.pixel(self.a_origin, index, index)[axis];
+        (position as u32) < self.a.shape()[1 + axis] as u32
+    }
+
+    /// Whether a row or a column of the halo lies in `b`.
+    #[inline(always)]
+    pub fn is_in_b(&self, axis: usize, index: usize) -> bool {
+        let position = self.tiling.pixel(self.b_origin, index, index)[axis];
+        (position as u32) < self.b.shape()[1 + axis] as u32
+    }
+
+    /// The stages that cover the channels, or none if all `halo_rows` lie outside `b`.
+    #[inline(always)]
+    pub fn stages(&self, channels_each: usize, halo_rows: usize) -> i32 {
+        let [top, _] = self.b_origin;
+        let [bottom, _] = self.tiling.pixel(self.b_origin, halo_rows - 1, 0);
+        let [channels, height, _] = self.b.shape().map(|len| len as u32);
+        let is_idle = (bottom < 0) | (top >= height as i32);
+        if is_idle { 0 } else { channels.div_ceil(channels_each as u32) as i32 }
+    }
+
+    /// The volume in quads, and the first column of the tile in it, if its alignment allows.
+    #[inline(always)]
+    pub fn quads(&self) -> Option<(Grid<'k, Quad<T>, 4, Write>, i32)> {
+        let is_dense = self.tiling.spacing[1].get() == 1;
+        self.volume.quads_along(3).filter(|_| is_dense).map(|quads| (quads, self.origin[1] / 4))
+    }
+
+    /// Writes `value(k)` at `column` of `target` for the `count` window columns of `line`.
+    #[inline(always)]
+    pub fn store_walk<U: Element>(
+        &self,
+        thread: Thread,
+        (target, column): (Grid<U, 4, Write>, i32),
+        (line, count): (Line, usize),
+        value: impl Fn(usize) -> U,
+    ) {
+        let [y, _] = self.tiling.pixel(self.origin, line.row, 0);
+        let start = [self.first_u + line.u, self.first_v + line.v as i32, y, column];
+        let owns_first = self.is_first_group & (line.v == 0);
+        let walk = target.walk(start, [None, Some(1), None, None]);
+        for k in 0..count {
+            walk.at(k).only_if(owns_first | (k > 0)).write_clipped(thread, value(k));
+        }
+    }
+
+    /// Stores lines of 32 pixels from shared memory, with a warp's threads side by side.
+    #[inline(always)]
+    pub fn store_lines(
+        &self,
+        thread: Thread,
+        layout: &Lines,
+        cells: Span<Quad<T>>,
+        describe: impl Fn(usize) -> Line,
+    ) {
+        match self.quads() {
+            Some((quads, first)) => {
+                let column = |quad| first + quad as i32;
+                self.store_in(thread, (quads, column), (layout, 1), cells, describe);
+            }
+            None => {
+                let column = |pixel| self.tiling.pixel(self.origin, 0, pixel)[1];
+                self.store_in(thread, (self.volume, column), (layout, 4), cells.split(), describe);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn store_in<U: Element>(
+        &self,
+        thread: Thread,
+        (target, column): (Grid<U, 4, Write>, impl Fn(usize) -> i32),
+        (layout, per_quad): (&Lines, usize),
+        cells: Span<U>,
+        describe: impl Fn(usize) -> Line,
+    ) {
+        let (width, pitch) = (8 * per_quad, layout.column_pitch * per_quad);
+        let mut walk = thread.index();
+        while walk < layout.count * width {
+            let (line, lane) = (walk / width, walk % width);
+            let first = line * layout.line_pitch * per_quad + lane;
+            let own = cells.part(first, (layout.columns - 1) * pitch + 1);
+            self.store_walk(
+                thread,
+                (target, column(lane)),
+                (describe(line), layout.columns),
+                #[inline(always)]
+                |k| own.read(thread, k * pitch),
+            );
+            walk += layout.threads;
+        }
+    }
+}
+
+/// A block's lines in shared memory. Pitches are in quads.
+#[derive(Clone, Copy)]
+pub struct Lines {
+    pub threads: usize,
+    pub count: usize,
+    /// Columns of the window in each line.
+    pub columns: usize,
+    pub column_pitch: usize,
+    pub line_pitch: usize,
+}

@@ -1,0 +1,78 @@
+//! Parts of shared memory whose type and length a generic function can compute.
+
+use super::Place;
+use crate::block::Thread;
+use crate::element::Element;
+use crate::fault::Site;
+use crate::hardware::SharedOffset;
+use crate::index::Coordinate;
+use crate::view::access::Read;
+use core::marker::PhantomData;
+
+/// Like [`Shared`](crate::Shared), with its length in a field. Where that is a constant after
+/// inlining, the checks cost the same.
+#[derive(Clone, Copy)]
+pub struct Span<'k, T> {
+    /// Invariant: `len` aligned elements from here lie in the block's shared memory.
+    offset: SharedOffset,
+    len: usize,
+    pub(super) site: Site,
+    marker: PhantomData<&'k T>,
+}
+
+impl<'k, T: Element> Span<'k, T> {
+    /// # Safety
+    /// The invariant holds.
+    #[inline(always)]
+    pub(crate) unsafe fn new(offset: SharedOffset, len: usize, site: Site) -> Self {
+        Self { offset, len, site, marker: PhantomData }
+    }
+
+    /// The offset of the `count` elements from `start`, all of which exist.
+    #[inline(always)]
+    pub(super) fn checked_offset(self, start: impl Coordinate, count: usize) -> SharedOffset {
+        let start = start.widen();
+        self.site.check_span(start, count, self.len);
+        self.offset + start as SharedOffset * size_of::<T>() as SharedOffset
+    }
+
+    /// The `len` elements from `start`.
+    #[inline(always)]
+    pub fn part(self, start: impl Coordinate, len: usize) -> Self {
+        Self { offset: self.checked_offset(start, len), len, ..self }
+    }
+
+    /// The same memory as elements that are no larger.
+    #[inline(always)]
+    pub fn split<U: Element>(self) -> Span<'k, U> {
+        // Sizes are powers of two, so the smaller elements are aligned as well.
+        const { assert!(size_of::<T>().is_multiple_of(size_of::<U>())) };
+        let len = self.len * (size_of::<T>() / size_of::<U>());
+        Span { offset: self.offset, len, site: self.site, marker: PhantomData }
+    }
+
+    /// The element at `index`.
+    #[inline(always)]
+    pub fn read(self, thread: Thread<'_>, index: impl Coordinate) -> T {
+        // SAFETY: the offset is checked.
+        unsafe { thread.context.load_shared(self.checked_offset(index, 1), self.site) }
+    }
+
+    /// Sets the element at `index`.
+    #[inline(always)]
+    pub fn write(self, thread: Thread<'_>, index: impl Coordinate, value: T) {
+        // SAFETY: the offset is checked.
+        unsafe { thread.context.store_shared(self.checked_offset(index, 1), value, self.site) }
+    }
+
+    /// Starts to set the element at `index` to `source`, or to zero if that is outside its view. To
+    /// touch the element before [`await_copies`](crate::Block::await_copies) has seen it land is a race.
+    #[inline(always)]
+    pub fn copy(self, thread: Thread<'_>, index: impl Coordinate, source: Place<'_, T, Read>) {
+        let offset = self.checked_offset(index, 1);
+        // SAFETY: the offset is checked, and a place that is inside is an element of an input.
+        unsafe {
+            thread.context.copy_to_shared::<T>(offset, source.address, source.is_inside, self.site)
+        }
+    }
+}
