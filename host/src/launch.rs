@@ -4,6 +4,7 @@ use crate::queue::{Touch, Use};
 use crate::{Array, Device, Element, Error, Kernel, Result, Stream, View, ViewMut, cpu};
 use bytemuck::Pod;
 use inbounds_kernels::abi::{Param, Params, RawView, Slot};
+use inbounds_kernels::tiles::{InputGrids, OutputGrids, RawGrids};
 use inbounds_kernels::{InOut, Input, Output};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -120,6 +121,29 @@ unsafe impl<'a, T: Element, const N: usize> Argument<'a, Output<'static, T, N>>
         let empty = RawView { address: 0, shape: [0; N], strides: [0; N] };
         self.0.map_or(empty, |view| Argument::<Output<T, N>>::lower(view, name, touches))
     }
+}
+
+/// The caller of the launch has checked that the view fits.
+fn as_grids<T, const RANK: usize, const N: usize>(view: RawView<RANK>) -> RawGrids<N> {
+    RawGrids::new::<T, RANK>(view).expect("the array is too large for a grid")
+}
+
+macro_rules! grid_arguments {
+    ($($param:ident<$n:literal> as $plain:ident for $argument:ident<$rank:literal>;)*) => {$(
+        // SAFETY: the grids hold the elements of the view, whose buffer is listed.
+        unsafe impl<'a, T: Element> Argument<'a, $param<'static, T, $n>> for $argument<'a, T, $rank> {
+            fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawGrids<$n> {
+                as_grids::<T, $rank, $n>(Argument::<$plain<T, $rank>>::lower(self, name, touches))
+            }
+        }
+    )*};
+}
+
+grid_arguments! {
+    InputGrids<3> as Input for View<4>;
+    InputGrids<4> as Input for View<5>;
+    OutputGrids<4> as Output for ViewMut<5>;
+    OutputGrids<3> as Output for OrEmpty<4>;
 }
 
 /// The product of `factors`, if one launch can have that many blocks.

@@ -1,6 +1,7 @@
 //! Shapes and strides, as plain data. All of the host's size arithmetic is checked here.
 
 use crate::{Error, Result};
+use std::cmp::Reverse;
 use std::ops::Range;
 
 /// The most bytes of one array, so that every offset fits an `isize`.
@@ -98,6 +99,15 @@ impl<const N: usize> Layout<N> {
         // A longer axis spans more than a step, so only here could the product overflow.
         self.strides[axis] *= if self.shape[axis] > 1 { step as isize } else { 0 };
         Ok(self)
+    }
+
+    /// The same elements, with the axes from the longest stride to the shortest.
+    pub fn in_memory_order(self) -> Self {
+        let mut axes: [usize; N] = std::array::from_fn(|axis| axis);
+        axes.sort_by_key(|&axis| {
+            (self.shape[axis] > 1, Reverse(self.strides[axis].unsigned_abs()))
+        });
+        Self { shape: axes.map(|i| self.shape[i]), strides: axes.map(|i| self.strides[i]), ..self }
     }
 
     pub fn reversed(mut self, axis: usize) -> Self {

@@ -35,6 +35,17 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
         PerThread(hardware::Registers::new(initial))
     }
 
+    /// Like [`per_thread`](Self::per_thread), from each thread's index.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn per_thread_from<T: Copy + Send>(
+        &self,
+        make: impl Fn(usize) -> T + Sync,
+    ) -> PerThread<T, THREADS> {
+        // SAFETY: `new` was promised `THREADS` threads.
+        PerThread(unsafe { hardware::Registers::from_index(make) })
+    }
+
     /// Runs `body` on every thread. Whatever earlier phases wrote is visible to all of them.
     #[inline(always)]
     pub fn phase(&mut self, body: impl Fn(Thread<'_>) + Sync) {
@@ -94,6 +105,15 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
 
 /// A value for each thread of a block. See [`Block::per_thread`].
 pub struct PerThread<T, const THREADS: usize>(hardware::Registers<T, THREADS>);
+
+impl<T: Copy, const THREADS: usize> PerThread<T, THREADS> {
+    /// The thread's own value.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn own(&self, thread: Thread<'_>) -> &T {
+        self.0.own(thread.index)
+    }
+}
 
 /// One thread within one phase. Every access to memory that can change asks for it.
 #[derive(Clone, Copy)]

@@ -53,6 +53,7 @@ pub(crate) enum Kind {
     Ragged,
     List,
     Records,
+    Grids,
 }
 
 // SAFETY: every bit pattern is a valid `T`, so only the size matters.

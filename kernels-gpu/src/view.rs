@@ -91,11 +91,6 @@ impl<'k, T: Element, const N: usize, A: Access> View<'k, T, N, A> {
         Self { raw, site, marker: PhantomData }
     }
 
-    #[inline(always)]
-    pub(crate) fn parts(self) -> (RawView<N>, Site) {
-        (self.raw, self.site)
-    }
-
     /// The length of each axis.
     #[inline(always)]
     pub fn shape(self) -> [usize; N] {
@@ -153,16 +148,7 @@ impl<'k, T: Element, const N: usize, A: Access> View<'k, T, N, A> {
     where
         Quad<T>: Element,
     {
-        self.quads_along(N - 1)
-    }
-
-    /// Like [`quads`](Self::quads), along any axis.
-    #[inline(always)]
-    pub(crate) fn quads_along(self, axis: usize) -> Option<View<'k, Quad<T>, N, A>>
-    where
-        Quad<T>: Element,
-    {
-        let mut raw = self.raw;
+        let (mut raw, axis) = (self.raw, N - 1);
         raw.strides[axis] = size_of::<Quad<T>>() as isize;
         let row_starts = (0..N).fold(raw.address, |bits, axis| bits | raw.strides[axis] as usize);
         let fits = row_starts.is_multiple_of(size_of::<Quad<T>>())
@@ -254,7 +240,9 @@ impl<T: Element, const N: usize> Input<'_, T, N> {
     pub fn read_or_zero(self, index: impl Index<N>) -> T {
         let index = index.coordinates();
         // SAFETY: an index within the shape has a valid address, and nothing writes an input.
-        unsafe { hardware::load_constant_or_zero(self.address_of(index), self.contains(index)) }
+        unsafe {
+            hardware::load_constant_or_zero(self.address_of(index), self.contains(index).into())
+        }
     }
 }
 
@@ -281,7 +269,12 @@ impl<T: Element, const N: usize, A: Writable> View<'_, T, N, A> {
         let index = index.coordinates();
         // SAFETY: as for `write`: an index within the shape has a valid address.
         unsafe {
-            thread.context.store_if(self.address_of(index), value, self.contains(index), self.site)
+            thread.context.store_if(
+                self.address_of(index),
+                value,
+                self.contains(index).into(),
+                self.site,
+            )
         }
     }
 }

@@ -2,8 +2,18 @@
 
 use syn::{GenericArgument, PathArguments, Type, parse_quote};
 
-const BORROWING: [&str; 8] =
-    ["Input", "Output", "InOut", "Shared", "List", "Records", "RaggedInput", "RaggedOutput"];
+const BORROWING: [&str; 10] = [
+    "InputGrids",
+    "OutputGrids",
+    "Input",
+    "Output",
+    "InOut",
+    "Shared",
+    "List",
+    "Records",
+    "RaggedInput",
+    "RaggedOutput",
+];
 
 pub fn is_named(declared: &Type, name: &str) -> bool {
     match declared {

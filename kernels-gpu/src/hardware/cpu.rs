@@ -53,6 +53,18 @@ impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
     pub fn new(initial: T) -> Self {
         Self(vec![initial; THREADS])
     }
+
+    /// # Safety
+    /// None on the CPU. On the GPU the block must have `THREADS` threads.
+    #[inline(always)]
+    pub unsafe fn from_index(make: impl Fn(usize) -> T) -> Self {
+        Self((0..THREADS).map(make).collect())
+    }
+
+    #[inline(always)]
+    pub fn own(&self, thread: usize) -> &T {
+        &self.0[thread]
+    }
 }
 
 /// What one core needs to run blocks of a kernel, one after another.
@@ -200,16 +212,16 @@ impl BlockContext {
     }
 
     /// # Safety
-    /// As for [`store`](Self::store), where `wanted`.
+    /// As for [`store`](Self::store), where `wanted` is not zero.
     #[inline(always)]
     pub(crate) unsafe fn store_if<T: Element>(
         &self,
         address: usize,
         value: T,
-        wanted: bool,
+        wanted: u32,
         site: Site,
     ) {
-        if wanted {
+        if wanted != 0 {
             // SAFETY: the caller's promise.
             unsafe { self.store(address, value, site) }
         }
@@ -238,6 +250,22 @@ impl BlockContext {
         unsafe { self.shared.as_ptr().add(offset).cast::<T>().cast_mut().write_unaligned(value) }
     }
 
+    /// # Safety
+    /// As for [`store_shared`](Self::store_shared).
+    #[inline(always)]
+    pub(crate) unsafe fn store_shared_if<T: Element>(
+        &self,
+        offset: SharedOffset,
+        value: T,
+        wanted: u32,
+        site: Site,
+    ) {
+        if wanted != 0 {
+            // SAFETY: the caller's promise.
+            unsafe { self.store_shared(offset, value, site) }
+        }
+    }
+
     /// The value arrives at once, and the checking mode remembers that it might not have.
     ///
     /// # Safety
@@ -247,7 +275,7 @@ impl BlockContext {
         &self,
         offset: SharedOffset,
         address: usize,
-        wanted: bool,
+        wanted: u32,
         site: Site,
     ) {
         // SAFETY: the caller's promise.
@@ -276,9 +304,9 @@ pub unsafe fn load_constant<T: Element>(address: usize) -> T {
 }
 
 /// # Safety
-/// As for [`load_constant`], where `wanted`.
+/// As for [`load_constant`], where `wanted` is not zero.
 #[inline(always)]
-pub unsafe fn load_constant_or_zero<T: Element>(address: usize, wanted: bool) -> T {
+pub unsafe fn load_constant_or_zero<T: Element>(address: usize, wanted: u32) -> T {
     // SAFETY: the caller's promise.
-    if wanted { unsafe { load_constant(address) } } else { T::zeroed() }
+    if wanted != 0 { unsafe { load_constant(address) } } else { T::zeroed() }
 }

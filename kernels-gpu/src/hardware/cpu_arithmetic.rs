@@ -47,3 +47,8 @@ pub fn narrow_to_bf16(wide: f32) -> bf16 {
 pub fn offset(address: usize, index: i32, stride: i32) -> usize {
     address.wrapping_add_signed(index as isize * stride as isize)
 }
+
+#[inline(always)]
+pub fn opaque(word: u32) -> u32 {
+    word
+}

@@ -39,6 +39,29 @@ impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
     pub fn new(initial: T) -> Self {
         Self(initial)
     }
+
+    /// # Safety
+    /// The block has `THREADS` threads.
+    #[inline(always)]
+    pub unsafe fn from_index(make: impl Fn(usize) -> T) -> Self {
+        // SAFETY: the caller's promise.
+        Self(make(unsafe { thread_index::<THREADS>() }))
+    }
+
+    #[inline(always)]
+    pub fn own(&self, _thread: usize) -> &T {
+        &self.0
+    }
+}
+
+/// # Safety
+/// The block has `THREADS` threads.
+#[inline(always)]
+pub(super) unsafe fn thread_index<const THREADS: usize>() -> usize {
+    let index = thread::thread_idx_x();
+    // SAFETY: the caller's promise. It lets the compiler prove most shared-memory checks.
+    unsafe { core::hint::assert_unchecked(index < THREADS as u32) };
+    index as usize
 }
 
 impl BlockContext {
@@ -70,10 +93,8 @@ impl BlockContext {
         state: &mut Registers<T, THREADS>,
         body: impl Fn(usize, &mut T),
     ) {
-        let index = thread::thread_idx_x();
-        // SAFETY: the caller's promise. It lets the compiler prove most shared-memory checks.
-        unsafe { core::hint::assert_unchecked(index < THREADS as u32) };
-        body(index as usize, &mut state.0);
+        // SAFETY: the caller's promise.
+        body(unsafe { thread_index::<THREADS>() }, &mut state.0);
     }
 }
 

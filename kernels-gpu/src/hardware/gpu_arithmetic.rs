@@ -72,3 +72,14 @@ pub fn offset(address: usize, index: i32, stride: i32) -> usize {
     };
     sum
 }
+
+/// `word`, of which LLVM then knows nothing, so that it cannot rearrange the code around it.
+#[inline(always)]
+pub fn opaque(word: u32) -> u32 {
+    let copy;
+    // SAFETY: touches only its registers.
+    unsafe {
+        asm!("mov.b32 {}, {};", out(reg32) copy, in(reg32) word, options(nostack, pure, nomem))
+    };
+    copy
+}

@@ -86,14 +86,14 @@ pub unsafe fn load_constant<T: Element>(address: usize) -> T {
 /// A predicated load and no branch, so that many can be in flight at once.
 ///
 /// # Safety
-/// As for [`load_constant`], where `wanted`.
+/// As for [`load_constant`], where `wanted` is not zero.
 #[inline(always)]
-pub unsafe fn load_constant_or_zero<T: Element>(address: usize, wanted: bool) -> T {
+pub unsafe fn load_constant_or_zero<T: Element>(address: usize, wanted: u32) -> T {
     // SAFETY: the caller's promise.
     unsafe {
         load!(
             "{{ .reg .pred p; setp.ne.b32 p, {wanted}, 0; @p ", "ld.global.nc", " }}", inout,
-            address = in(reg64) address, wanted = in(reg32) u32::from(wanted),
+            address = in(reg64) address, wanted = in(reg32) wanted,
             options(nostack, pure, readonly)
         )
     }
@@ -131,20 +131,20 @@ impl BlockContext {
     }
 
     /// # Safety
-    /// As for [`store`](Self::store), where `wanted`.
+    /// As for [`store`](Self::store), where `wanted` is not zero.
     #[inline(always)]
     pub(crate) unsafe fn store_if<T: Element>(
         &self,
         address: usize,
         value: T,
-        wanted: bool,
+        wanted: u32,
         _: Site,
     ) {
         // SAFETY: the caller's promise.
         unsafe {
             store!(
                 "{{ .reg .pred p; setp.ne.b32 p, {wanted}, 0; @p ", "st.global", " }}", value,
-                address = in(reg64) address, wanted = in(reg32) u32::from(wanted)
+                address = in(reg64) address, wanted = in(reg32) wanted
             )
         }
     }
@@ -168,13 +168,32 @@ impl BlockContext {
     }
 
     /// # Safety
+    /// As for [`store_shared`](Self::store_shared).
+    #[inline(always)]
+    pub(crate) unsafe fn store_shared_if<T: Element>(
+        &self,
+        offset: SharedOffset,
+        value: T,
+        wanted: u32,
+        _: Site,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            store!(
+                "{{ .reg .pred p; setp.ne.b32 p, {wanted}, 0; @p ", "st.shared", " }}", value,
+                address = in(reg32) offset, wanted = in(reg32) wanted
+            )
+        }
+    }
+
+    /// # Safety
     /// As for [`store_shared`](Self::store_shared) and [`load_constant_or_zero`].
     #[inline(always)]
     pub(crate) unsafe fn copy_to_shared<T: Element>(
         &self,
         offset: SharedOffset,
         address: usize,
-        wanted: bool,
+        wanted: u32,
         site: Site,
     ) {
         macro_rules! copy {
@@ -189,7 +208,7 @@ impl BlockContext {
                         "cp.async", $cache, ".shared.global [{offset}], [{address}], ", $bytes, ", a;\n\t}}"
                     ),
                     offset = in(reg32) offset, address = in(reg64) address,
-                    wanted = in(reg32) u32::from(wanted), options(nostack)
+                    wanted = in(reg32) wanted, options(nostack)
                 )
             };
         }

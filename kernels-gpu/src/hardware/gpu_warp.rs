@@ -1,5 +1,6 @@
 //! Warps and tensor cores on the GPU.
 
+use super::gpu::thread_index;
 use super::{BlockContext, Lines, SharedOffset};
 use crate::fault::Site;
 use crate::tiles::{Half, WARP};
@@ -52,11 +53,9 @@ impl BlockContext {
         state: &mut WarpRegisters<T>,
         body: impl Fn(usize, &mut T),
     ) {
-        let index = thread::thread_idx_x();
-        // SAFETY: the caller's promise.
-        unsafe { core::hint::assert_unchecked(index < THREADS as u32) };
         converge();
-        body(index as usize / WARP, &mut state.0);
+        // SAFETY: the caller's promise.
+        body(unsafe { thread_index::<THREADS>() } / WARP, &mut state.0);
     }
 
     #[inline(always)]

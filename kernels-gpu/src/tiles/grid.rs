@@ -1,93 +1,176 @@
-//! Views that are indexed in 32 bits, where an element costs a comparison and a multiplication.
+//! Arrays that are indexed in 32 bits, and whose alignment the host has worked out.
 
-use crate::block::Thread;
+use crate::declaration::mix;
 use crate::element::{Element, Quad};
 use crate::fault::Site;
-use crate::hardware;
-use crate::view::View;
-use crate::view::access::{Access, Read, Writable};
+use crate::index::Coordinate;
+use crate::param::{Kind, Param};
+use crate::view::RawView;
+use crate::view::access::{Access, Read, Write};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
 use core::marker::PhantomData;
 
-/// A view whose lengths and strides fit an `i32`.
+/// The longest axis. A [`Cursor`](super::Cursor) relies on the room above it.
+const MAX_LEN: usize = 1 << 30;
+
+/// A batch of grids that the kernel reads, and that nothing changes while it runs.
+pub type InputGrids<'k, T, const N: usize> = Grids<'k, T, N, Read>;
+/// A batch of grids whose contents the kernel replaces.
+pub type OutputGrids<'k, T, const N: usize> = Grids<'k, T, N, Write>;
+
+/// A batch as the host passes it.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct RawGrids<const N: usize> {
+    count: usize,
+    /// In bytes, like the other strides.
+    stride: isize,
+    first: RawGrid<N>,
+}
+
+/// Invariant: no length is negative or above [`MAX_LEN`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(super) struct RawGrid<const N: usize> {
+    pub address: usize,
+    pub lens: [i32; N],
+    pub strides: [i32; N],
+    /// Invariant: where bit `i` is set, every line along axis `i` is a whole number of aligned quads.
+    quad_axes: u32,
+}
+
+impl<const N: usize> RawGrids<N> {
+    /// The array with its first axis as the batch, unless a length or a stride of another is too large.
+    pub fn new<T, const RANK: usize>(view: RawView<RANK>) -> Option<Self> {
+        const { assert!(RANK == N + 1 && N <= 32) };
+        let (mut first, quad) = (
+            RawGrid { address: view.address, lens: [0; N], strides: [0; N], quad_axes: 0 },
+            4 * size_of::<T>(),
+        );
+        let strides: [isize; RANK] =
+            from_fn(|i| if view.shape[i] > 1 { view.strides[i] } else { 0 });
+        for axis in 1..RANK {
+            first.lens[axis - 1] = Some(view.shape[axis]).filter(|&len| len <= MAX_LEN)? as i32;
+            first.strides[axis - 1] = strides[axis].try_into().ok()?;
+            let others = (0..RANK).filter(|&other| other != axis);
+            let starts = others.fold(view.address, |bits, other| bits | strides[other] as usize);
+            let has_quads = starts.is_multiple_of(quad)
+                && strides[axis] == size_of::<T>() as isize
+                && view.shape[axis].is_multiple_of(4);
+            first.quad_axes |= u32::from(has_quads) << (axis - 1);
+        }
+        Some(Self { count: view.shape[0], stride: strides[0], first })
+    }
+}
+
+/// An array of rank `N + 1`. Use it as [`InputGrids`] or [`OutputGrids`].
+#[derive(Clone, Copy)]
+pub struct Grids<'k, T, const N: usize, A> {
+    /// Invariant: every index within the shape addresses a live `T` that is aligned to its size.
+    raw: RawGrids<N>,
+    site: Site,
+    marker: PhantomData<(&'k T, A)>,
+}
+
+// SAFETY: the signature holds all that the invariant and the access rules depend on.
+unsafe impl<T: Element, const N: usize, A: Access> Param for Grids<'static, T, N, A> {
+    type Raw = RawGrids<N>;
+    type Bound<'k> = Grids<'k, T, N, A>;
+    const SIGNATURE: u64 = {
+        let element = mix(mix(Kind::Grids as u64, size_of::<T>() as u64), T::LANE_BYTES as u64);
+        mix(mix(element, N as u64), A::SIGNATURE)
+    };
+
+    #[inline(always)]
+    unsafe fn bind<'k>(raw: &'k RawGrids<N>, site: Site) -> Grids<'k, T, N, A> {
+        Grids { raw: *raw, site, marker: PhantomData }
+    }
+}
+
+impl<'k, T: Element, const N: usize, A: Access> Grids<'k, T, N, A> {
+    /// The length of the batch.
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        self.raw.count
+    }
+
+    /// The grid at `index` of the batch.
+    #[inline(always)]
+    pub fn at(self, index: impl Coordinate) -> Grid<'k, T, N, A> {
+        let (index, RawGrids { count, stride, first }) = (index.widen(), self.raw);
+        self.site.check(index, count);
+        let address = first.address.wrapping_add_signed((index as isize).wrapping_mul(stride));
+        Grid { raw: RawGrid { address, ..first }, site: self.site, marker: PhantomData }
+    }
+
+    /// One of two batches.
+    #[inline(always)]
+    pub fn either(is_first: bool, one: Self, other: Self) -> Self {
+        let raw = RawGrids {
+            count: select_unpredictable(is_first, one.raw.count, other.raw.count),
+            stride: select_unpredictable(is_first, one.raw.stride, other.raw.stride),
+            first: RawGrid::either(is_first, one.raw.first, other.raw.first),
+        };
+        Self { raw, site: select_unpredictable(is_first, one.site, other.site), ..one }
+    }
+}
+
+impl<const N: usize> RawGrid<N> {
+    /// A plain `if` would choose between the addresses of the two, in local memory.
+    #[inline(always)]
+    fn either(is_first: bool, one: Self, other: Self) -> Self {
+        Self {
+            address: select_unpredictable(is_first, one.address, other.address),
+            lens: from_fn(|i| select_unpredictable(is_first, one.lens[i], other.lens[i])),
+            strides: from_fn(|i| select_unpredictable(is_first, one.strides[i], other.strides[i])),
+            quad_axes: select_unpredictable(is_first, one.quad_axes, other.quad_axes),
+        }
+    }
+}
+
+/// One item of a batch. Its elements are reached through a [`Cursor`](super::Cursor).
 #[derive(Clone, Copy)]
 pub struct Grid<'k, T, const N: usize, A> {
-    /// Invariant: these three describe the elements of a view with access `A`.
-    address: usize,
-    lens: [i32; N],
-    strides: [i32; N],
-    /// Invariant: where true, [`View::quads_along`] accepts that axis.
-    has_quads: [bool; N],
-    site: Site,
+    /// Invariant: as for [`Grids`].
+    pub(super) raw: RawGrid<N>,
+    pub(super) site: Site,
     marker: PhantomData<(&'k T, A)>,
-}
-
-/// An element of a grid, or a position outside it.
-#[derive(Clone, Copy)]
-pub struct Place<'k, T, A> {
-    /// Invariant: where `is_inside`, this is the address of an element of a view with access `A`.
-    pub(super) address: usize,
-    pub(super) is_inside: bool,
-    site: Site,
-    marker: PhantomData<(&'k T, A)>,
-}
-
-impl<'k, T: Element, const N: usize, A: Access> View<'k, T, N, A> {
-    /// The same elements. It panics where a length, or a stride in bytes, does not fit an `i32`.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn grid(self) -> Grid<'k, T, N, A>
-    where
-        Quad<T>: Element,
-    {
-        let (raw, site) = self.parts();
-        let (lens, strides) =
-            (raw.shape.map(|len| len as i32), raw.strides.map(|bytes| bytes as i32));
-        let fits = |axis: usize| {
-            let is_exact = strides[axis] as isize == raw.strides[axis];
-            (raw.shape[axis] <= i32::MAX as usize) & (is_exact | (lens[axis] <= 1))
-        };
-        assert!((0..N).fold(true, |all, axis| all & fits(axis)), "a grid is indexed in 32 bits");
-        let has_quads = from_fn(|axis| self.quads_along(axis).is_some());
-        Grid { address: raw.address, lens, strides, has_quads, site, marker: PhantomData }
-    }
 }
 
 impl<'k, T: Element, const N: usize, A: Access> Grid<'k, T, N, A> {
     /// The length of each axis.
     #[inline(always)]
     pub fn shape(self) -> [i32; N] {
-        self.lens
+        self.raw.lens
     }
 
-    /// The same memory in quads along `axis`, if every line along it is contiguous, aligned and a
-    /// whole number of them.
+    /// One of two grids.
     #[inline(always)]
-    pub fn quads_along(self, axis: usize) -> Option<Grid<'k, Quad<T>, N, A>> {
-        let Self { address, lens, strides, site, .. } = self;
-        // Assigning to one element would leave the arrays in local memory.
+    pub fn either(is_first: bool, one: Self, other: Self) -> Self {
+        let site = select_unpredictable(is_first, one.site, other.site);
+        Self { raw: RawGrid::either(is_first, one.raw, other.raw), site, ..one }
+    }
+
+    /// Whether every line along `axis` is contiguous, aligned and a whole number of quads.
+    #[inline(always)]
+    pub fn has_quads_along(self, axis: usize) -> bool {
+        axis < N && self.raw.quad_axes >> axis & 1 == 1
+    }
+
+    /// The same memory in quads along `axis`. It panics unless the grid has them.
+    #[inline(always)]
+    pub fn quads_along(self, axis: usize) -> Grid<'k, Quad<T>, N, A>
+    where
+        Quad<T>: Element,
+    {
+        assert!(self.has_quads_along(axis), "the grid is not aligned for quads");
+        let RawGrid { address, lens, strides, .. } = self.raw;
         let lens = from_fn(|i| if i == axis { lens[i] >> 2 } else { lens[i] });
         let strides = from_fn(|i| if i == axis { size_of::<Quad<T>>() as i32 } else { strides[i] });
-        let quads =
-            Grid { address, lens, strides, has_quads: [false; N], site, marker: PhantomData };
-        self.has_quads[axis].then_some(quads)
-    }
-
-    /// One of two grids. A plain `if` would choose between their addresses, in local memory.
-    #[inline(always)]
-    pub fn either(is_first: bool, first: Self, second: Self) -> Self {
-        macro_rules! choose {
-            ($($field:tt)*) => {
-                select_unpredictable(is_first, first.$($field)*, second.$($field)*)
-            };
-        }
-        Self {
-            address: choose!(address),
-            lens: from_fn(|axis| choose!(lens[axis])),
-            strides: from_fn(|axis| choose!(strides[axis])),
-            has_quads: from_fn(|axis| choose!(has_quads[axis])),
-            site: choose!(site),
+        Grid {
+            raw: RawGrid { address, lens, strides, quad_axes: 0 },
+            site: self.site,
             marker: PhantomData,
         }
     }
@@ -95,91 +178,7 @@ impl<'k, T: Element, const N: usize, A: Access> Grid<'k, T, N, A> {
     /// Whether neighbours on `axis` lie closer in memory than those on the last axis.
     #[inline(always)]
     pub fn is_closer_along(self, axis: usize) -> bool {
-        let [along, last] = [axis, N - 1].map(|axis| self.strides[axis].unsigned_abs());
-        (self.lens[axis] > 1) & (along != 0) & (along < last)
-    }
-
-    /// Moves `from`, whose coordinates on the chosen axes are zero, to `index` on them.
-    #[inline(always)]
-    fn moved(self, from: Place<'k, T, A>, index: [i32; N], axes: [bool; N]) -> Place<'k, T, A> {
-        let mut place = from;
-        for axis in 0..N {
-            if axes[axis] {
-                place.address = hardware::offset(place.address, index[axis], self.strides[axis]);
-                place.is_inside &= (index[axis] as u32) < self.lens[axis] as u32;
-            }
-        }
-        place
-    }
-
-    /// Not a valid place until it has been moved on every axis.
-    #[inline(always)]
-    fn corner(self) -> Place<'k, T, A> {
-        Place { address: self.address, is_inside: true, site: self.site, marker: PhantomData }
-    }
-
-    /// The place at `index`.
-    #[inline(always)]
-    pub fn place(self, index: [i32; N]) -> Place<'k, T, A> {
-        self.moved(self.corner(), index, [true; N])
-    }
-
-    /// The places at `start + k * step`. The axes without a step cost nothing for each.
-    #[inline(always)]
-    pub fn walk(self, start: [i32; N], step: [Option<i32>; N]) -> Walk<'k, T, N, A> {
-        let line = self.moved(self.corner(), start, step.map(|step| step.is_none()));
-        Walk { grid: self, line, start, step }
-    }
-}
-
-/// See [`Grid::walk`].
-#[derive(Clone, Copy)]
-pub struct Walk<'k, T, const N: usize, A> {
-    grid: Grid<'k, T, N, A>,
-    /// Invariant: it has been moved on just the axes without a step.
-    line: Place<'k, T, A>,
-    start: [i32; N],
-    step: [Option<i32>; N],
-}
-
-impl<'k, T: Element, const N: usize, A: Access> Walk<'k, T, N, A> {
-    /// The place after `k` steps.
-    #[inline(always)]
-    pub fn at(&self, k: usize) -> Place<'k, T, A> {
-        let along = |axis: usize| (k as i32).wrapping_mul(self.step[axis].unwrap_or(0));
-        let index = from_fn(|axis| self.start[axis].wrapping_add(along(axis)));
-        self.grid.moved(self.line, index, self.step.map(|step| step.is_some()))
-    }
-}
-
-impl<T, A> Place<'_, T, A> {
-    /// Whether this is an element.
-    #[inline(always)]
-    pub fn is_inside(self) -> bool {
-        self.is_inside
-    }
-
-    /// The same place, which counts as outside unless `is_wanted`.
-    #[inline(always)]
-    pub fn only_if(self, is_wanted: bool) -> Self {
-        Self { is_inside: self.is_inside & is_wanted, ..self }
-    }
-}
-
-impl<T: Element> Place<'_, T, Read> {
-    /// The element, or zero outside the grid.
-    #[inline(always)]
-    pub fn read_or_zero(self) -> T {
-        // SAFETY: the invariant, and nothing writes an input.
-        unsafe { hardware::load_constant_or_zero(self.address, self.is_inside) }
-    }
-}
-
-impl<T: Element, A: Writable> Place<'_, T, A> {
-    /// Sets the element, or does nothing outside the grid.
-    #[inline(always)]
-    pub fn write_clipped(self, thread: Thread<'_>, value: T) {
-        // SAFETY: the invariant, and the host gave the launch the right to write there.
-        unsafe { thread.context.store_if(self.address, value, self.is_inside, self.site) }
+        let [along, last] = [axis, N - 1].map(|axis| self.raw.strides[axis].unsigned_abs());
+        (along != 0) & (along < last)
     }
 }

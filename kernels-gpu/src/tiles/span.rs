@@ -65,6 +65,14 @@ impl<'k, T: Element> Span<'k, T> {
         unsafe { thread.context.store_shared(self.checked_offset(index, 1), value, self.site) }
     }
 
+    /// Sets the element at `index` where `is_wanted`, without a branch.
+    #[inline(always)]
+    pub fn write_if(self, thread: Thread<'_>, index: impl Coordinate, value: T, is_wanted: bool) {
+        let offset = self.checked_offset(index, 1);
+        // SAFETY: the offset is checked.
+        unsafe { thread.context.store_shared_if(offset, value, is_wanted.into(), self.site) }
+    }
+
     /// Starts to set the element at `index` to `source`, or to zero if that is outside its view. To
     /// touch the element before [`await_copies`](crate::Block::await_copies) has seen it land is a race.
     #[inline(always)]
@@ -72,7 +80,7 @@ impl<'k, T: Element> Span<'k, T> {
         let offset = self.checked_offset(index, 1);
         // SAFETY: the offset is checked, and a place that is inside is an element of an input.
         unsafe {
-            thread.context.copy_to_shared::<T>(offset, source.address, source.is_inside, self.site)
+            thread.context.copy_to_shared::<T>(offset, source.address, source.flag, self.site)
         }
     }
 }

@@ -82,16 +82,10 @@ floats! {
             X1 forward::volume_x1, forward::X1.footprint;
             X2 forward::volume_x2, forward::X2.footprint;
             X3 forward::volume_x3, forward::X3.footprint;
-            X4 forward::volume_x4, forward::X4.footprint;
-            X5 forward::volume_x5, forward::X5.footprint;
-            X6 forward::volume_x6, forward::X6.footprint;
         => gradients_general_f32:
             X1 backward::gradients_x1, backward::X1.footprint;
             X2 backward::gradients_x2, backward::X2.footprint;
             X3 backward::gradients_x3, backward::X3.footprint;
-            X4 backward::gradients_x4, backward::X4.footprint;
-            X5 backward::gradients_x5, backward::X5.footprint;
-            X6 backward::gradients_x6, backward::X6.footprint;
             Dense backward::gradients_dense_f32, backward::DENSE.footprint;
             Small backward::gradients_narrow_f32, backward::NARROW.footprint;
             Sparse backward::gradients_sparse_f32, backward::SPARSE.footprint;
@@ -104,6 +98,9 @@ floats! {
             Sparse forward_half::volume_sparse_f16, forward_half::SPARSE.footprint;
             Row forward_half::volume_row_f16, forward_half::ROW.footprint;
         => gradients_general_f16:
+            X1 backward_half::gradients_x1_f16, backward_half::X1.footprint;
+            X2 backward_half::gradients_x2_f16, backward_half::X2.footprint;
+            X3 backward_half::gradients_x3_f16, backward_half::X3.footprint;
             Dense backward_half::gradients_dense_f16, backward_half::DENSE.footprint;
             Small backward_half::gradients_narrow_f16, backward_half::NARROW.footprint;
             Sparse backward_half::gradients_sparse_f16, backward_half::SPARSE.footprint;

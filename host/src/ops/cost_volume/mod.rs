@@ -47,7 +47,13 @@ impl Stream {
     ) -> Result<()> {
         let (a, b, mut volume) = (a.into(), b.into(), volume.into());
         ensure_shape(("volume", volume.shape()), ("the result", self.volume_shape(a, b, layer)?))?;
-        let plan = Problem::new::<T>(self.device(), a.layout, volume.shape(), layer)?.forward()?;
+        let plan = Problem::new::<T>(
+            self.device(),
+            (a.layout, &[Some(b.layout)]),
+            volume.view.layout,
+            layer,
+        )?
+        .forward()?;
         let volume = volume.piece(with_rising_window(volume.view.layout, layer));
         T::forward(self, &plan, (plan.lattices[0].of(a)?, plan.lattices[1].of(b)?, volume))
     }
@@ -94,6 +100,7 @@ impl Stream {
         for (name, gradient) in [("gradient_a", &gradient_a), ("gradient_b", &gradient_b)] {
             if let Some(gradient) = gradient {
                 ensure_shape((name, gradient.shape()), ("`a`", a.shape()))?;
+                self.queue.ensure_reaches(name, gradient.view.buffer)?;
             }
         }
         let upstream = upstream.with_layout(with_rising_window(upstream.layout, layer));
@@ -101,17 +108,34 @@ impl Stream {
         // Each gradient reads only the other input, so it must not wait for its own, or doubt it.
         let (a, b) =
             (if gradient_b.is_some() { a } else { b }, if gradient_a.is_some() { b } else { a });
-        let problem = Problem::new::<T>(self.device(), a.layout, upstream.shape(), layer)?;
-        let plan = problem.backward(sides)?;
         let mut gradients = [gradient_a, gradient_b];
+        let [of_a, of_b] =
+            gradients.each_ref().map(|each| each.as_ref().map(|each| each.view.layout));
+        let images = (a.layout, &[Some(b.layout), of_a, of_b][..]);
+        let plan =
+            Problem::new::<T>(self.device(), images, upstream.layout, layer)?.backward(sides)?;
         if plan.lattices != [Lattice::WHOLE; 2] {
-            // The stride skips the other pixels. With no window to sum, a kernel writes their zeros.
-            let no_window = upstream.slice(1, 0..0)?;
-            let zeros = Problem::new::<T>(self.device(), a.layout, no_window.shape(), layer)?
-                .backward(sides)?;
-            launch_backward(self, &zeros, ([a, b], no_window), &mut gradients)?;
+            // The stride skips the other pixels.
+            for gradient in gradients.iter_mut().flatten() {
+                self.write_zeros(gradient, upstream)?;
+            }
         }
         launch_backward(self, &plan, ([a, b], upstream), &mut gradients)
+    }
+
+    /// A backward kernel with no window to sum writes zeros, and reads nothing of `upstream`.
+    fn write_zeros<T: Float>(
+        &self,
+        gradient: &mut ViewMut<T, 4>,
+        upstream: View<T, 5>,
+    ) -> Result<()> {
+        let layout = gradient.view.layout.in_memory_order();
+        let (no_window, layer) = (upstream.slice(1, 0..0)?, CostVolume::new([1, 1]));
+        let plan = Problem::new::<T>(self.device(), (layout, &[]), no_window.layout, &layer)?
+            .backward(1)?;
+        let no_image = upstream.with_layout(Layout::contiguous([0; 4]));
+        let (target, none) = (OrEmpty(Some(gradient.piece(layout))), OrEmpty(None));
+        T::backward(self, &plan, (no_image, no_image, no_window, target, none))
     }
 
     fn volume_shape<T: Float>(

@@ -18,6 +18,8 @@ const FULL_CHIP: usize = 1024 * MULTIPROCESSORS;
 /// The tiled kernels do about this many products in the time of one of the general kernel, so they
 /// lose where they pad the work by more.
 const TILED_ADVANTAGE: f64 = 16.0;
+/// With this, each step of the tiled kernels' cursors fits an `i16`.
+const MAX_TILED_STEP: i32 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pass {
@@ -67,16 +69,30 @@ pub struct Problem {
     footprint: fn(Pass, Family) -> Option<Footprint>,
 }
 
+/// Whether the tiled kernels can step along these axes, by each factor, in 32 bits.
+fn has_short_strides<T>(shape: &[usize], strides: &[isize], factors: &[i32]) -> bool {
+    let limit = i32::MAX as usize / size_of::<T>();
+    (0..shape.len())
+        .all(|i| shape[i] <= 1 || strides[i].unsigned_abs() <= limit / factors[i] as usize)
+}
+
 impl Problem {
+    /// `others` are the layouts of the call's other images.
     pub fn new<T: Float>(
         device: Device,
-        image: Layout<4>,
-        volume: [usize; 5],
+        (image, others): (Layout<4>, &[Option<Layout<4>>]),
+        volume: Layout<5>,
         layer: &CostVolume,
     ) -> Result<Self> {
+        let layer = layer.for_kernel::<T>(image.shape[1])?;
         let is_too_old = T::NEEDS_SM_80 && device.gpu().is_some_and(|gpu| !gpu.is_sm_80);
-        let footprint = if is_too_old { |_, _| None } else { T::footprint };
-        Ok(Self { image, volume, layer: layer.for_kernel::<T>(image.shape[1])?, footprint })
+        let factors = [1, layer.y.stride, layer.x.stride];
+        let fits = has_short_strides::<T>(&volume.shape[1..], &volume.strides[1..], &[1; 4])
+            && (others.iter().flatten().chain([&image])).all(|image| {
+                has_short_strides::<T>(&image.shape[1..], &image.strides[1..], &factors)
+            });
+        let footprint = if fits && !is_too_old { T::footprint } else { |_, _| None };
+        Ok(Self { image, volume: volume.shape, layer, footprint })
     }
 
     pub fn forward(&self) -> Result<Plan> {
@@ -121,19 +137,23 @@ impl Problem {
         let ([_, channels, height, width], [_, rows, columns, ..]) =
             (self.image.shape, self.volume);
         let (layer, lattices) = unstrided(self.layer, [rows, columns], [height, width])?;
-        if channels == 0 || self.volume.contains(&0) {
+        if channels == 0
+            || self.volume.contains(&0)
+            || layer.y.step.max(layer.x.step) > MAX_TILED_STEP
+        {
             return None;
         }
         let cover = |family| {
             let (tiling, blocks) = self.cover(pass, layer, (self.footprint)(pass, family)?)?;
             Some((Variant::Tiled(family, tiling), blocks))
         };
-        let forced = std::env::var("INB_FAMILY").ok().and_then(|name| {
+        let forced = {
             use Family::*;
-            [Dense, Small, Sparse, Row, X1, X2, X3, X4, X5, X6]
-                .into_iter()
-                .find(|f| format!("{f:?}") == name)
-        });
+            let k = ((layer.scale - 1.0) * 1e9).round();
+            (1.0..=10.0)
+                .contains(&k)
+                .then(|| [X1, X2, X3, X4, X5, X6, Dense, Small, Sparse, Row][k as usize - 1])
+        };
         let (variant, blocks) = match (rows, columns) {
             _ if forced.is_some() => cover(forced?)?,
             (..=2, 10..) => cover(Family::Row)?,

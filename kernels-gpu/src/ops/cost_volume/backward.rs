@@ -6,11 +6,12 @@
 //! hardware serves in half the time.
 
 use super::Layer;
-use super::gradient_tile::{Arrays, GradientTile, Results, Stage, Weights, weight_parts};
-use super::staging::{PLANES, Planar, larger};
+use super::gradient_tile::{Arrays, GradientTile, Results, Stage};
+use super::staging::{Planar, larger};
 use super::tiling::{Footprint, Tiling, rounds};
-use crate::tiles::Span;
-use crate::{Block, Input, Output, Quad, Shared, Thread, fma, kernel};
+use super::weights::Weights;
+use crate::tiles::{InputGrids, OutputGrids, Span};
+use crate::{Block, Quad, Shared, Thread, fma, kernel};
 use core::array::from_fn;
 
 /// The most quads of a row of the other input that a thread reads.
@@ -28,7 +29,9 @@ pub struct Design {
     /// Quads from one channel of the partners to the next, and between columns of the window.
     plane: usize,
     weight_plane: usize,
+    weight_row: usize,
     partners: Planar,
+    weights: Weights,
     results: Results,
 }
 
@@ -40,12 +43,23 @@ impl Design {
         own: [usize; 2],
         buffers: usize,
     ) -> Self {
-        let footprint =
-            Footprint { tile, step, window_rows: 0, lagging_rows: 0, window_pitch, channels };
+        let sweeps_groups = tile[0] == 1;
+        let footprint = Footprint {
+            tile,
+            step,
+            window_rows: 0,
+            lagging_rows: 0,
+            window_pitch,
+            channels,
+            sweeps_groups,
+        };
         let (row_groups, halo) = (tile[0] / own[0], footprint.halo_columns());
         let threads = row_groups * (tile[1] / 4) * (channels / own[1]);
         // Odd pitches spread the loads of arrays with channels last over the banks.
         let plane = (halo / 4) | 1;
+        // Rows two apart lie half the banks apart.
+        let weight_row = tile[1] / 4 + 2;
+        let weight_plane = ((tile[0] - 1) * weight_row + tile[1] / 4) | 1;
         Self {
             footprint,
             own_channels: own[1],
@@ -53,8 +67,10 @@ impl Design {
             threads,
             buffers,
             plane,
-            weight_plane: row_start(tile[1], tile[0] - 1) + tile[1] / 4 + 1,
-            partners: Planar::new::<f32>(threads, [channels, 1, halo], [plane, 0], PLANES),
+            weight_plane,
+            weight_row,
+            partners: Planar::new(threads, [channels, 1, halo], [plane, 0], footprint.live_axes()),
+            weights: Weights::new(threads, &footprint, [4 * weight_row, 4 * weight_plane, 1]),
             results: Results::new::<f32>(threads, &footprint),
         }
     }
@@ -65,8 +81,7 @@ impl Design {
     }
 
     const fn weights_len(&self) -> usize {
-        let parts = weight_parts(self.threads, &self.footprint);
-        self.footprint.window_columns().next_multiple_of(parts) * self.weight_plane
+        self.weights.columns() * self.weight_plane
     }
 
     const fn shared_len(&self) -> usize {
@@ -87,11 +102,6 @@ const fn own_channel(index: usize) -> usize {
     index / 4 * 8 + index % 4
 }
 
-/// The quad at which a row of weights starts. Rows two apart lie half the banks apart.
-const fn row_start(width: usize, row: usize) -> usize {
-    row * (width / 4) + row / 2 * 4
-}
-
 macro_rules! kernels {
     ($($(#[$doc:meta])* $design:ident, $name:ident, $blocks:literal:
        $window:expr, $block:expr, [$own_rows:literal, $own_channels:literal], $held:literal, $buffers:literal;)*) => {$(
@@ -102,11 +112,11 @@ macro_rules! kernels {
         #[kernel(min_blocks = $blocks)]
         pub fn $name(
             block: &mut Block<{ $design.threads }>,
-            a: Input<f32, 4>,
-            b: Input<f32, 4>,
-            upstream: Input<f32, 5>,
-            gradient_a: Output<f32, 4>,
-            gradient_b: Output<f32, 4>,
+            a: InputGrids<f32, 3>,
+            b: InputGrids<f32, 3>,
+            upstream: InputGrids<f32, 4>,
+            gradient_a: OutputGrids<f32, 3>,
+            gradient_b: OutputGrids<f32, 3>,
             layer: Layer,
             tiling: Tiling,
             cells: Shared<Quad, { $design.shared_len() }>,
@@ -122,7 +132,7 @@ kernels! {
     /// For 9 x 9.
     DENSE, gradients_dense_f32, 6: [1, 8], ([4, 32], 32), [2, 8], 5, 3;
     /// For 9 x 9 with few channels or pixels.
-    NARROW, gradients_narrow_f32, 12: [1, 8], ([4, 32], 8), [2, 4], 9, 3;
+    NARROW, gradients_narrow_f32, 12: [1, 8], ([4, 32], 8), [2, 4], 9, 2;
     /// For 21 x 21 at step 2.
     SPARSE, gradients_sparse_f32, 3: [2, 20], ([4, 32], 64), [2, 8], 7, 2;
     /// x
@@ -130,13 +140,7 @@ kernels! {
     /// x
     X2, gradients_x2, 4: [1, 8], ([4, 32], 32), [2, 4], 5, 3;
     /// x
-    X3, gradients_x3, 8: [1, 8], ([4, 32], 32), [2, 8], 3, 2;
-    /// x
-    X4, gradients_x4, 8: [1, 8], ([4, 16], 32), [2, 4], 5, 4;
-    /// x
-    X5, gradients_x5, 8: [1, 8], ([4, 32], 16), [2, 4], 5, 3;
-    /// x
-    X6, gradients_x6, 3: [2, 20], ([4, 32], 64), [2, 8], 5, 2;
+    X3, gradients_x3, 8: [1, 8], ([4, 16], 32), [2, 4], 5, 4;
     /// For one long row.
     ROW, gradients_row_f32, 4: [1, 32], ([1, 64], 32), [1, 4], 11, 2;
 }
@@ -155,8 +159,7 @@ fn backward<
     cells: Span<Quad>,
 ) {
     block.keep_loops_rolled();
-    let (footprint, groups) = (&design.footprint, tile.tiling.groups[1]);
-    let (width, halo_rows) = (footprint.tile[1], tile.halo_rows(footprint));
+    let (width, halo_rows) = (design.footprint.tile[1], tile.halo_rows());
     let buffer = |index: usize| {
         let (partners, weights) = (design.partners_len(), design.weights_len());
         let stage = cells.part(index * (partners + weights), partners + weights);
@@ -164,37 +167,55 @@ fn backward<
     };
 
     let mut sums = block.per_thread([[[0.0; 4]; OWN_ROWS]; OWN_CHANNELS]);
-    for round in rounds((halo_rows.end - halo_rows.start) * groups.get() as i32, design.buffers) {
-        block.await_copies(design.buffers - 2);
-        block.phase_with(
-            &mut sums,
+    let (sweeps, groups) = tile.sweeps();
+    for sweep in 0..sweeps {
+        let first = Stage { halo_row: halo_rows.start, group: sweep };
+        let shares = block.per_thread_from(
             #[inline(always)]
-            |thread, sums| {
-                if let Some((number, index)) = round.load {
-                    let (mut row, [partners, weights]) = (number as u32, buffer(index));
-                    let group = groups.take_digit(&mut row);
-                    let stage = Stage { halo_row: halo_rows.start + row as i32, group };
-                    let layout = Weights {
-                        threads: THREADS,
-                        slot: |v, row, x| 4 * (v * design.weight_plane + row_start(width, row)) + x,
-                        clears_idle_rows: true,
-                    };
-                    tile.load_weights(thread, (stage, footprint), layout, weights.split());
-                    design.partners.load(thread, tile.partners(stage, footprint), partners);
-                }
-                let share = design.share(thread);
-                if let Some(index) = round.sum.filter(|_| (share[0] as i32) < tile.channels_left())
-                {
-                    accumulate::<OWN_ROWS, OWN_CHANNELS, HELD>(
-                        thread,
-                        design,
-                        share,
-                        buffer(index),
-                        sums,
-                    );
-                }
+            |thread| {
+                (
+                    design.partners.share(thread, tile.partners(first)),
+                    design.weights.share(thread, tile, first),
+                )
             },
         );
+        let mut later = Stage { halo_row: 0, group: 0 };
+        for round in rounds((halo_rows.end - halo_rows.start) * groups, design.buffers) {
+            block.await_copies(design.buffers - 2);
+            block.phase_with(
+                &mut sums,
+                #[inline(always)]
+                |thread, sums| {
+                    if round.loads {
+                        let ([partners, weights], (of_partners, of_weights)) =
+                            (buffer(round.target), shares.own(thread));
+                        design.weights.load::<_, 1>(
+                            thread,
+                            (tile, of_weights),
+                            (first, later),
+                            |_| weights.split(),
+                        );
+                        design.partners.load(
+                            thread,
+                            of_partners,
+                            tile.partner_shift(later),
+                            partners,
+                        );
+                    }
+                    let share = design.share(thread);
+                    if round.sums & ((share[0] as i32) < tile.channels_left()) {
+                        accumulate::<OWN_ROWS, OWN_CHANNELS, HELD>(
+                            thread,
+                            design,
+                            share,
+                            buffer(round.source),
+                            sums,
+                        );
+                    }
+                },
+            );
+            later = later.next(groups, 1);
+        }
     }
 
     block.phase_with(
@@ -212,7 +233,7 @@ fn backward<
             }
         },
     );
-    tile.store(block, (&design.results, footprint), cells);
+    tile.store(block, &design.results, cells);
 }
 
 #[inline(always)]
@@ -223,9 +244,9 @@ fn accumulate<const OWN_ROWS: usize, const OWN_CHANNELS: usize, const HELD: usiz
     [partners, weights]: [Span<Quad>; 2],
     totals: &mut [[Quad; OWN_ROWS]; OWN_CHANNELS],
 ) {
-    let (step, width) = (design.footprint.step, design.footprint.tile[1]);
+    let step = design.footprint.step;
     let (last, reach) = (design.footprint.window_pitch, |v: usize| (3 + step * v) / 4);
-    let weight_slot = |v: usize, row: usize| v * design.weight_plane + row_start(width, row);
+    let weight_slot = |v: usize, row: usize| v * design.weight_plane + row * design.weight_row;
     let weights = weights.part(weight_slot(0, row) + quad, weight_slot(last, OWN_ROWS - 1) + 1);
     let span = own_channel(OWN_CHANNELS - 1) * design.plane + reach(last) + 1;
     let partners = partners.part(channel * design.plane + quad, span);

@@ -4,107 +4,150 @@
 //! gradient is the product of that row's channels with the matrix.
 
 use super::Layer;
-use super::gradient_tile::{Arrays, GradientTile, Results, Stage, Weights};
+use super::gradient_tile::{Arrays, GradientTile, Results, Stage};
 use super::half_images::{HalfImages, Rows};
-use super::staging::{COLUMNS, PLANES, larger};
+use super::staging::larger;
 use super::tiling::{Footprint, Tiling};
-use crate::tiles::{Half, Operand, PerWarp, Span, Sums, WARP};
-use crate::{Block, Element, Input, Output, Quad, Shared, bf16, f16, kernel};
+use super::weights::Weights;
+use crate::tiles::{Half, InputGrids, Operand, OutputGrids, Span, Sums, WARP, Warp};
+use crate::{Block, Element, Quad, Shared, bf16, f16, kernel};
 use core::array::from_fn;
 
-const TILE: [usize; 2] = [4, 32];
-/// A warp takes 8 columns of the tile.
-const THREADS: usize = WARP * TILE[1] / 8;
-/// Lines from one partner's weights, for all the tile's pixels, to the next one's.
-const BAND_PITCH: usize = (TILE[0] * TILE[1] / 8) | 1;
+/// The most rows of a tile.
+const MOST_ROWS: usize = 4;
 
 /// The sizes of one kernel.
 pub struct Design {
     /// What a block covers.
     pub footprint: Footprint,
+    threads: usize,
+    /// A warp takes 8 columns of the tile, and this many times 16 channels.
+    groups: usize,
     /// Runs of 16 partners in a row that 8 pixels meet.
     runs: usize,
     /// Rows of the halo in a stage.
     rows: usize,
+    /// Lines from one pixel's row of the matrix to the next one's.
+    band_pitch: usize,
+    /// Lines of the matrices for one row of the tile.
+    band_len: usize,
     images: HalfImages,
     partners: Rows,
+    weights: Weights,
     results: Results,
 }
 
 impl Design {
-    const fn new(step: usize, runs: usize, rows: usize, channels: usize) -> Self {
-        let window_pitch = (16 * runs - 8) / step;
-        let footprint =
-            Footprint { tile: TILE, step, window_rows: 0, lagging_rows: 0, window_pitch, channels };
-        let images = HalfImages { channels, pixels: rows * footprint.halo_columns() };
-        let partners = images.rows(THREADS, 0, [rows, footprint.halo_columns()], [PLANES, COLUMNS]);
+    /// A block takes `channels` of a tile, and a warp `own` of them.
+    const fn new(
+        [step, runs]: [usize; 2],
+        (tile, channels): ([usize; 2], usize),
+        own: usize,
+        rows: usize,
+    ) -> Self {
+        let (window_pitch, sweeps_groups) = ((16 * runs - 8) / step, tile[0] == 1);
+        let footprint = Footprint {
+            tile,
+            step,
+            window_rows: 0,
+            lagging_rows: 0,
+            window_pitch,
+            channels,
+            sweeps_groups,
+        };
+        let (threads, halo) =
+            (WARP * (tile[1] / 8) * (channels / own), [rows, footprint.halo_columns()]);
+        let images = HalfImages { channels, pixels: halo[0] * halo[1] };
+        // Each pixel's band starts one value later than that of the pixel before.
+        let band_pitch = 2 * runs + 1;
+        let band_len = tile[1] * band_pitch + tile[1] / 8;
         Self {
             footprint,
+            threads,
+            groups: own / 16,
             runs,
             rows,
+            band_pitch,
+            band_len,
             images,
-            partners,
-            results: Results::new::<f16>(THREADS, &footprint),
+            partners: images.rows(threads, 0, halo, footprint.live_axes()),
+            weights: Weights::new(threads, &footprint, [8 * band_len, step, 8 * band_pitch + 1]),
+            results: Results::new::<f16>(threads, &footprint),
         }
     }
 
     /// Lines of the matrices for one row of the halo.
-    const fn band_len(&self) -> usize {
-        16 * self.runs * BAND_PITCH
+    const fn bands_len(&self) -> usize {
+        self.footprint.tile[0] * self.band_len
     }
 
     /// The matrices come first, and then the partners.
     const fn shared_len(&self) -> usize {
         let images = larger(self.images.len::<false>(), self.images.len::<true>());
-        larger(self.rows * self.band_len() + images, self.results.len / 2)
+        larger(self.rows * self.bands_len() + images, self.results.len / 2)
+    }
+
+    /// A warp's first channel, and its first column of the tile.
+    #[inline(always)]
+    fn share(&self, warp: Warp) -> (usize, usize) {
+        let across = self.footprint.tile[1] / 8;
+        (warp.index() / across * 16 * self.groups, warp.index() % across * 8)
     }
 }
 
 /// For 9 x 9.
-pub const DENSE: Design = Design::new(1, 1, 4, 64);
+pub const DENSE: Design = Design::new([1, 1], ([4, 32], 32), 32, 4);
 /// For 9 x 9 with few channels or pixels.
-pub const NARROW: Design = Design::new(1, 1, 4, 16);
+pub const NARROW: Design = Design::new([1, 1], ([4, 32], 16), 16, 4);
 /// For 21 x 21 at step 2.
-pub const SPARSE: Design = Design::new(2, 3, 2, 64);
+pub const SPARSE: Design = Design::new([2, 3], ([4, 32], 128), 64, 1);
 /// For one long row.
-pub const ROW: Design = Design::new(1, 3, 2, 64);
+pub const ROW: Design = Design::new([1, 3], ([1, 64], 32), 32, 1);
+/// x
+pub const X1: Design = Design::new([1, 1], ([4, 32], 64), 64, 2);
+/// x
+pub const X2: Design = Design::new([2, 3], ([4, 32], 128), 128, 1);
+/// x
+pub const X3: Design = Design::new([1, 1], ([4, 32], 32), 32, 2);
 
 macro_rules! kernels {
-    ($($name:ident: $half:ty, $design:ident;)*) => {$(
+    ($($name:ident: $half:ty, $design:ident, $blocks:literal;)*) => {$(
         /// The gradients that are not empty.
-        #[kernel(min_blocks = 3)]
+        #[kernel(min_blocks = $blocks)]
         pub fn $name(
-            block: &mut Block<THREADS>,
-            a: Input<$half, 4>,
-            b: Input<$half, 4>,
-            upstream: Input<$half, 5>,
-            gradient_a: Output<$half, 4>,
-            gradient_b: Output<$half, 4>,
+            block: &mut Block<{ $design.threads }>,
+            a: InputGrids<$half, 3>,
+            b: InputGrids<$half, 3>,
+            upstream: InputGrids<$half, 4>,
+            gradient_a: OutputGrids<$half, 3>,
+            gradient_b: OutputGrids<$half, 3>,
             layer: Layer,
             tiling: Tiling,
             cells: Shared<Quad<u32>, { $design.shared_len() }>,
         ) {
             let arrays = Arrays { images: [a, b], upstream, gradients: [gradient_a, gradient_b] };
             let tile = GradientTile::new(block.index(), arrays, (layer, tiling), &$design.footprint);
-            backward::<_, { $design.footprint.channels / 16 }>(block, &$design, &tile, cells.span());
+            backward::<_, _, { $design.groups }, { $design.rows }>(block, &$design, &tile, cells.span());
         }
     )*};
 }
 
 kernels! {
-    gradients_dense_f16: f16, DENSE;
-    gradients_narrow_f16: f16, NARROW;
-    gradients_sparse_f16: f16, SPARSE;
-    gradients_row_f16: f16, ROW;
-    gradients_dense_bf16: bf16, DENSE;
-    gradients_narrow_bf16: bf16, NARROW;
-    gradients_sparse_bf16: bf16, SPARSE;
-    gradients_row_bf16: bf16, ROW;
+    gradients_dense_f16: f16, DENSE, 4;
+    gradients_narrow_f16: f16, NARROW, 4;
+    gradients_sparse_f16: f16, SPARSE, 2;
+    gradients_row_f16: f16, ROW, 3;
+    gradients_x1_f16: f16, X1, 4;
+    gradients_x2_f16: f16, X2, 2;
+    gradients_x3_f16: f16, X3, 5;
+    gradients_dense_bf16: bf16, DENSE, 4;
+    gradients_narrow_bf16: bf16, NARROW, 4;
+    gradients_sparse_bf16: bf16, SPARSE, 2;
+    gradients_row_bf16: bf16, ROW, 3;
 }
 
-/// A block has `GROUPS` times 16 channels.
 #[inline(always)]
-fn backward<T: Half, const GROUPS: usize>(
+fn backward<T: Half, const THREADS: usize, const GROUPS: usize, const ROWS: usize>(
     block: &mut Block<THREADS>,
     design: &Design,
     tile: &GradientTile<T>,
@@ -113,29 +156,68 @@ fn backward<T: Half, const GROUPS: usize>(
     Quad<T>: Element,
 {
     block.keep_loops_rolled();
+    let (bands_len, [rows, width]) = (ROWS * design.bands_len(), design.footprint.tile);
+    let (bands, partners) =
+        (cells.part(0, bands_len), cells.part(bands_len, design.shared_len() - bands_len));
     block.phase(
         #[inline(always)]
         |thread| {
-            for line in (thread.index()..design.rows * design.band_len()).step_by(THREADS) {
-                cells.write(thread, line, [0; 4]);
+            for pass in 0..bands_len.div_ceil(THREADS) {
+                let line = pass * THREADS + thread.index();
+                bands.write_if(thread, line.min(bands_len - 1), [0; 4], line < bands_len);
             }
         },
     );
-    let mut sums = block.per_warp([[Sums::ZERO; TILE[0]]; GROUPS]);
-    let (halo_rows, is_packed) = (tile.halo_rows(&design.footprint), tile.has_packed_channels());
-    let mut stage = Stage { halo_row: halo_rows.start, group: 0 };
-    while stage.halo_row < halo_rows.end {
-        let rows = ((halo_rows.end - stage.halo_row) as usize).min(design.rows);
-        load(block, design, tile, (stage, rows, is_packed), cells);
-        block.await_copies(0);
-        if is_packed {
-            multiply::<T, GROUPS, true>(block, design, tile, (stage, rows), cells, &mut sums);
-        } else {
-            multiply::<T, GROUPS, false>(block, design, tile, (stage, rows), cells, &mut sums);
-        }
-        stage.group += 1;
-        if stage.group == tile.tiling.groups[1].get() as i32 {
-            stage = Stage { halo_row: stage.halo_row + design.rows as i32, group: 0 };
+
+    let mut sums = block.per_warp([[Sums::ZERO; MOST_ROWS]; GROUPS]);
+    let (halo_rows, is_packed, (sweeps, groups)) =
+        (tile.halo_rows(), tile.has_packed_channels(), tile.sweeps());
+    for sweep in 0..sweeps {
+        let first = Stage { halo_row: halo_rows.start, group: sweep };
+        let shares = block.per_thread_from(
+            #[inline(always)]
+            |thread| {
+                let of_partners = design.partners.share(thread, tile.partners(first), is_packed);
+                (of_partners, design.weights.share(thread, tile, first))
+            },
+        );
+        let mut later = Stage { halo_row: 0, group: 0 };
+        while first.halo_row + later.halo_row < halo_rows.end {
+            block.phase(
+                #[inline(always)]
+                |thread| {
+                    let (of_partners, of_weights) = shares.own(thread);
+                    let (source, shift) =
+                        ((&design.partners, of_partners), tile.partner_shift(later));
+                    if is_packed {
+                        design.images.load::<T, true>(thread, source, shift, partners);
+                    } else {
+                        design.images.load::<T, false>(thread, source, shift, partners);
+                    }
+                    let band = |row: usize| {
+                        bands.part(row * design.bands_len(), design.bands_len()).split()
+                    };
+                    design.weights.load::<T, ROWS>(
+                        thread,
+                        (tile, of_weights),
+                        (first, later),
+                        band,
+                    );
+                },
+            );
+            block.await_copies(0);
+            block.warp_phase(
+                &mut sums,
+                #[inline(always)]
+                |warp, sums| {
+                    if is_packed {
+                        multiply::<T, GROUPS, true>(warp, design, [bands, partners], sums);
+                    } else {
+                        multiply::<T, GROUPS, false>(warp, design, [bands, partners], sums);
+                    }
+                },
+            );
+            later = later.next(groups, ROWS);
         }
     }
 
@@ -143,17 +225,18 @@ fn backward<T: Half, const GROUPS: usize>(
         &mut sums,
         #[inline(always)]
         |warp, sums| {
-            let (first_column, plane) = (8 * warp.index(), 4 * design.results.plane);
-            let slot = |group: usize, row: usize| 16 * group * plane + row * TILE[1];
+            let ((first_channel, first_column), plane) =
+                (design.share(warp), 4 * design.results.plane);
+            let slot = |group: usize, row: usize| 16 * group * plane + row * width;
             warp.each_thread(
                 #[inline(always)]
                 |thread| {
                     for k in 0..4 {
                         let [channel, column] = Sums::positions(thread)[k];
-                        let first = channel * plane + first_column + column;
-                        let own = cells.split::<T>().part(first, slot(GROUPS - 1, TILE[0] - 1) + 1);
+                        let first = (first_channel + channel) * plane + first_column + column;
+                        let own = cells.split::<T>().part(first, slot(GROUPS - 1, rows - 1) + 1);
                         for group in 0..GROUPS {
-                            for row in 0..TILE[0] {
+                            for row in 0..rows {
                                 let value = tile.scaled(sums[group][row].own(thread)[k]);
                                 own.write(thread, slot(group, row), value);
                             }
@@ -163,90 +246,38 @@ fn backward<T: Half, const GROUPS: usize>(
             );
         },
     );
-    tile.store(block, (&design.results, &design.footprint), cells.split());
-}
-
-#[inline(always)]
-fn load<T: Half>(
-    block: &mut Block<THREADS>,
-    design: &Design,
-    tile: &GradientTile<T>,
-    (stage, rows, is_packed): (Stage, usize, bool),
-    cells: Span<Quad<u32>>,
-) where
-    Quad<T>: Element,
-{
-    let (footprint, bands) = (&design.footprint, design.rows * design.band_len());
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            let (images, source) = (design.images, tile.partners(stage, footprint));
-            let partners = cells.part(bands, design.shared_len() - bands);
-            if is_packed {
-                images.load::<T, true>(thread, &design.partners, source, partners);
-            } else {
-                images.load::<T, false>(thread, &design.partners, source, partners);
-            }
-            for row in 0..rows {
-                let layout = Weights {
-                    threads: THREADS,
-                    slot: |v, row, x| {
-                        (x % 8 + v * footprint.step) * 8 * BAND_PITCH + row * TILE[1] + x
-                    },
-                    clears_idle_rows: false,
-                };
-                let stage = Stage { halo_row: stage.halo_row + row as i32, ..stage };
-                let band = cells.part(row * design.band_len(), design.band_len());
-                tile.load_weights(thread, (stage, footprint), layout, band.split());
-            }
-        },
-    );
+    tile.store(block, &design.results, cells.split());
 }
 
 #[inline(always)]
 fn multiply<T: Half, const GROUPS: usize, const IS_PACKED: bool>(
-    block: &mut Block<THREADS>,
+    warp: Warp,
     design: &Design,
-    tile: &GradientTile<T>,
-    (stage, rows): (Stage, usize),
-    cells: Span<Quad<u32>>,
-    sums: &mut PerWarp<[[Sums; TILE[0]]; GROUPS], THREADS>,
-) where
-    Quad<T>: Element,
-{
-    let bands = design.rows * design.band_len();
-    let partners = cells.part(bands, design.images.len::<IS_PACKED>());
-    block.warp_phase(
-        sums,
-        #[inline(always)]
-        |warp, sums| {
-            for halo_row in 0..rows {
-                let band = cells.part(halo_row * design.band_len(), design.band_len());
-                let first = halo_row * design.footprint.halo_columns() + 8 * warp.index();
-                for run in 0..design.runs {
-                    let at = |group| {
-                        design.images.operand::<IS_PACKED>(16 * group, first + 16 * run, false)
-                    };
-                    let channels: [_; GROUPS] =
-                        from_fn(|group| warp.left::<T>(partners, at(group)));
-                    for row in 0..TILE[0] {
-                        if !tile.meets(row, stage.halo_row + halo_row as i32) {
-                            continue;
-                        }
-                        let operand = Operand {
-                            start: 16 * run * BAND_PITCH + row * TILE[1] / 8 + warp.index(),
-                            line_pitch: BAND_PITCH as u16,
-                            later_terms: 8 * BAND_PITCH as u16,
-                            later_rows: 0,
-                            is_line_of_terms: false,
-                        };
-                        let weights = warp.right(band, operand);
-                        for group in 0..GROUPS {
-                            warp.add_product(&mut sums[group][row], &channels[group], &weights);
-                        }
-                    }
+    [bands, partners]: [Span<Quad<u32>>; 2],
+    sums: &mut [[Sums; MOST_ROWS]; GROUPS],
+) {
+    let (channel, column) = design.share(warp);
+    for halo_row in 0..design.rows {
+        for run in 0..design.runs {
+            let pixel = halo_row * design.footprint.halo_columns() + column + 16 * run;
+            let at = |group: usize| {
+                design.images.operand::<IS_PACKED>(channel + 16 * group, pixel, false)
+            };
+            let channels: [_; GROUPS] = from_fn(|group| warp.left::<T>(partners, at(group)));
+            for row in 0..design.footprint.tile[0] {
+                let matrix = halo_row * design.bands_len() + row * design.band_len;
+                let operand = Operand {
+                    start: matrix + column * design.band_pitch + column / 8 + 2 * run,
+                    line_pitch: design.band_pitch as u16,
+                    later_terms: 1,
+                    later_rows: 0,
+                    is_line_of_terms: true,
+                };
+                let weights = warp.right(bands, operand);
+                for group in 0..GROUPS {
+                    warp.add_product(&mut sums[group][row], &channels[group], &weights);
                 }
             }
-        },
-    );
+        }
+    }
 }

@@ -5,11 +5,11 @@
 //! quads of `b` and two the same of `a`, which the hardware serves in half the time.
 
 use super::Layer;
-use super::staging::{Planar, ROWS, Region, banked, larger};
+use super::staging::{Planar, banked, larger};
 use super::tiling::{Footprint, Tiling, rounds};
-use super::volume_tile::{Line, Lines, VolumeTile};
-use crate::tiles::Span;
-use crate::{Block, Input, Output, Quad, Shared, Thread, fma, kernel};
+use super::volume_tile::{ALONG_CHANNELS, Line, Lines, VolumeTile};
+use crate::tiles::{InputGrids, OutputGrids, Span};
+use crate::{Block, Quad, Shared, Thread, fma, kernel};
 use core::array::from_fn;
 
 /// Quads in a row of a tile: one 128-byte line.
@@ -36,7 +36,6 @@ pub struct Design {
     a: Planar,
     b: Planar,
     results: Lines,
-    flags: usize,
 }
 
 impl Design {
@@ -48,7 +47,6 @@ impl Design {
         own: [usize; 2],
         window: [usize; 2],
         [channels, buffers]: [usize; 2],
-        flags: usize,
     ) -> Self {
         let footprint = Footprint {
             tile: [rows, 4 * QUADS],
@@ -57,6 +55,7 @@ impl Design {
             lagging_rows: own[0] - 1,
             window_pitch: window[1] * (own[1] - 1),
             channels: 0,
+            sweeps_groups: false,
         };
         let threads = QUADS * (rows / own[0]) * window[0] * window[1];
         let (halo_rows, halo_columns) = (window[0] + rows - own[0], footprint.halo_columns());
@@ -72,12 +71,12 @@ impl Design {
             halo_rows,
             b_pitch,
             plane,
-            a: Planar::new::<f32>(threads, [channels, rows, 4 * QUADS], [plane, A_PITCH], ROWS),
-            b: Planar::new::<f32>(
+            a: Planar::new(threads, [channels, rows, 4 * QUADS], [plane, A_PITCH], ALONG_CHANNELS),
+            b: Planar::new(
                 threads,
                 [channels, halo_rows, halo_columns],
                 [plane, b_pitch],
-                ROWS,
+                ALONG_CHANNELS,
             ),
             results: Lines {
                 threads,
@@ -86,7 +85,6 @@ impl Design {
                 column_pitch: QUADS,
                 line_pitch: own[1] * QUADS + 2,
             },
-            flags,
         }
     }
 
@@ -100,11 +98,9 @@ impl Design {
 
     /// A thread's line and its quad of that.
     #[inline(always)]
-    fn share(&self, thread: Thread) -> (usize, usize) {
-        match thread.index() {
-            index if self.footprint.lagging_rows == 0 || self.flags & 1 != 0 => {
-                (index / QUADS, index % QUADS)
-            }
+    fn share(&self, thread: usize) -> (usize, usize) {
+        match thread {
+            index if self.footprint.lagging_rows == 0 => (index / QUADS, index % QUADS),
             index => (index / (4 * QUADS) * 4 + index % 4, index / 4 % QUADS),
         }
     }
@@ -130,18 +126,18 @@ impl Design {
 
 macro_rules! kernels {
     ($($(#[$doc:meta])* $design:ident, $name:ident, $blocks:literal:
-       $step:literal, $rows:literal, [$own_rows:literal, $own_columns:literal], $window:expr, $stages:expr, $flags:expr;)*) => {$(
+       $step:literal, $rows:literal, [$own_rows:literal, $own_columns:literal], $window:expr, $stages:expr;)*) => {$(
         $(#[$doc])*
         pub const $design: Design =
-            Design::new($step, $rows, [$own_rows, $own_columns], $window, $stages, $flags);
+            Design::new($step, $rows, [$own_rows, $own_columns], $window, $stages);
 
         $(#[$doc])*
         #[kernel(min_blocks = $blocks)]
         pub fn $name(
             block: &mut Block<{ $design.threads }>,
-            a: Input<f32, 4>,
-            b: Input<f32, 4>,
-            volume: Output<f32, 5>,
+            a: InputGrids<f32, 3>,
+            b: InputGrids<f32, 3>,
+            volume: OutputGrids<f32, 4>,
             layer: Layer,
             tiling: Tiling,
             cells: Shared<Quad, { $design.shared_len() }>,
@@ -155,23 +151,17 @@ macro_rules! kernels {
 
 kernels! {
     /// For 9 x 9.
-    DENSE, volume_dense_f32, 3: 1, 4, [2, 9], [10, 1], [8, 2], 0;
+    DENSE, volume_dense_f32, 3: 1, 4, [2, 9], [10, 1], [8, 2];
     /// For 21 x 21 at step 2.
-    SPARSE, volume_sparse_f32, 2: 2, 4, [2, 11], [8, 2], [8, 2], 0;
+    SPARSE, volume_sparse_f32, 2: 2, 4, [2, 11], [8, 2], [8, 2];
     /// x
-    X1, volume_x1, 3: 1, 4, [2, 9], [10, 1], [8, 2], 1;
+    X1, volume_x1, 4: 1, 4, [2, 9], [10, 1], [8, 2];
     /// x
-    X2, volume_x2, 3: 1, 4, [2, 9], [10, 1], [8, 2], 2;
+    X2, volume_x2, 4: 2, 4, [2, 11], [4, 2], [8, 2];
     /// x
-    X3, volume_x3, 3: 1, 4, [2, 9], [10, 1], [4, 4], 0;
-    /// x
-    X4, volume_x4, 4: 1, 4, [2, 9], [10, 1], [8, 2], 0;
-    /// x
-    X5, volume_x5, 2: 1, 8, [2, 9], [10, 1], [4, 3], 0;
-    /// x
-    X6, volume_x6, 2: 2, 4, [2, 11], [8, 2], [8, 2], 1;
+    X3, volume_x3, 2: 2, 4, [2, 11], [6, 2], [8, 2];
     /// For one long row.
-    ROW, volume_row_f32, 4: 1, 4, [1, 17], [1, 4], [8, 2], 0;
+    ROW, volume_row_f32, 4: 1, 4, [1, 17], [1, 4], [8, 2];
 }
 
 #[inline(always)]
@@ -187,6 +177,22 @@ fn forward<const THREADS: usize, const OWN_ROWS: usize, const OWN_COLUMNS: usize
     let a_start = design.halo_rows * design.b_pitch;
     let [window_rows, window_columns, ..] = tile.volume.shape();
 
+    let [a, b] = tile.regions();
+    let shares = block.per_thread_from(
+        #[inline(always)]
+        |thread| {
+            let (line, quad) = design.share(thread);
+            let Line { row, u, v } = design.upper(line);
+            let has_work = tile.is_in_b(0, row + u as usize)
+                & (tile.first_u + u < window_rows + OWN_ROWS as i32 - 1)
+                & (tile.first_v + (v as i32) < window_columns);
+            let b_quad = quad + v * design.footprint.step / 4;
+            let starts =
+                [a_start + row * A_PITCH + quad, (row + u as usize) * design.b_pitch + b_quad];
+            (design.a.share(thread, a), design.b.share(thread, b), has_work, starts)
+        },
+    );
+
     let mut sums = block.per_thread([[[0.0; 4]; OWN_COLUMNS]; OWN_ROWS]);
     for round in rounds(tile.stages(design.channels, design.halo_rows), design.buffers) {
         block.await_copies(design.buffers - 2);
@@ -194,60 +200,32 @@ fn forward<const THREADS: usize, const OWN_ROWS: usize, const OWN_COLUMNS: usize
             &mut sums,
             #[inline(always)]
             |thread, sums| {
-                if let Some((stage, index)) = round.load {
-                    let (channel, cells) = (stage * design.channels as i32, buffer(index));
-                    let a_cells = cells.part(a_start, design.stage_len() - a_start);
-                    design.b.load(
-                        thread,
-                        Region::new(tile.b, channel, tile.b_origin, &tile.tiling),
-                        cells,
-                    );
+                let (of_a, of_b, has_work, starts) = shares.own(thread);
+                if round.loads {
+                    let (shift, cells) =
+                        ([round.stage * design.channels as i32, 0, 0], buffer(round.target));
+                    design.b.load(thread, of_b, shift, cells);
                     design.a.load(
                         thread,
-                        Region::new(tile.a, channel, tile.a_origin, &tile.tiling),
-                        a_cells,
+                        of_a,
+                        shift,
+                        cells.part(a_start, design.stage_len() - a_start),
                     );
                 }
-                let (line, quad) = design.share(thread);
-                let Line { row, u, v } = design.upper(line);
-                let has_work = tile.is_in_b(0, row + u as usize)
-                    & (tile.first_u + u < window_rows + OWN_ROWS as i32 - 1)
-                    & (tile.first_v + (v as i32) < window_columns);
-                if let Some(index) = round.sum.filter(|_| has_work) {
-                    let b_quad = quad + v * design.footprint.step / 4;
-                    let starts = [
-                        a_start + row * A_PITCH + quad,
-                        (row + u as usize) * design.b_pitch + b_quad,
-                    ];
-                    accumulate(thread, design, buffer(index), starts, sums);
+                if round.sums & has_work {
+                    accumulate(thread, design, buffer(round.source), *starts, sums);
                 }
             },
         );
     }
 
-    if let Some((quads, first)) = tile.quads().filter(|_| design.flags & 2 == 0) {
-        block.phase_with(
-            &mut sums,
-            #[inline(always)]
-            |thread, sums| {
-                let (line, quad) = design.share(thread);
-                for lower in 0..OWN_ROWS {
-                    let line = lowered(design.upper(line), lower);
-                    let results = finished(design, tile, (line, quad), sums[lower], scale);
-                    let target = (quads, first + quad as i32);
-                    tile.store_walk(thread, target, (line, OWN_COLUMNS), |k| results[k]);
-                }
-            },
-        );
-        return;
-    }
-    // A thread's own pixels would reach memory as many parts of sectors.
+    // Results pass through shared memory, so that a warp writes whole sectors at any alignment.
     for lower in 0..OWN_ROWS {
         block.phase_with(
             &mut sums,
             #[inline(always)]
             |thread, sums| {
-                let (number, quad) = design.share(thread);
+                let (number, quad) = design.share(thread.index());
                 let line = lowered(design.upper(number), lower);
                 let results = finished(design, tile, (line, quad), sums[lower], scale);
                 let first = number * design.results.line_pitch + quad;

@@ -5,11 +5,11 @@
 
 use super::Layer;
 use super::half_images::{HalfImages, Rows};
-use super::staging::{ROWS, Region, larger};
+use super::staging::larger;
 use super::tiling::{Footprint, Tiling, rounds};
-use super::volume_tile::{Line, Lines, VolumeTile};
-use crate::tiles::{Half, PerWarp, Span, Sums, WARP, Warp};
-use crate::{Block, Element, Input, Output, Quad, Shared, Thread, bf16, f16, kernel};
+use super::volume_tile::{ALONG_CHANNELS, Line, Lines, VolumeTile};
+use crate::tiles::{Half, InputGrids, OutputGrids, PerWarp, Span, Sums, WARP, Warp};
+use crate::{Block, Element, Quad, Shared, Thread, bf16, f16, kernel};
 use core::array::from_fn;
 
 const TILE: [usize; 2] = [4, 32];
@@ -17,6 +17,8 @@ const TILE: [usize; 2] = [4, 32];
 const THREADS: usize = WARP * (TILE[1] / 8) * 2;
 /// Runs of 16 pixels of `b` that a warp takes. Their sums hold 96 registers.
 const RUNS: usize = 6;
+/// The most of them in one row of the halo.
+const MOST_RUNS: usize = 3;
 /// Channels of a stage: the terms of one product.
 const CHANNELS: usize = 16;
 /// Quads from one column of the window to the next, which spreads a band over the banks.
@@ -49,6 +51,7 @@ impl Design {
             lagging_rows: TILE[0] - 1,
             window_pitch: (16 * runs - 8) / step,
             channels: 0,
+            sweeps_groups: false,
         };
         let (halo, columns) = ([rows, footprint.halo_columns()], footprint.window_columns());
         let images =
@@ -57,8 +60,8 @@ impl Design {
             footprint,
             runs,
             images,
-            a: images.rows(THREADS, halo[0] * halo[1], TILE, [ROWS; 2]),
-            b: images.rows(THREADS, 0, halo, [ROWS; 2]),
+            a: images.rows(THREADS, halo[0] * halo[1], TILE, ALONG_CHANNELS),
+            b: images.rows(THREADS, 0, halo, ALONG_CHANNELS),
             buffers,
             results: Lines {
                 threads: THREADS,
@@ -96,9 +99,9 @@ macro_rules! kernels {
         #[kernel(min_blocks = 2)]
         pub fn $name(
             block: &mut Block<THREADS>,
-            a: Input<$half, 4>,
-            b: Input<$half, 4>,
-            volume: Output<$half, 5>,
+            a: InputGrids<$half, 3>,
+            b: InputGrids<$half, 3>,
+            volume: OutputGrids<$half, 4>,
             layer: Layer,
             tiling: Tiling,
             cells: Shared<Quad<u32>, { $design.shared_len() }>,
@@ -131,7 +134,7 @@ fn forward<T: Half>(
 {
     block.keep_loops_rolled();
     let mut sums = block.per_warp([[Sums::ZERO; TILE[0]]; RUNS]);
-    if tile.a.quads_along(0).is_some() & tile.b.quads_along(0).is_some() {
+    if tile.a.has_quads_along(0) & tile.b.has_quads_along(0) {
         sum_channels::<T, true>(block, design, tile, cells, &mut sums);
     } else {
         sum_channels::<T, false>(block, design, tile, cells, &mut sums);
@@ -172,25 +175,33 @@ fn sum_channels<T: Half, const IS_PACKED: bool>(
     let (halo_rows, halo_columns) = (design.footprint.window_rows, design.footprint.halo_columns());
     let buffer =
         |index: usize| cells.part(index * images.len::<IS_PACKED>(), images.len::<IS_PACKED>());
+    let [a, b] = tile.regions();
+    let shares = block.per_thread_from(
+        #[inline(always)]
+        |thread| [design.a.share(thread, a, IS_PACKED), design.b.share(thread, b, IS_PACKED)],
+    );
     for round in rounds(tile.stages(CHANNELS, halo_rows), buffers) {
         block.await_copies(buffers - 2);
         block.warp_phase(
             sums,
             #[inline(always)]
             |warp, sums| {
-                if let Some((stage, index)) = round.load {
-                    let (channel, cells) = (stage * CHANNELS as i32, buffer(index));
-                    let a = Region::new(tile.a, channel, tile.a_origin, &tile.tiling);
-                    let b = Region::new(tile.b, channel, tile.b_origin, &tile.tiling);
+                if round.loads {
+                    let (shift, cells) =
+                        ([round.stage * CHANNELS as i32, 0, 0], buffer(round.target));
                     warp.each_thread(
                         #[inline(always)]
                         |thread| {
-                            images.load::<T, IS_PACKED>(thread, &design.b, b, cells);
-                            images.load::<T, IS_PACKED>(thread, &design.a, a, cells);
+                            let [of_a, of_b] = shares.own(thread);
+                            images.load::<T, IS_PACKED>(thread, (&design.b, of_b), shift, cells);
+                            images.load::<T, IS_PACKED>(thread, (&design.a, of_a), shift, cells);
                         },
                     );
                 }
-                let Some(cells) = round.sum.map(buffer) else { return };
+                if !round.sums {
+                    return;
+                }
+                let cells = buffer(round.source);
                 let (first_row, column) = design.share(warp);
                 let at = |pixel: usize| images.operand::<IS_PACKED>(0, pixel + column, true);
                 let a: [_; TILE[0]] = from_fn(|row| {
@@ -222,26 +233,39 @@ fn keep_band<T: Half>(
 {
     let (step, own_rows) = (design.footprint.step, RUNS / design.runs);
     let line_pitch = 4 * design.results.line_pitch;
-    for run in 0..design.runs {
-        for k in 0..4 {
-            let [partner, pixel] = Sums::positions(thread)[k];
-            let distance = (16 * run + partner).wrapping_sub(pixel);
-            if distance > step * design.footprint.window_pitch || !distance.is_multiple_of(step) {
+    let last = step * design.footprint.window_pitch;
+    // For each sum of a row: whether the window holds it, whether the images do, and its cells.
+    let places: [[_; 4]; MOST_RUNS] = from_fn(|run| {
+        Sums::positions(thread).map(
+            #[inline(always)]
+            |[partner, pixel]| {
+                let (distance, column) =
+                    ((16 * run + partner).wrapping_sub(pixel), first_column + pixel);
+                let is_kept = (distance <= last) & distance.is_multiple_of(step);
+                let counts = tile.is_in_a(1, column) & tile.is_in_b(1, column + distance.min(last));
+                let first =
+                    first_row * TILE[0] * line_pitch + distance.min(last) / step * 4 * COLUMN_PITCH;
+                (
+                    is_kept,
+                    counts,
+                    cells.part(first + column, (own_rows * TILE[0] - 1) * line_pitch + 1),
+                )
+            },
+        )
+    });
+    for halo_row in 0..own_rows {
+        for row in 0..TILE[0] {
+            if !tile.is_in_window((first_row + halo_row) as i32 - row as i32) {
                 continue;
             }
-            // Padding times a value that is not finite gives a NaN that does not belong.
-            let column = first_column + pixel;
-            let counts = tile.is_in_a(1, column) & tile.is_in_b(1, column + distance);
-            let first =
-                first_row * TILE[0] * line_pitch + distance / step * 4 * COLUMN_PITCH + column;
-            let own = cells.part(first, (own_rows * TILE[0] - 1) * line_pitch + 1);
-            for halo_row in 0..own_rows {
-                for row in 0..TILE[0] {
-                    let counts =
-                        counts & tile.is_in_a(0, row) & tile.is_in_b(0, first_row + halo_row);
-                    let sum = sums[halo_row * design.runs + run][row].own(thread)[k];
-                    let value = T::narrow(if counts { sum } else { 0.0 } * scale);
-                    own.write(thread, (halo_row * TILE[0] + row) * line_pitch, value);
+            let rows_count = tile.is_in_a(0, row) & tile.is_in_b(0, first_row + halo_row);
+            for run in 0..design.runs {
+                let own = sums[halo_row * design.runs + run][row].own(thread);
+                for k in 0..4 {
+                    // Padding times a value that is not finite gives a NaN that does not belong.
+                    let (is_kept, counts, cells) = places[run][k];
+                    let value = T::narrow(if counts & rows_count { own[k] } else { 0.0 } * scale);
+                    cells.write_if(thread, (halo_row * TILE[0] + row) * line_pitch, value, is_kept);
                 }
             }
         }

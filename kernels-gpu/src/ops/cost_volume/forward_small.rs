@@ -8,8 +8,8 @@ use super::staging::banked;
 use super::tiling::{Footprint, Tiling};
 use super::volume_tile::{Line, VolumeTile};
 use crate::float::Float;
-use crate::tiles::{Grid, Span};
-use crate::{Block, Element, Input, Output, Quad, Shared, Thread, bf16, f16, fma, kernel};
+use crate::tiles::{Grid, InputGrids, OutputGrids, Place, Span};
+use crate::{Block, Element, Quad, Shared, Thread, bf16, f16, fma, kernel};
 use core::array::from_fn;
 
 /// What a block covers.
@@ -20,6 +20,7 @@ pub const FOOTPRINT: Footprint = Footprint {
     lagging_rows: 0,
     window_pitch: COLUMNS - 1,
     channels: 0,
+    sweeps_groups: false,
 };
 /// Channels of a stage.
 pub const CHANNELS: usize = 128;
@@ -45,9 +46,9 @@ macro_rules! kernels {
         #[kernel(min_blocks = 2)]
         pub fn $name(
             block: &mut Block<THREADS>,
-            a: Input<$float, 4>,
-            b: Input<$float, 4>,
-            volume: Output<$float, 5>,
+            a: InputGrids<$float, 3>,
+            b: InputGrids<$float, 3>,
+            volume: OutputGrids<$float, 4>,
             layer: Layer,
             tiling: Tiling,
             cells: Shared<Quad, { CHANNELS * PLANE }>,
@@ -138,15 +139,16 @@ where
     let [y, x] = tile.tiling.pixel(origin, pixel / HALO % ROWS, pixel % HALO);
     let own = cells.part(channel * 4 * PLANE + pixel, (RUN - 1) * 4 * PLANE + 1);
     let (first, mut values) = (first + channel as i32, [[T::zeroed(); 4]; RUN / 4]);
-    let along_channels = [Some(1), None, None];
-    let walk = image.walk([first, y, x], along_channels);
-    if let Some(quads) = image.quads_along(0) {
-        let walk = quads.walk([first / 4, y, x], along_channels);
-        values = from_fn(|k| walk.at(k).read_or_zero());
+    let step = [Some(1), None, None];
+    if image.has_quads_along(0) {
+        let quads = image.quads_along(0);
+        quads.walk([first / 4, y, x], step, RUN / 4, |k, place| values[k] = place.read_or_zero());
     } else if size_of::<T>() == size_of::<f32>() {
-        return (0..RUN).for_each(|k| own.split().copy(thread, k * 4 * PLANE, walk.at(k)));
+        let copy = |k: usize, place: Place<T, _>| own.split().copy(thread, k * 4 * PLANE, place);
+        return image.walk([first, y, x], step, RUN, copy);
     } else {
-        (0..RUN).for_each(|k| values[k / 4][k % 4] = walk.at(k).read_or_zero());
+        image
+            .walk([first, y, x], step, RUN, |k, place| values[k / 4][k % 4] = place.read_or_zero());
     }
     for k in 0..RUN {
         own.write(thread, k * 4 * PLANE, values[k / 4][k % 4].widen());
@@ -171,16 +173,20 @@ fn store<T: Float<Wide = f32>>(
     });
     let [y, x] = tile.tiling.pixel(tile.origin, 0, owner % QUADS * 4);
     let start = [tile.first_u + line.u, tile.first_v + v as i32, y, x];
-    let walk =
-        tile.volume.walk(start, [None, None, None, Some(tile.tiling.spacing[1].get() as i32)]);
-    for i in 0..4 {
-        // Padding times a value that is not finite gives a NaN that does not belong.
-        let column = owner % QUADS * 4 + i;
-        let counts = tile.is_in_a(0, 0)
-            & tile.is_in_a(1, column)
-            & tile.is_in_b(0, owner / QUADS)
-            & tile.is_in_b(1, column + v);
-        let value = T::narrow(if counts { total[i] } else { 0.0 } * scale);
-        walk.at(i).only_if(tile.is_first_group | (v > 0)).write_clipped(thread, value);
-    }
+    tile.volume.walk(
+        start,
+        [None, None, None, Some(tile.tiling.spacing[1].get() as i32)],
+        4,
+        #[inline(always)]
+        |i, place| {
+            // Padding times a value that is not finite gives a NaN that does not belong.
+            let column = owner % QUADS * 4 + i;
+            let counts = tile.is_in_a(0, 0)
+                & tile.is_in_a(1, column)
+                & tile.is_in_b(0, owner / QUADS)
+                & tile.is_in_b(1, column + v);
+            let value = T::narrow(if counts { total[i] } else { 0.0 } * scale);
+            place.only_if(tile.is_first_group | (v > 0)).write_clipped(thread, value);
+        },
+    );
 }

@@ -190,9 +190,10 @@ fn backward<T: Float>(
     partial: Shared<T::Wide, { OWN_CHANNELS * THREADS }>,
 ) {
     let mut part = block.index() as u32;
-    let is_of_b = super::take_side(&mut part, of_a, of_b);
+    let is_of_b = super::take_side(&mut part, [of_a.shape()[0], of_b.shape()[0]]);
     let (partner, gradient, sign) = if is_of_b { (a, of_b, -1) } else { (b, of_a, 1) };
-    let ([batch, channels, height, width], [_, rows, columns, ..]) = (a.shape(), upstream.shape());
+    let ([batch, channels, height, width], [_, rows, columns, ..]) =
+        (gradient.shape(), upstream.shape());
     split.reduce(
         (block, part as usize),
         [batch, channels.div_ceil(OWN_CHANNELS), height, width],

@@ -1,36 +1,36 @@
-//! What the tiled backward kernels share: where a block's work lies, the loading of the upstream
-//! gradient, and the store of the results.
+//! What the tiled backward kernels share: where a block's work lies, and the store of its results.
 //!
 //! Each pixel gathers its gradient in a fixed order, so results repeat bit for bit. A pixel of `b`
 //! sees the window turned round, and finds each weight at its partner's pixel rather than at its own.
 //! Loading the weights undoes that difference, so one kernel gives both gradients.
 
-use super::staging::{PLANES, Planar, Region, copy_walk};
+use super::staging::{PLANES, Planar, Region};
 use super::tiling::{Footprint, Tiling};
 use super::{Layer, take_side};
 use crate::float::Float;
-use crate::tiles::{Grid, Span};
+use crate::tiles::{Grid, Grids, InputGrids, OutputGrids, Span};
 use crate::view::access::{Read, Write};
-use crate::{Block, Element, Input, Output, Quad, Thread, fma};
+use crate::{Block, Element, Quad, fma};
 use core::array::from_fn;
 use core::ops::Range;
 
 /// The arrays of a backward kernel.
 pub struct Arrays<'k, T> {
-    pub images: [Input<'k, T, 4>; 2],
-    pub upstream: Input<'k, T, 5>,
-    pub gradients: [Output<'k, T, 4>; 2],
+    pub images: [InputGrids<'k, T, 3>; 2],
+    pub upstream: InputGrids<'k, T, 4>,
+    pub gradients: [OutputGrids<'k, T, 3>; 2],
 }
 
 /// One block's part of one gradient.
 pub struct GradientTile<'k, T> {
     /// The other input.
     partner: Grid<'k, T, 3, Read>,
-    upstream: Grid<'k, T, 4, Read>,
+    pub upstream: Grid<'k, T, 4, Read>,
     gradient: Grid<'k, T, 3, Write>,
     layer: Layer,
     pub tiling: Tiling,
-    is_of_b: bool,
+    pub footprint: Footprint,
+    pub is_of_b: bool,
     first_channel: i32,
     origin: [i32; 2],
     /// The first displacement to a partner.
@@ -45,14 +45,16 @@ pub struct Stage {
     pub group: i32,
 }
 
-/// Where weights go in shared memory.
-pub struct Weights<F> {
-    pub threads: usize,
-    /// From a column of the window, a row and a column of the tile, to an index. It is linear in the
-    /// first, and in multiples of 8 of the last.
-    pub slot: F,
-    /// Whether a row of the tile that does not meet the halo's row gets zeros, or is left as it is.
-    pub clears_idle_rows: bool,
+impl Stage {
+    /// The next in a sweep of `groups` groups, whose stages hold `rows` halo rows.
+    #[inline(always)]
+    pub fn next(self, groups: i32, rows: usize) -> Self {
+        if groups > 1 && self.group + 1 < groups {
+            Self { group: self.group + 1, ..self }
+        } else {
+            Self { halo_row: self.halo_row + rows as i32, group: 0 }
+        }
+    }
 }
 
 /// A block's results in shared memory.
@@ -65,20 +67,26 @@ pub struct Results {
     planar: Planar,
 }
 
+impl Footprint {
+    /// The axes on which a backward block shifts its partners.
+    pub(super) const fn live_axes(&self) -> [bool; 3] {
+        [false, true, self.sweeps_groups]
+    }
+}
+
 impl Results {
     pub const fn new<T>(threads: usize, footprint: &Footprint) -> Self {
         let Footprint { tile: [rows, columns], channels, .. } = *footprint;
         let quads = rows * columns / 4;
         let plane = quads + 16 / size_of::<[T; 4]>();
-        let planar =
-            Planar::new::<T>(threads, [channels, rows, columns], [plane, columns / 4], PLANES);
+        let planar = Planar::new(
+            threads,
+            [channels, rows, columns],
+            [plane, columns / 4],
+            [true, false, false],
+        );
         Self { quads, plane, len: channels * plane, planar }
     }
-}
-
-/// Where a block has more threads than pixels, this many share out the weights of one.
-pub const fn weight_parts(threads: usize, footprint: &Footprint) -> usize {
-    threads.div_ceil(footprint.tile[0] * footprint.tile[1])
 }
 
 impl<'k, T: Float<Wide = f32>> GradientTile<'k, T>
@@ -94,29 +102,25 @@ where
     ) -> Self {
         // Channels vary fast, so that the blocks that share an upstream gradient find it in the cache.
         let mut index = block as u32;
-        let is_of_b = take_side(&mut index, of_a, of_b);
+        let is_of_b = take_side(&mut index, [of_a.count(), of_b.count()]);
         let first_channel =
             tiling.channel_groups.take_digit(&mut index) * footprint.channels as i32;
         let origin = tiling.take_origin(&mut index, footprint.tile);
-        let [_, rows, columns, ..] = upstream.shape().map(|len| len as i32);
+        let upstream = upstream.at(index);
+        let [rows, columns, ..] = upstream.shape();
         let turned = [-layer.y.displacement(rows - 1), -layer.x.displacement(columns - 1)];
-        let (partner, gradient, first, lead) = match is_of_b {
-            true => (a, of_b, turned, tiling.leads[1]),
-            false => (b, of_a, [layer.y.first, layer.x.first], tiling.leads[0]),
-        };
-        let (partner, upstream, gradient) =
-            (partner.at(index).grid(), upstream.at(index).grid(), gradient.at(index).grid());
         Self {
-            partner,
+            partner: Grids::either(is_of_b, a, b).at(index),
             upstream,
-            gradient,
+            gradient: Grids::either(is_of_b, of_b, of_a).at(index),
             layer,
             tiling,
+            footprint: *footprint,
             is_of_b,
             first_channel,
             origin,
-            first,
-            lead,
+            first: from_fn(|i| if is_of_b { turned[i] } else { [layer.y.first, layer.x.first][i] }),
+            lead: if is_of_b { tiling.leads[1] } else { tiling.leads[0] },
         }
     }
 
@@ -128,27 +132,21 @@ where
 
     /// The rows of the halo that lie in the image.
     #[inline(always)]
-    pub fn halo_rows(&self, footprint: &Footprint) -> Range<i32> {
+    pub fn halo_rows(&self) -> Range<i32> {
         let (top, step) = (self.origin[0] + self.first[0], self.tiling.spacing[0]);
         let rows_before = |y: i32| {
             let mut distance = (y - top).max(0) as u32 + step.get() - 1;
             step.take_digit(&mut distance);
             distance as i32
         };
-        let all = self.upstream.shape()[0] + footprint.tile[0] as i32 - 1;
+        let all = self.upstream.shape()[0] + self.footprint.tile[0] as i32 - 1;
         let end = rows_before(self.partner.shape()[1]).min(all);
         rows_before(0).min(end)..end
     }
 
-    /// Whether `row` of the tile meets `halo_row`.
     #[inline(always)]
-    pub fn meets(&self, row: usize, halo_row: i32) -> bool {
-        ((halo_row - row as i32) as u32) < self.upstream.shape()[0] as u32
-    }
-
-    #[inline(always)]
-    fn first_v(&self, stage: Stage, footprint: &Footprint) -> i32 {
-        stage.group * footprint.window_pitch as i32 - self.lead
+    fn first_v(&self, stage: Stage) -> i32 {
+        stage.group * self.footprint.window_pitch as i32 - self.lead
     }
 
     /// The partner of pixel `[y, x]` at `[u, v]` of the window, as the pixel sees it.
@@ -168,74 +166,41 @@ where
         [u, v, y + self.layer.y.padding, x + self.layer.x.padding]
     }
 
-    /// The same for column `v` of `stage`, and a row and a column of the tile.
+    /// How far that moves for a step in the window, and one of rows and columns in the tile.
     #[inline(always)]
-    fn weight_in(&self, stage: Stage, footprint: &Footprint, [v, row, x]: [usize; 3]) -> [i32; 4] {
-        let at = [stage.halo_row - row as i32, self.first_v(stage, footprint) + v as i32];
+    pub fn weight_step(&self, [u, v]: [i32; 2], [rows, columns]: [i32; 2]) -> [i32; 4] {
+        let (turn, shear) = if self.is_of_b { (-1, 1) } else { (1, 0) };
+        let [down, across] = self.tiling.spacing.map(|spacing| spacing.get() as i32);
+        let x = (columns + shear * v * self.footprint.step as i32) * across;
+        [turn * u, turn * v, (rows + shear * u) * down, x]
+    }
+
+    /// The weight of `stage` for a row of the tile, a column of the window and a column of the tile.
+    #[inline(always)]
+    pub fn weight_in(&self, stage: Stage, [row, v, x]: [usize; 3]) -> [i32; 4] {
+        let at = [stage.halo_row - row as i32, self.first_v(stage) + v as i32];
         self.weight_of(at, self.tiling.pixel(self.origin, row, x))
     }
 
     /// Where the partners of `stage` begin.
     #[inline(always)]
-    pub fn partners(&self, stage: Stage, footprint: &Footprint) -> Region<'k, T, Read> {
-        let origin = self.partner_of([stage.halo_row, self.first_v(stage, footprint)], self.origin);
+    pub fn partners(&self, stage: Stage) -> Region<'k, T, Read> {
+        let origin = self.partner_of([stage.halo_row, self.first_v(stage)], self.origin);
         Region::new(self.partner, self.first_channel, origin, &self.tiling)
     }
 
-    /// Starts to copy the weights of `stage` into `cells`.
+    /// How far they move in the stage that lies `later`.
     #[inline(always)]
-    pub fn load_weights(
-        &self,
-        thread: Thread,
-        (stage, footprint): (Stage, &Footprint),
-        Weights { threads, slot, clears_idle_rows }: Weights<impl Fn(usize, usize, usize) -> usize>,
-        cells: Span<T>,
-    ) {
-        let ([rows, width], columns) = (footprint.tile, footprint.window_columns());
-        let is_first_group = stage.group == 0;
-        if self.upstream.is_closer_along(1) {
-            // Neighbouring threads take the window's columns, at pixels whose weights lie together.
-            let step = [None, None, None, Some(8 * self.tiling.spacing[1].get() as i32)];
-            let mut index = thread.index();
-            while index < 8 * columns {
-                let (v, lag) = (index % columns, usize::from(self.is_of_b) * footprint.step);
-                let x = (index / columns).wrapping_sub(v * lag) % 8;
-                let (pitch, count) = (slot(0, 0, 8) - slot(0, 0, 0), width / 8);
-                for row in 0..rows {
-                    if clears_idle_rows || self.meets(row, stage.halo_row) {
-                        let own = cells.part(slot(v, row, x), (count - 1) * pitch + 1);
-                        let walk =
-                            self.upstream.walk(self.weight_in(stage, footprint, [v, row, x]), step);
-                        copy_walk(thread, (own, pitch), count, |k| {
-                            walk.at(k).only_if(is_first_group | (v > 0))
-                        });
-                    }
-                }
-                index += threads;
-            }
-            return;
-        }
-        let (parts, pixels) = (weight_parts(threads, footprint), rows * width);
-        let (pitch, count) = (slot(1, 0, 0) - slot(0, 0, 0), columns.div_ceil(parts));
-        let mut index = thread.index();
-        while index < parts * pixels {
-            let [v, row, x] = [index / pixels * count, index % pixels / width, index % width];
-            index += threads;
-            if !clears_idle_rows && !self.meets(row, stage.halo_row) {
-                continue;
-            }
-            let own = cells.part(slot(v, row, x), (count - 1) * pitch + 1);
-            let start = self.weight_in(stage, footprint, [v, row, x]);
-            let skipped = usize::from(!is_first_group & (v == 0));
-            if self.is_of_b {
-                let walk =
-                    self.upstream.walk(start, [None, Some(-1), None, Some(self.layer.x.step)]);
-                copy_walk(thread, (own, pitch), count, |k| walk.at(k).only_if(k >= skipped));
-            } else {
-                let walk = self.upstream.walk(start, [None, Some(1), None, None]);
-                copy_walk(thread, (own, pitch), count, |k| walk.at(k).only_if(k >= skipped));
-            }
-        }
+    pub fn partner_shift(&self, later: Stage) -> [i32; 3] {
+        let v = later.group * self.footprint.window_pitch as i32;
+        [0, later.halo_row * self.layer.y.step, v * self.layer.x.step]
+    }
+
+    /// The sweeps that cover the window, and the groups in each.
+    #[inline(always)]
+    pub fn sweeps(&self) -> (i32, i32) {
+        let groups = self.tiling.groups[1].get() as i32;
+        if self.footprint.sweeps_groups { (1, groups) } else { (groups, 1) }
     }
 
     /// Stores the results that an earlier phase has put into `cells`.
@@ -243,9 +208,10 @@ where
     pub fn store<const THREADS: usize>(
         &self,
         block: &mut Block<THREADS>,
-        (results, footprint): (&Results, &Footprint),
+        results: &Results,
         cells: Span<Quad<T>>,
     ) {
+        let footprint = &self.footprint;
         // A zero that stands for padding, times a value that is not finite, gives a NaN that does not
         // belong. So each NaN is summed again without them.
         block.phase(
@@ -312,6 +278,6 @@ where
     /// Whether the partners' channels can be loaded in quads.
     #[inline(always)]
     pub fn has_packed_channels(&self) -> bool {
-        self.partner.quads_along(PLANES).is_some()
+        self.partner.has_quads_along(PLANES)
     }
 }

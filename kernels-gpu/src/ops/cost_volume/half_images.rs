@@ -1,9 +1,9 @@
 //! Pixels of half-precision images in shared memory, laid out for tensor cores.
 
-use super::staging::{PLANES, Planar, Region, Walks};
+use super::staging::{Cover, PLANES, Planar, PlanarShare, Region, in_quads};
 use crate::tiles::{Half, Operand, Span};
 use crate::view::access::Read;
-use crate::{Element, Quad, Thread, f16};
+use crate::{Element, Quad, Thread};
 
 /// Some channels of some pixels. If `IS_PACKED` a pixel's channels lie side by side, as they do in
 /// the image, and otherwise a channel's pixels. Lengths and pitches are in lines of 8 values, and an
@@ -14,12 +14,32 @@ pub struct HalfImages {
     pub pixels: usize,
 }
 
-/// The walks that fill some rows of those pixels.
+/// How threads fill some rows of those pixels.
 #[derive(Clone, Copy)]
 pub struct Rows {
     first_pixel: usize,
     planar: Planar,
-    packed: Walks,
+    packed: Cover,
+}
+
+impl Rows {
+    /// If `is_packed`, the image has quads of channels.
+    #[inline(always)]
+    pub fn share<'k, T: Half>(
+        &self,
+        thread: usize,
+        region: Region<'k, T, Read>,
+        is_packed: bool,
+    ) -> PlanarShare<'k, T, Read>
+    where
+        Quad<T>: Element,
+    {
+        if is_packed {
+            PlanarShare::Quads(self.packed.share(thread, region.quads_along(PLANES), true))
+        } else {
+            self.planar.share(thread, region)
+        }
+    }
 }
 
 impl HalfImages {
@@ -36,42 +56,42 @@ impl HalfImages {
         outer * self.pitch::<IS_PACKED>() + inner / 8
     }
 
-    /// `axes` are those of the walks in the two layouts.
+    /// They may be shifted on the `live` axes of the image.
     pub const fn rows(
         self,
         threads: usize,
         first_pixel: usize,
         [rows, columns]: [usize; 2],
-        axes: [usize; 2],
+        live: [bool; 3],
     ) -> Rows {
         let (plane, pixel) = (2 * self.pitch::<false>(), 2 * self.pitch::<true>());
-        let (shape, in_quads) =
-            ([self.channels, rows, columns], [self.channels / 4, rows, columns]);
+        let (shape, packed) = ([self.channels, rows, columns], [self.channels / 4, rows, columns]);
         Rows {
             first_pixel,
-            planar: Planar::new::<f16>(threads, shape, [plane, columns / 4], axes[0]),
-            packed: Walks::new(threads, in_quads, [1, columns * pixel, pixel], axes[1], 1),
+            planar: Planar::new(threads, shape, [plane, columns / 4], live),
+            packed: Cover::new(threads, [packed, [1, columns * pixel, pixel]], [4, 1, 1], live),
         }
     }
 
-    /// Starts to fill `rows`. If `IS_PACKED`, the image has quads of channels.
+    /// Starts to fill `rows`.
     #[inline(always)]
     pub fn load<T: Half, const IS_PACKED: bool>(
         self,
         thread: Thread,
-        rows: &Rows,
-        source: Region<T, Read>,
+        (rows, share): (&Rows, &PlanarShare<T, Read>),
+        shift: [i32; 3],
         cells: Span<Quad<u32>>,
     ) where
         Quad<T>: Element,
     {
         let first = self.line::<IS_PACKED>(0, rows.first_pixel);
         let cells = cells.part(first, self.len::<IS_PACKED>() - first).split::<Quad<T>>();
-        if IS_PACKED {
-            let quads = source.quads_along(PLANES).expect("the caller has tested the alignment");
-            rows.packed.load(thread, (quads, true), cells);
-        } else {
-            rows.planar.load(thread, source, cells);
+        match share {
+            _ if !IS_PACKED => rows.planar.load(thread, share, shift, cells),
+            PlanarShare::Quads(share) => {
+                rows.packed.load(thread, share, in_quads(shift, PLANES), cells)
+            }
+            PlanarShare::Scalars(_) => unreachable!("a packed share holds quads"),
         }
     }
 

@@ -14,8 +14,8 @@ mod half_images;
 mod staging;
 pub mod tiling;
 mod volume_tile;
+mod weights;
 
-use crate::{Element, Output};
 use bytemuck::{Pod, Zeroable};
 
 /// The layer's parameters along one axis of the image.
@@ -58,7 +58,7 @@ impl Axis {
 /// Takes the gradient off a block's `index`, and returns whether it is that of `b`. Neighbouring
 /// blocks take one each, so that the second finds the upstream gradient in the cache.
 #[inline(always)]
-fn take_side<T: Element>(index: &mut u32, of_a: Output<T, 4>, of_b: Output<T, 4>) -> bool {
-    let [has_a, has_b] = [of_a, of_b].map(|gradient| gradient.shape()[0] > 0);
+fn take_side(index: &mut u32, batch_lens: [usize; 2]) -> bool {
+    let [has_a, has_b] = batch_lens.map(|len| len > 0);
     if has_a & has_b { core::mem::replace(index, *index / 2) % 2 == 1 } else { has_b }
 }

@@ -1,21 +1,16 @@
 //! Moves a box of planes, rows and columns between an image of any strides and shared memory.
 
 use super::tiling::Tiling;
-use crate::tiles::{Grid, Place, Span, Walk};
+use crate::tiles::{Cursor, Grid, Pattern, Span};
 use crate::view::access::{Access, Read, Write};
 use crate::{Element, Quad, Thread};
 use core::array::from_fn;
 
 pub const PLANES: usize = 0;
-pub const ROWS: usize = 1;
 pub const COLUMNS: usize = 2;
 
-/// To start a walk costs about as many instructions as this many of its steps.
-const SETUP_STEPS: usize = 5;
-/// The most steps of a walk along each axis. The compiler holds the offset of each row in registers.
-const MAX_STEPS: [usize; 3] = [16, 6, 16];
-/// Where the planes lie side by side, neighbouring threads take this many bytes of them: a sector.
-const SECTOR: usize = 32;
+/// Whichever of planes and columns lie side by side, neighbouring threads take this many.
+const SIDE_BY_SIDE: usize = 8;
 
 /// Where a box lies in an image.
 #[derive(Clone, Copy)]
@@ -35,119 +30,194 @@ where
         Self { image, origin: [plane, y, x], spacing: [1, down, across] }
     }
 
-    /// The same box in quads along `axis`, if its alignment allows.
     #[inline(always)]
-    pub fn quads_along(self, axis: usize) -> Option<Region<'k, Quad<T>, A>> {
-        let Self { image, origin, spacing } = self;
-        let is_aligned = (origin[axis] % 4 == 0) & (spacing[axis] == 1);
-        let origin = from_fn(|i| if i == axis { origin[i] >> 2 } else { origin[i] });
-        image.quads_along(axis).filter(|_| is_aligned).map(|image| Region {
-            image,
-            origin,
-            spacing,
-        })
+    pub fn has_quads_along(&self, axis: usize) -> bool {
+        self.image.has_quads_along(axis) & (self.origin[axis] % 4 == 0) & (self.spacing[axis] == 1)
+    }
+
+    #[inline(always)]
+    pub fn quads_along(self, axis: usize) -> Region<'k, Quad<T>, A> {
+        let spacing = from_fn(|i| if i == axis { 1 } else { self.spacing[i] });
+        Region { image: self.image.quads_along(axis), origin: in_quads(self.origin, axis), spacing }
     }
 }
 
-/// A box in shared memory, and the walks along one axis by which a block's threads cover it.
-#[derive(Clone, Copy)]
-pub struct Walks {
-    pitches: [usize; 3],
-    threads: usize,
-    axis: usize,
-    /// The box in which the walks start. Its side on `axis` is also their step.
-    starts: [usize; 3],
-    count: usize,
+#[inline(always)]
+pub fn in_quads(position: [i32; 3], axis: usize) -> [i32; 3] {
+    from_fn(|i| if i == axis { position[i] >> 2 } else { position[i] })
 }
 
-impl Walks {
-    /// The cheapest walks whose step is at least `least_step`.
+/// A box in shared memory, which a block's threads cover by repeating a smaller box.
+#[derive(Clone, Copy)]
+pub struct Cover {
+    /// The smaller box, with an element for each thread that takes part.
+    threads: [usize; 3],
+    pitches: [usize; 3],
+    pattern: Pattern<3>,
+}
+
+/// One thread's part of a box.
+#[derive(Clone, Copy)]
+pub struct Share<'k, T, const N: usize, A> {
+    pub cursor: Cursor<'k, T, N, A>,
+    /// Its first cell.
+    pub first: u32,
+}
+
+impl Cover {
+    /// The cover with the fewest repeats whose smaller box is at least `least`. The box may be shifted
+    /// on the `live` axes.
     pub const fn new(
         threads: usize,
-        shape: [usize; 3],
-        pitches: [usize; 3],
-        axis: usize,
-        least_step: usize,
+        [shape, pitches]: [[usize; 3]; 2],
+        least: [usize; 3],
+        live: [bool; 3],
     ) -> Self {
-        let mut best = Self { pitches, threads, axis, starts: shape, count: 1 };
-        let mut step = shape[axis];
-        while step >= least_step && shape[axis] / step <= MAX_STEPS[axis] {
-            let mut candidate = Self { count: shape[axis] / step, ..best };
-            candidate.starts[axis] = step;
-            if shape[axis].is_multiple_of(step) && candidate.cost() <= best.cost() {
-                best = candidate;
+        let (mut best, mut most, mut candidate) = ([0; 3], 0, shape[0] * shape[1] * shape[2]);
+        // Wide boxes come first, and so win a tie.
+        while candidate > 0 {
+            candidate -= 1;
+            let rest = candidate / shape[0];
+            let sides = [candidate % shape[0] + 1, rest % shape[1] + 1, rest / shape[1] + 1];
+            let (size, mut axis) = (sides[0] * sides[1] * sides[2], 0);
+            while axis < 3 && sides[axis] >= least[axis] && shape[axis].is_multiple_of(sides[axis])
+            {
+                axis += 1;
             }
-            step -= 1;
+            if axis == 3 && size <= threads && size > most {
+                (best, most) = (sides, size);
+            }
         }
-        best
+        let counts =
+            [(shape[0] / best[0]) as u8, (shape[1] / best[1]) as u8, (shape[2] / best[2]) as u8];
+        let moves = [[true, false, false], [false, true, false], [false, false, true]];
+        Self { threads: best, pitches, pattern: Pattern { counts, moves, live } }
     }
 
-    const fn total(&self) -> usize {
-        self.starts[0] * self.starts[1] * self.starts[2]
+    const fn thread_count(&self) -> usize {
+        self.threads[0] * self.threads[1] * self.threads[2]
     }
 
-    const fn cost(&self) -> usize {
-        self.total().div_ceil(self.threads) * (SETUP_STEPS + self.count)
-    }
-
-    /// Visits each of this thread's walks, with its part of `cells` and the pitch within that.
     #[inline(always)]
-    fn each<T: Element, A: Access>(
+    pub fn share<'k, T: Element, A: Access>(
         &self,
-        thread: Thread,
-        (region, is_planes_first): (Region<T, A>, bool),
-        cells: Span<T>,
-        visit: impl Fn(Span<T>, usize, Walk<T, 3, A>),
-    ) {
-        let ([planes, _, columns], axis) = (self.starts, self.axis);
-        let pitch = self.starts[axis] * self.pitches[axis];
-        let step = from_fn(|i| (i == axis).then_some(self.starts[i] as i32 * region.spacing[i]));
-        let mut walk = thread.index() as u32;
-        while walk < self.total() as u32 {
-            let [planes, columns] = [planes as u32, columns as u32];
-            let (row, rest) = (walk / (planes * columns), walk % (planes * columns));
-            let start = match is_planes_first {
-                true => [rest % planes, row, rest / planes],
-                false => [rest / columns, row, rest % columns],
-            };
-            let first: u32 = (0..3).map(|i| start[i] * self.pitches[i] as u32).sum();
-            let own = cells.part(first, (self.count - 1) * pitch + 1);
-            let start = from_fn(|i| region.origin[i] + start[i] as i32 * region.spacing[i]);
-            visit(own, pitch, region.image.walk(start, step));
-            walk += self.threads as u32;
-        }
+        thread: usize,
+        region: Region<'k, T, A>,
+        is_planes_first: bool,
+    ) -> Share<'k, T, 3, A> {
+        let [planes, _, columns] = self.threads.map(|side| side as u32);
+        let thread = thread.min(self.thread_count() - 1) as u32;
+        let (row, rest) = (thread / (planes * columns), thread % (planes * columns));
+        let (plane, column) = if is_planes_first {
+            (rest % planes, rest / planes)
+        } else {
+            (rest / columns, rest % columns)
+        };
+        let own = [plane, row, column];
+        let start = from_fn(|i| region.origin[i] + own[i] as i32 * region.spacing[i]);
+        let steps = [from_fn(|i| self.threads[i] as i32 * region.spacing[i]); 3];
+        let first = (0..3).map(|i| own[i] * self.pitches[i] as u32).sum();
+        Share { cursor: region.image.cursor(&self.pattern, start, steps), first }
     }
 
-    /// Starts to copy the box into `cells`, with zeros outside the image.
+    #[inline(always)]
+    fn layout(&self) -> Layout<3> {
+        Layout { pattern: self.pattern, pitches: from_fn(|i| self.threads[i] * self.pitches[i]) }
+    }
+
+    /// Starts to copy the shifted box into `cells`, with zeros outside the image.
     #[inline(always)]
     pub fn load<T: Element>(
         &self,
         thread: Thread,
-        source: (Region<T, Read>, bool),
+        share: &Share<T, 3, Read>,
+        shift: [i32; 3],
         cells: Span<T>,
     ) {
-        self.each(
-            thread,
-            source,
-            cells,
-            #[inline(always)]
-            |own, pitch, walk| copy_walk(thread, (own, pitch), self.count, |k| walk.at(k)),
-        );
+        if thread.index() < self.thread_count() {
+            let (layout, mut held) = (self.layout(), [T::zeroed(); MOST_HELD]);
+            layout.request(thread, (share, shift), |_| true, cells, &mut held);
+            layout.deliver(thread, share, cells, &held);
+        }
     }
 
     #[inline(always)]
-    fn store<T: Element>(&self, thread: Thread, target: (Region<T, Write>, bool), cells: Span<T>) {
-        self.each(
-            thread,
-            target,
-            cells,
+    fn store<T: Element>(&self, thread: Thread, share: &Share<T, 3, Write>, cells: Span<T>) {
+        if thread.index() < self.thread_count() {
+            let (layout, own) = (self.layout(), self.layout().part(share.first, cells));
+            share.cursor.each(
+                &self.pattern,
+                [0; 3],
+                #[inline(always)]
+                |index, place| place.write_clipped(thread, own.read(thread, layout.cell(index))),
+            );
+        }
+    }
+}
+
+/// The most elements that pass through a thread's registers at once.
+pub const MOST_HELD: usize = 96;
+
+/// Where the places of a pattern go in shared memory.
+#[derive(Clone, Copy)]
+pub struct Layout<const N: usize> {
+    pub pattern: Pattern<N>,
+    /// Cells between the places of each loop.
+    pub pitches: [usize; 3],
+}
+
+impl<const N: usize> Layout<N> {
+    #[inline(always)]
+    fn cell(&self, index: [usize; 3]) -> usize {
+        index[0] * self.pitches[0] + index[1] * self.pitches[1] + index[2] * self.pitches[2]
+    }
+
+    #[inline(always)]
+    fn number(&self, [i, j, k]: [usize; 3]) -> usize {
+        (i * usize::from(self.pattern.counts[1]) + j) * usize::from(self.pattern.counts[2]) + k
+    }
+
+    #[inline(always)]
+    fn part<'k, T: Element>(&self, first: u32, cells: Span<'k, T>) -> Span<'k, T> {
+        cells.part(first, self.cell(self.pattern.counts.map(|count| usize::from(count) - 1)) + 1)
+    }
+
+    /// Starts to copy the wanted places, and zeros for the rest. Elements of two bytes cannot be copied
+    /// directly: they go to `held`, so that all are on their way before the first is needed.
+    #[inline(always)]
+    pub fn request<T: Element>(
+        &self,
+        thread: Thread,
+        (share, shift): (&Share<T, N, Read>, [i32; N]),
+        is_wanted: impl Fn([usize; 3]) -> bool,
+        cells: Span<T>,
+        held: &mut [T; MOST_HELD],
+    ) {
+        share.cursor.each(
+            &self.pattern,
+            shift,
             #[inline(always)]
-            |own, pitch, walk| {
-                for k in 0..self.count {
-                    walk.at(k).write_clipped(thread, own.read(thread, k * pitch));
-                }
+            |index, place| match (size_of::<T>(), place.only_if(is_wanted(index))) {
+                (4.., place) => self.part(share.first, cells).copy(thread, self.cell(index), place),
+                (_, place) => held[self.number(index)] = place.read_or_zero(),
             },
         );
+    }
+
+    /// Stores what [`request`](Self::request) has left in `held`.
+    #[inline(always)]
+    pub fn deliver<T: Element>(
+        &self,
+        thread: Thread,
+        share: &Share<T, N, Read>,
+        cells: Span<T>,
+        held: &[T; MOST_HELD],
+    ) {
+        let [_, middle, inner] = self.pattern.counts.map(usize::from);
+        for number in 0..if size_of::<T>() < 4 { self.pattern.len() } else { 0 } {
+            let index = [number / inner / middle, number / inner % middle, number % inner];
+            self.part(share.first, cells).write(thread, self.cell(index), held[number]);
+        }
     }
 }
 
@@ -155,38 +225,74 @@ impl Walks {
 /// otherwise neighbouring threads take the elements that are neighbours in the image.
 #[derive(Clone, Copy)]
 pub struct Planar {
-    quads: Walks,
-    scalars: Walks,
+    quads: Cover,
+    scalars: Cover,
+}
+
+/// One thread's part of such a box.
+#[derive(Clone, Copy)]
+pub enum PlanarShare<'k, T, A> {
+    Quads(Share<'k, Quad<T>, 3, A>),
+    Scalars(Share<'k, T, 3, A>),
 }
 
 impl Planar {
     /// The two pitches, of planes and of rows, are in quads.
-    pub const fn new<T>(
+    pub const fn new(
         threads: usize,
         shape: [usize; 3],
-        pitches: [usize; 2],
-        axis: usize,
+        [plane, row]: [usize; 2],
+        live: [bool; 3],
     ) -> Self {
-        let ([planes, rows, columns], [plane, row]) = (shape, pitches);
-        let least_step = if axis == PLANES { SECTOR / size_of::<T>() } else { 1 };
+        let in_quads = [shape[0], shape[1], shape[2] / 4];
+        let least = if threads >= SIDE_BY_SIDE * SIDE_BY_SIDE { SIDE_BY_SIDE } else { 4 };
         Self {
-            quads: Walks::new(threads, [planes, rows, columns / 4], [plane, row, 1], axis, 1),
-            scalars: Walks::new(threads, shape, [4 * plane, 4 * row, 1], axis, least_step),
+            quads: Cover::new(threads, [in_quads, [plane, row, 1]], [1, 1, 4], live),
+            scalars: Cover::new(
+                threads,
+                [shape, [4 * plane, 4 * row, 1]],
+                [least, 1, SIDE_BY_SIDE],
+                live,
+            ),
         }
     }
 
-    /// As for [`Walks::load`].
     #[inline(always)]
-    pub fn load<T: Element>(&self, thread: Thread, source: Region<T, Read>, cells: Span<Quad<T>>)
+    pub fn share<'k, T: Element, A: Access>(
+        &self,
+        thread: usize,
+        region: Region<'k, T, A>,
+    ) -> PlanarShare<'k, T, A>
     where
         Quad<T>: Element,
     {
-        match source.quads_along(COLUMNS) {
-            Some(quads) => self.quads.load(thread, (quads, false), cells),
-            None => {
-                let is_planes_first = source.image.is_closer_along(PLANES);
-                self.scalars.load(thread, (source, is_planes_first), cells.split());
+        if region.has_quads_along(COLUMNS) {
+            PlanarShare::Quads(self.quads.share(thread, region.quads_along(COLUMNS), false))
+        } else {
+            PlanarShare::Scalars(self.scalars.share(
+                thread,
+                region,
+                region.image.is_closer_along(PLANES),
+            ))
+        }
+    }
+
+    /// As for [`Cover::load`]. A shift of columns is a whole number of quads.
+    #[inline(always)]
+    pub fn load<T: Element>(
+        &self,
+        thread: Thread,
+        share: &PlanarShare<T, Read>,
+        shift: [i32; 3],
+        cells: Span<Quad<T>>,
+    ) where
+        Quad<T>: Element,
+    {
+        match share {
+            PlanarShare::Quads(share) => {
+                self.quads.load(thread, share, in_quads(shift, COLUMNS), cells)
             }
+            PlanarShare::Scalars(share) => self.scalars.load(thread, share, shift, cells.split()),
         }
     }
 
@@ -196,39 +302,10 @@ impl Planar {
     where
         Quad<T>: Element,
     {
-        match target.quads_along(COLUMNS) {
-            Some(quads) => self.quads.store(thread, (quads, false), cells),
-            None => {
-                let is_planes_first = target.image.is_closer_along(PLANES);
-                self.scalars.store(thread, (target, is_planes_first), cells.split());
-            }
+        match self.share(thread.index(), target) {
+            PlanarShare::Quads(share) => self.quads.store(thread, &share, cells),
+            PlanarShare::Scalars(share) => self.scalars.store(thread, &share, cells.split()),
         }
-    }
-}
-
-/// Starts to copy `count` places to cells that lie `pitch` apart.
-#[inline(always)]
-pub fn copy_walk<'k, T: Element>(
-    thread: Thread,
-    (cells, pitch): (Span<T>, usize),
-    count: usize,
-    place: impl Fn(usize) -> Place<'k, T, Read>,
-) {
-    /// The longest walk of any kernel.
-    const MOST: usize = 41;
-    if size_of::<T>() >= 4 {
-        for k in 0..count {
-            cells.copy(thread, k * pitch, place(k));
-        }
-        return;
-    }
-    // Smaller elements pass through registers. All are asked for before the first is needed.
-    let mut values = [T::zeroed(); MOST];
-    for k in 0..count {
-        values[k] = place(k).read_or_zero();
-    }
-    for k in 0..count {
-        cells.write(thread, k * pitch, values[k]);
     }
 }
 

@@ -3,6 +3,7 @@
 //! Pixels that lie a step apart meet only each other's partners. So a tile holds pixels at some
 //! spacing, and within it the window's step is 1 down, and 1 or 2 across.
 
+use crate::hardware::opaque;
 use crate::ops::divisor::Divisor;
 use bytemuck::{Pod, Zeroable};
 
@@ -23,6 +24,9 @@ pub struct Footprint {
     pub window_pitch: usize,
     /// Channels, in the backward pass. A forward block covers them all.
     pub channels: usize,
+    /// Whether a backward block pipelines all groups as one sweep of stages. Each load then costs more,
+    /// which pays where the window has few rows.
+    pub sweeps_groups: bool,
 }
 
 impl Footprint {
@@ -77,21 +81,28 @@ impl Tiling {
 /// One round of a loop that loads stages into a ring of buffers, ahead of summing them.
 #[derive(Clone, Copy)]
 pub(super) struct Round {
-    /// The stage to load and its buffer.
-    pub load: Option<(i32, usize)>,
-    /// The buffer to sum.
-    pub sum: Option<usize>,
+    /// Whether to load `stage` into buffer `target`.
+    pub loads: bool,
+    pub stage: i32,
+    pub target: usize,
+    /// Whether to sum buffer `source`.
+    pub sums: bool,
+    pub source: usize,
 }
 
 /// Before each round, all but `buffers - 2` groups of copies must have landed.
 #[inline(always)]
 pub(super) fn rounds(stages: i32, buffers: usize) -> impl Iterator<Item = Round> {
     let (ahead, ring) = (buffers as i32 - 1, buffers as u32);
-    (0..stages + ahead).map(
+    // With a known start, LLVM would copy the code of the first rounds.
+    (opaque(0) as i32..stages + ahead).map(
         #[inline(always)]
         move |round| Round {
-            load: (round < stages).then_some((round, (round as u32 % ring) as usize)),
-            sum: (round >= ahead).then_some(((round as u32 + 1) % ring) as usize),
+            loads: round < stages,
+            stage: round,
+            target: (round as u32 % ring) as usize,
+            sums: round >= ahead,
+            source: ((round as u32 + 1) % ring) as usize,
         },
     )
 }

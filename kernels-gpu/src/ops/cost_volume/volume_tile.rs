@@ -1,10 +1,14 @@
 //! What the tiled forward kernels share: where a block's work lies, and the store of its results.
 
 use super::Layer;
+use super::staging::Region;
 use super::tiling::{Footprint, Tiling};
-use crate::tiles::{Grid, Span};
+use crate::tiles::{Grid, InputGrids, OutputGrids, Span};
 use crate::view::access::{Read, Write};
-use crate::{Element, Input, Output, Quad, Thread};
+use crate::{Element, Quad, Thread};
+
+/// A forward block shifts its boxes from one stage's channels to the next.
+pub const ALONG_CHANNELS: [bool; 3] = [true, false, false];
 
 /// One block's part of the volume.
 pub struct VolumeTile<'k, T> {
@@ -38,7 +42,7 @@ where
     #[inline(always)]
     pub fn new(
         block: usize,
-        ([a, b], volume): ([Input<'k, T, 4>; 2], Output<'k, T, 5>),
+        ([a, b], volume): ([InputGrids<'k, T, 3>; 2], OutputGrids<'k, T, 4>),
         (layer, tiling): (Layer, Tiling),
         footprint: &Footprint,
     ) -> Self {
@@ -50,9 +54,9 @@ where
         let origin = tiling.take_origin(&mut index, footprint.tile);
         let [y, x] = [origin[0] - layer.y.padding, origin[1] - layer.x.padding];
         Self {
-            a: a.at(index).grid(),
-            b: b.at(index).grid(),
-            volume: volume.at(index).grid(),
+            a: a.at(index),
+            b: b.at(index),
+            volume: volume.at(index),
             tiling,
             origin,
             a_origin: [y, x],
@@ -61,6 +65,15 @@ where
             first_v,
             is_first_group: group == 0,
         }
+    }
+
+    /// Where the tile lies in `a`, and its halo in `b`.
+    #[inline(always)]
+    pub fn regions(&self) -> [Region<'k, T, Read>; 2] {
+        [
+            Region::new(self.a, 0, self.a_origin, &self.tiling),
+            Region::new(self.b, 0, self.b_origin, &self.tiling),
+        ]
     }
 
     /// Whether a row of the tile (`axis` 0) or a column (1) lies in `a`.
@@ -87,29 +100,10 @@ where
         if is_idle { 0 } else { channels.div_ceil(channels_each as u32) as i32 }
     }
 
-    /// The volume in quads, and the first column of the tile in it, if its alignment allows.
+    /// Whether the window has this row, counted from the block's first.
     #[inline(always)]
-    pub fn quads(&self) -> Option<(Grid<'k, Quad<T>, 4, Write>, i32)> {
-        let is_dense = self.tiling.spacing[1].get() == 1;
-        self.volume.quads_along(3).filter(|_| is_dense).map(|quads| (quads, self.origin[1] / 4))
-    }
-
-    /// Writes `value(k)` at `column` of `target` for the `count` window columns of `line`.
-    #[inline(always)]
-    pub fn store_walk<U: Element>(
-        &self,
-        thread: Thread,
-        (target, column): (Grid<U, 4, Write>, i32),
-        (line, count): (Line, usize),
-        value: impl Fn(usize) -> U,
-    ) {
-        let [y, _] = self.tiling.pixel(self.origin, line.row, 0);
-        let start = [self.first_u + line.u, self.first_v + line.v as i32, y, column];
-        let owns_first = self.is_first_group & (line.v == 0);
-        let walk = target.walk(start, [None, Some(1), None, None]);
-        for k in 0..count {
-            walk.at(k).only_if(owns_first | (k > 0)).write_clipped(thread, value(k));
-        }
+    pub fn is_in_window(&self, u: i32) -> bool {
+        ((self.first_u + u) as u32) < self.volume.shape()[0] as u32
     }
 
     /// Stores lines of 32 pixels from shared memory, with a warp's threads side by side.
@@ -121,15 +115,18 @@ where
         cells: Span<Quad<T>>,
         describe: impl Fn(usize) -> Line,
     ) {
-        match self.quads() {
-            Some((quads, first)) => {
-                let column = |quad| first + quad as i32;
-                self.store_in(thread, (quads, column), (layout, 1), cells, describe);
-            }
-            None => {
-                let column = |pixel| self.tiling.pixel(self.origin, 0, pixel)[1];
-                self.store_in(thread, (self.volume, column), (layout, 4), cells.split(), describe);
-            }
+        if self.volume.has_quads_along(3) & (self.tiling.spacing[1].get() == 1) {
+            let column = |quad| (self.origin[1] >> 2) + quad as i32;
+            self.store_in(
+                thread,
+                (self.volume.quads_along(3), column),
+                (layout, 1),
+                cells,
+                describe,
+            );
+        } else {
+            let column = |pixel| self.tiling.pixel(self.origin, 0, pixel)[1];
+            self.store_in(thread, (self.volume, column), (layout, 4), cells.split(), describe);
         }
     }
 
@@ -145,17 +142,27 @@ where
         let (width, pitch) = (8 * per_quad, layout.column_pitch * per_quad);
         let mut walk = thread.index();
         while walk < layout.count * width {
-            let (line, lane) = (walk / width, walk % width);
-            let first = line * layout.line_pitch * per_quad + lane;
-            let own = cells.part(first, (layout.columns - 1) * pitch + 1);
-            self.store_walk(
-                thread,
-                (target, column(lane)),
-                (describe(line), layout.columns),
-                #[inline(always)]
-                |k| own.read(thread, k * pitch),
-            );
+            let (number, lane) = (walk / width, walk % width);
             walk += layout.threads;
+            let line = describe(number);
+            if !self.is_in_window(line.u) {
+                continue;
+            }
+            let first = number * layout.line_pitch * per_quad + lane;
+            let own = cells.part(first, (layout.columns - 1) * pitch + 1);
+            let [y, _] = self.tiling.pixel(self.origin, line.row, 0);
+            let owns_first = self.is_first_group & (line.v == 0);
+            target.walk(
+                [self.first_u + line.u, self.first_v + line.v as i32, y, column(lane)],
+                [None, Some(1), None, None],
+                layout.columns,
+                #[inline(always)]
+                |k, place| {
+                    place
+                        .only_if(owns_first | (k > 0))
+                        .write_clipped(thread, own.read(thread, k * pitch));
+                },
+            );
         }
     }
 }

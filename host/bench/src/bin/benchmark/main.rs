@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use inbounds::Device;
 use report::{Peers, Report, Row};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, thread};
 use timer::Timer;
 
 #[derive(Parser)]
@@ -43,6 +43,19 @@ fn main() -> Result<()> {
         options.only.is_empty()
             || options.only.iter().any(|part| format!("{};", w.name).contains(part))
     });
+    for (part, hacks) in options.only.iter().filter_map(|p| p.split_once('@')) {
+        // HACK
+        for w in workloads::standard().into_iter().filter(|w| format!("{};", w.name).contains(part))
+        {
+            let workloads::Job::CostVolume(layer) = w.job else { continue };
+            for h in hacks.bytes() {
+                workloads.push(workloads::Workload {
+                    name: format!("{} @{}", w.name, h as char),
+                    job: workloads::Job::CostVolume(workloads::Layer { hack: h - b'0', ..layer }),
+                });
+            }
+        }
+    } // HACK
     ensure!(!workloads.is_empty(), "no workload's name contains any of {:?}", options.only);
     if options.list {
         println!("{}", serde_json::to_string(&workloads)?);
@@ -73,9 +86,13 @@ fn main() -> Result<()> {
     let mut report = Report { device: device.name(), ceilings, rows: Vec::new() };
     report.print_heading();
 
-    for workload in workloads {
-        let mut run =
-            prepare::verified(&stream, workload.job).with_context(|| workload.name.clone())?;
+    let (at_once, mut ready) = (thread::available_parallelism()?.get().min(16), Vec::new());
+    for (number, workload) in workloads.iter().enumerate() {
+        if ready.is_empty() {
+            let batch = &workloads[number..workloads.len().min(number + at_once)];
+            ready = prepare::all_verified(device, batch)?;
+        }
+        let mut run = ready.remove(0);
         let us = timer.median_us(&stream, &mut run)?;
         // SAFETY: the same launches on the same arrays have just run with the checks, and passed them.
         unsafe { stream.substitute_ptx(unchecked) };
@@ -94,7 +111,7 @@ fn main() -> Result<()> {
                 .transpose()?,
             python_us: peers_us.remove("inbounds"),
             peers_us,
-            workload: workload.name,
+            workload: workload.name.clone(),
         };
         row.print();
         report.rows.push(row);

@@ -1,11 +1,12 @@
 //! Makes a workload's data, and verifies its result before anything is timed.
 
-use crate::workloads::Job;
-use anyhow::{Result, ensure};
-use inbounds::{Array, Mode, Stream, reference};
+use crate::workloads::{Job, Workload};
+use anyhow::{Context, Result, ensure};
+use inbounds::{Array, Device, Mode, Stream, reference};
+use std::thread;
 
 /// One run of a verified workload.
-pub type Run = Box<dyn FnMut(&Stream) -> inbounds::Result<()>>;
+pub type Run = Box<dyn FnMut(&Stream) -> inbounds::Result<()> + Send>;
 
 pub fn random(len: usize, seed: u64) -> Vec<f32> {
     let mut rng = fastrand::Rng::with_seed(seed);
@@ -33,7 +34,22 @@ pub fn compare<T: Copy + Into<f64>>(got: &[T], want: &[f64]) -> Result<()> {
     Ok(())
 }
 
-pub fn verified(stream: &Stream, job: Job) -> Result<Run> {
+/// The references are slow, so each workload gets a core.
+pub fn all_verified(device: Device, workloads: &[Workload]) -> Result<Vec<Run>> {
+    let prepare = |workload: &Workload| {
+        verified(&device.stream()?, workload.job).with_context(|| workload.name.clone())
+    };
+    thread::scope(|scope| {
+        let threads: Vec<_> =
+            workloads.iter().map(|each| scope.spawn(move || prepare(each))).collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().expect("a reference does not panic"))
+            .collect()
+    })
+}
+
+fn verified(stream: &Stream, job: Job) -> Result<Run> {
     match job {
         Job::Convolve { rows, samples, taps } => convolve(stream, [rows, samples], taps),
         Job::DepthMask { side } => depth_mask(stream, [side, side]),
