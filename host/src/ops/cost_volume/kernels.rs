@@ -79,15 +79,13 @@ floats! {
             Small forward_small::volume_small_f32, forward_small::FOOTPRINT;
             Sparse forward::volume_sparse_f32, forward::SPARSE.footprint;
             Row forward::volume_row_f32, forward::ROW.footprint;
-            X1 forward::volume_x1, forward::X1.footprint;
-            X2 forward::volume_x2, forward::X2.footprint;
-            X3 forward::volume_x3, forward::X3.footprint;
         => gradients_general_f32:
             X1 backward::gradients_x1, backward::X1.footprint;
             X2 backward::gradients_x2, backward::X2.footprint;
             X3 backward::gradients_x3, backward::X3.footprint;
             Dense backward::gradients_dense_f32, backward::DENSE.footprint;
-            Small backward::gradients_narrow_f32, backward::NARROW.footprint;
+            Small backward::gradients_small_f32, backward::SMALL.footprint;
+            Narrow backward::gradients_narrow_f32, backward::NARROW.footprint;
             Sparse backward::gradients_sparse_f32, backward::SPARSE.footprint;
             Row backward::gradients_row_f32, backward::ROW.footprint;
     }
@@ -100,9 +98,9 @@ floats! {
         => gradients_general_f16:
             X1 backward_half::gradients_x1_f16, backward_half::X1.footprint;
             X2 backward_half::gradients_x2_f16, backward_half::X2.footprint;
-            X3 backward_half::gradients_x3_f16, backward_half::X3.footprint;
             Dense backward_half::gradients_dense_f16, backward_half::DENSE.footprint;
             Small backward_half::gradients_narrow_f16, backward_half::NARROW.footprint;
+            Narrow backward_half::gradients_narrow_f16, backward_half::NARROW.footprint;
             Sparse backward_half::gradients_sparse_f16, backward_half::SPARSE.footprint;
             Row backward_half::gradients_row_f16, backward_half::ROW.footprint;
     }
@@ -115,6 +113,7 @@ floats! {
         => gradients_general_bf16:
             Dense backward_half::gradients_dense_bf16, backward_half::DENSE.footprint;
             Small backward_half::gradients_narrow_bf16, backward_half::NARROW.footprint;
+            Narrow backward_half::gradients_narrow_bf16, backward_half::NARROW.footprint;
             Sparse backward_half::gradients_sparse_bf16, backward_half::SPARSE.footprint;
             Row backward_half::gradients_row_bf16, backward_half::ROW.footprint;
     }

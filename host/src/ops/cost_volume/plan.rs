@@ -8,9 +8,9 @@ use crate::launch::block_count;
 use crate::layout::Layout;
 use crate::ops::divisor;
 use crate::{CostVolume, Device, Float, Result};
-use inbounds_kernels::ops::cost_volume::Layer;
 use inbounds_kernels::ops::cost_volume::general::{self, Split};
 use inbounds_kernels::ops::cost_volume::tiling::{Footprint, Tiling};
+use inbounds_kernels::ops::cost_volume::{Layer, forward_small};
 
 /// Multiprocessors of a large GPU, and the threads that keep them busy.
 const MULTIPROCESSORS: usize = 128;
@@ -34,6 +34,8 @@ pub enum Family {
     Dense,
     /// The same, in more and smaller blocks.
     Small,
+    /// The same, for the gradients of few channels.
+    Narrow,
     /// Wider, at an even step.
     Sparse,
     /// One long row.
@@ -67,6 +69,17 @@ pub struct Problem {
     volume: [usize; 5],
     layer: Layer,
     footprint: fn(Pass, Family) -> Option<Footprint>,
+}
+
+/// Whether the small blocks of a dense window finish sooner than the large ones.
+fn prefers_small(pass: Pass, channels: usize, large_blocks: usize, small_blocks: usize) -> bool {
+    if pass == Pass::Backward {
+        return large_blocks < MULTIPROCESSORS;
+    }
+    // A round of small blocks, two on each multiprocessor, takes as long as 64 channels of a large one.
+    let rounds =
+        small_blocks.div_ceil(2 * MULTIPROCESSORS) * channels.div_ceil(forward_small::CHANNELS);
+    64 * rounds <= (channels + 32) * large_blocks.div_ceil(MULTIPROCESSORS).min(2)
 }
 
 /// Whether the tiled kernels can step along these axes, by each factor, in 32 bits.
@@ -158,13 +171,13 @@ impl Problem {
             _ if forced.is_some() => cover(forced?)?,
             (..=2, 10..) => cover(Family::Row)?,
             (_, 10..) if layer.x.step % 2 == 0 => cover(Family::Sparse)?,
-            _ => {
-                let is_enough = |&(_, blocks): &(Variant, usize)| match pass {
-                    Pass::Forward => blocks >= MULTIPROCESSORS / 2 || channels <= 16,
-                    Pass::Backward => blocks >= 2 * MULTIPROCESSORS && channels > 16,
-                };
-                cover(Family::Dense).filter(is_enough).or_else(|| cover(Family::Small))?
-            }
+            _ if pass == Pass::Backward && channels <= 16 => cover(Family::Narrow)?,
+            _ => match (cover(Family::Dense), cover(Family::Small)) {
+                (Some(dense), Some(small)) if prefers_small(pass, channels, dense.1, small.1) => {
+                    small
+                }
+                (dense, small) => dense.or(small)?,
+            },
         };
         Some(Plan { layer, lattices, variant, blocks: block_count(&[blocks, sides]).ok()? })
     }

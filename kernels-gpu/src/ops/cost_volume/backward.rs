@@ -7,12 +7,13 @@
 
 use super::Layer;
 use super::gradient_tile::{Arrays, GradientTile, Results, Stage};
-use super::staging::{Planar, larger};
+use super::staging::{COLUMNS, Planar, banked, larger};
 use super::tiling::{Footprint, Tiling, rounds};
 use super::weights::Weights;
 use crate::tiles::{InputGrids, OutputGrids, Span};
 use crate::{Block, Quad, Shared, Thread, fma, kernel};
 use core::array::from_fn;
+use core::ops::Range;
 
 /// The most quads of a row of the other input that a thread reads.
 const MAX_REACH: usize = 11;
@@ -24,6 +25,8 @@ pub struct Design {
     own_channels: usize,
     /// Threads down the tile.
     row_groups: usize,
+    /// From a thread's upper row to its lower one.
+    row_gap: usize,
     threads: usize,
     buffers: usize,
     /// Quads from one channel of the partners to the next, and between columns of the window.
@@ -57,13 +60,16 @@ impl Design {
         let threads = row_groups * (tile[1] / 4) * (channels / own[1]);
         // Odd pitches spread the loads of arrays with channels last over the banks.
         let plane = (halo / 4) | 1;
-        // Rows two apart lie half the banks apart.
-        let weight_row = tile[1] / 4 + 2;
+        // With a gap, all upper or all lower rows are idle in a third of a short window's stages.
+        let row_gap = if window_pitch == 8 { 2 } else { 1 };
+        // The rows of neighbouring threads lie half the banks apart.
+        let weight_row = if row_gap == 2 { banked(tile[1] / 4, 4) } else { tile[1] / 4 + 2 };
         let weight_plane = ((tile[0] - 1) * weight_row + tile[1] / 4) | 1;
         Self {
             footprint,
             own_channels: own[1],
             row_groups,
+            row_gap,
             threads,
             buffers,
             plane,
@@ -81,7 +87,7 @@ impl Design {
     }
 
     const fn weights_len(&self) -> usize {
-        self.weights.columns() * self.weight_plane
+        self.weights.len().div_ceil(4)
     }
 
     const fn shared_len(&self) -> usize {
@@ -91,7 +97,10 @@ impl Design {
     /// A thread's first channel, its first row and its quad.
     #[inline(always)]
     fn share(&self, thread: Thread) -> [usize; 3] {
-        let (row, rest) = (thread.index() % self.row_groups * 2, thread.index() / self.row_groups);
+        let (row, rest) = (
+            thread.index() % self.row_groups * (2 / self.row_gap),
+            thread.index() / self.row_groups,
+        );
         let (quads, half, rest) = (self.footprint.tile[1] / 4, rest % 2, rest / 2);
         [rest / quads * 2 * self.own_channels + 4 * half, row, rest % quads]
     }
@@ -130,17 +139,19 @@ macro_rules! kernels {
 
 kernels! {
     /// For 9 x 9.
-    DENSE, gradients_dense_f32, 6: [1, 8], ([4, 32], 32), [2, 8], 5, 3;
-    /// For 9 x 9 with few channels or pixels.
+    DENSE, gradients_dense_f32, 6: [1, 8], ([4, 32], 32), [2, 8], 5, 2;
+    /// For 9 x 9 with few pixels.
+    SMALL, gradients_small_f32, 8: [1, 8], ([4, 16], 32), [2, 4], 5, 4;
+    /// For 9 x 9 with few channels.
     NARROW, gradients_narrow_f32, 12: [1, 8], ([4, 32], 8), [2, 4], 9, 2;
     /// For 21 x 21 at step 2.
     SPARSE, gradients_sparse_f32, 3: [2, 20], ([4, 32], 64), [2, 8], 7, 2;
     /// x
-    X1, gradients_x1, 3: [1, 8], ([4, 32], 64), [2, 8], 5, 3;
+    X1, gradients_x1, 12: [1, 8], ([4, 16], 32), [2, 8], 5, 2;
     /// x
     X2, gradients_x2, 4: [1, 8], ([4, 32], 32), [2, 4], 5, 3;
     /// x
-    X3, gradients_x3, 8: [1, 8], ([4, 16], 32), [2, 4], 5, 4;
+    X3, gradients_x3, 6: [1, 8], ([4, 16], 64), [2, 8], 5, 3;
     /// For one long row.
     ROW, gradients_row_f32, 4: [1, 32], ([1, 64], 32), [1, 4], 11, 2;
 }
@@ -170,11 +181,12 @@ fn backward<
     let (sweeps, groups) = tile.sweeps();
     for sweep in 0..sweeps {
         let first = Stage { halo_row: halo_rows.start, group: sweep };
+        let partners = tile.partners(first);
         let shares = block.per_thread_from(
             #[inline(always)]
             |thread| {
                 (
-                    design.partners.share(thread, tile.partners(first)),
+                    design.partners.share(thread, partners, partners.has_quads_along(COLUMNS)),
                     design.weights.share(thread, tile, first),
                 )
             },
@@ -203,14 +215,18 @@ fn backward<
                         );
                     }
                     let share = design.share(thread);
-                    if round.sums & ((share[0] as i32) < tile.channels_left()) {
-                        accumulate::<OWN_ROWS, OWN_CHANNELS, HELD>(
-                            thread,
-                            design,
-                            share,
-                            buffer(round.source),
-                            sums,
-                        );
+                    if !round.sums | (share[0] as i32 >= tile.channels_left()) {
+                        return;
+                    }
+                    let halo_row = first.halo_row + round.stage + 1 - design.buffers as i32;
+                    let (sum, cells) =
+                        (accumulate::<OWN_ROWS, OWN_CHANNELS, HELD>, buffer(round.source));
+                    match design.row_gap {
+                        2 if halo_row < 2 => sum(thread, design, (share, 0..1), cells, sums),
+                        2 if halo_row > tile.upstream.shape()[0] => {
+                            sum(thread, design, (share, 1..2), cells, sums)
+                        }
+                        _ => sum(thread, design, (share, 0..OWN_ROWS), cells, sums),
                     }
                 },
             );
@@ -225,10 +241,15 @@ fn backward<
             let ([channel, row, quad], plane) = (design.share(thread), design.results.plane);
             let slot = |c: usize, row: usize| own_channel(c) * plane + row * width / 4;
             let first = channel * plane + slot(0, row) + quad;
-            let own = cells.part(first, slot(OWN_CHANNELS - 1, OWN_ROWS - 1) + 1);
+            let own =
+                cells.part(first, slot(OWN_CHANNELS - 1, (OWN_ROWS - 1) * design.row_gap) + 1);
             for c in 0..OWN_CHANNELS {
                 for row in 0..OWN_ROWS {
-                    own.write(thread, slot(c, row), sums[c][row].map(|sum| tile.scaled(sum)));
+                    own.write(
+                        thread,
+                        slot(c, row * design.row_gap),
+                        sums[c][row].map(|sum| tile.scaled(sum)),
+                    );
                 }
             }
         },
@@ -240,21 +261,25 @@ fn backward<
 fn accumulate<const OWN_ROWS: usize, const OWN_CHANNELS: usize, const HELD: usize>(
     thread: Thread,
     design: &Design,
-    [channel, row, quad]: [usize; 3],
+    ([channel, row, quad], rows): ([usize; 3], Range<usize>),
     [partners, weights]: [Span<Quad>; 2],
     totals: &mut [[Quad; OWN_ROWS]; OWN_CHANNELS],
 ) {
     let step = design.footprint.step;
     let (last, reach) = (design.footprint.window_pitch, |v: usize| (3 + step * v) / 4);
     let weight_slot = |v: usize, row: usize| v * design.weight_plane + row * design.weight_row;
-    let weights = weights.part(weight_slot(0, row) + quad, weight_slot(last, OWN_ROWS - 1) + 1);
+    let weights = weights
+        .part(weight_slot(0, row) + quad, weight_slot(last, (OWN_ROWS - 1) * design.row_gap) + 1);
     let span = own_channel(OWN_CHANNELS - 1) * design.plane + reach(last) + 1;
     let partners = partners.part(channel * design.plane + quad, span);
     let mut sums = *totals;
     for chunk in 0..(last + 1).div_ceil(HELD) {
         let first = chunk * HELD;
         let held: [[Quad; OWN_ROWS]; HELD] = from_fn(|k| {
-            from_fn(|row| weights.read(thread, weight_slot((first + k).min(last), row)))
+            from_fn(|row| match rows.contains(&row) && first + k <= last {
+                true => weights.read(thread, weight_slot(first + k, row * design.row_gap)),
+                false => [0.0; 4],
+            })
         });
         for c in 0..OWN_CHANNELS {
             let read = |quad: usize| partners.read(thread, own_channel(c) * design.plane + quad);
@@ -269,7 +294,7 @@ fn accumulate<const OWN_ROWS: usize, const OWN_CHANNELS: usize, const HELD: usiz
                 if reach(v) > if k == 0 { step * first / 4 } else { reach(v - 1) } {
                     line[reach(v)] = read(reach(v));
                 }
-                for row in 0..OWN_ROWS {
+                for row in rows.clone() {
                     for i in 0..4 {
                         let partner = line.as_flattened()[i + step * v];
                         sums[c][row][i] = fma(held[k][row][i], partner, sums[c][row][i]);

@@ -6,7 +6,7 @@
 use super::Layer;
 use super::gradient_tile::{Arrays, GradientTile, Results, Stage};
 use super::half_images::{HalfImages, Rows};
-use super::staging::larger;
+use super::staging::{COLUMNS, larger};
 use super::tiling::{Footprint, Tiling};
 use super::weights::Weights;
 use crate::tiles::{Half, InputGrids, Operand, OutputGrids, Span, Sums, WARP, Warp};
@@ -96,19 +96,17 @@ impl Design {
 }
 
 /// For 9 x 9.
-pub const DENSE: Design = Design::new([1, 1], ([4, 32], 32), 32, 4);
+pub const DENSE: Design = Design::new([1, 1], ([4, 32], 32), 32, 2);
 /// For 9 x 9 with few channels or pixels.
 pub const NARROW: Design = Design::new([1, 1], ([4, 32], 16), 16, 4);
 /// For 21 x 21 at step 2.
-pub const SPARSE: Design = Design::new([2, 3], ([4, 32], 128), 64, 1);
+pub const SPARSE: Design = Design::new([2, 3], ([4, 32], 128), 128, 1);
 /// For one long row.
 pub const ROW: Design = Design::new([1, 3], ([1, 64], 32), 32, 1);
 /// x
-pub const X1: Design = Design::new([1, 1], ([4, 32], 64), 64, 2);
+pub const X1: Design = Design::new([1, 1], ([4, 32], 16), 16, 2);
 /// x
-pub const X2: Design = Design::new([2, 3], ([4, 32], 128), 128, 1);
-/// x
-pub const X3: Design = Design::new([1, 1], ([4, 32], 32), 32, 2);
+pub const X2: Design = Design::new([1, 1], ([4, 32], 16), 16, 3);
 
 macro_rules! kernels {
     ($($name:ident: $half:ty, $design:ident, $blocks:literal;)*) => {$(
@@ -133,14 +131,13 @@ macro_rules! kernels {
 }
 
 kernels! {
-    gradients_dense_f16: f16, DENSE, 4;
+    gradients_dense_f16: f16, DENSE, 5;
     gradients_narrow_f16: f16, NARROW, 4;
     gradients_sparse_f16: f16, SPARSE, 2;
     gradients_row_f16: f16, ROW, 3;
-    gradients_x1_f16: f16, X1, 4;
-    gradients_x2_f16: f16, X2, 2;
-    gradients_x3_f16: f16, X3, 5;
-    gradients_dense_bf16: bf16, DENSE, 4;
+    gradients_x1_f16: f16, X1, 7;
+    gradients_x2_f16: f16, X2, 5;
+    gradients_dense_bf16: bf16, DENSE, 5;
     gradients_narrow_bf16: bf16, NARROW, 4;
     gradients_sparse_bf16: bf16, SPARSE, 2;
     gradients_row_bf16: bf16, ROW, 3;
@@ -174,10 +171,15 @@ fn backward<T: Half, const THREADS: usize, const GROUPS: usize, const ROWS: usiz
         (tile.halo_rows(), tile.has_packed_channels(), tile.sweeps());
     for sweep in 0..sweeps {
         let first = Stage { halo_row: halo_rows.start, group: sweep };
+        let region = tile.partners(first);
         let shares = block.per_thread_from(
             #[inline(always)]
             |thread| {
-                let of_partners = design.partners.share(thread, tile.partners(first), is_packed);
+                let of_partners = design.partners.share(
+                    thread,
+                    region,
+                    [is_packed, region.has_quads_along(COLUMNS)],
+                );
                 (of_partners, design.weights.share(thread, tile, first))
             },
         );
@@ -195,7 +197,9 @@ fn backward<T: Half, const THREADS: usize, const GROUPS: usize, const ROWS: usiz
                         design.images.load::<T, false>(thread, source, shift, partners);
                     }
                     let band = |row: usize| {
-                        bands.part(row * design.bands_len(), design.bands_len()).split()
+                        cells
+                            .part(row * design.bands_len(), design.weights.len().div_ceil(8))
+                            .split()
                     };
                     design.weights.load::<T, ROWS>(
                         thread,

@@ -1,21 +1,25 @@
 //! The tiled forward pass in `f32`.
 //!
-//! Shared-memory bandwidth is the limit. So a thread takes two quads of pixels, one above the other,
-//! that meet the same row of `b`; and of each four neighbouring threads, two pairs read the same
-//! quads of `b` and two the same of `a`, which the hardware serves in half the time.
+//! A thread takes two quads of pixels, one above the other, that meet the same row of `b`. Of each four
+//! neighbouring threads, two pairs read the same quads of `b` and two the same of `a`, which shared
+//! memory serves in half the time. A block has four warps, one for each scheduler.
 
 use super::Layer;
 use super::staging::{Planar, banked, larger};
 use super::tiling::{Footprint, Tiling, rounds};
 use super::volume_tile::{ALONG_CHANNELS, Line, Lines, VolumeTile};
 use crate::tiles::{InputGrids, OutputGrids, Span};
-use crate::{Block, Quad, Shared, Thread, fma, kernel};
+use crate::{Block, PerThread, Quad, Shared, Thread, fma, kernel};
 use core::array::from_fn;
 
+const THREADS: usize = 128;
+const ROWS: usize = 4;
 /// Quads in a row of a tile: one 128-byte line.
 const QUADS: usize = 8;
 /// Rows two apart then lie half the banks apart.
 const A_PITCH: usize = QUADS + 2;
+/// Channels of a stage. Two stages leave room for four blocks on a multiprocessor.
+const CHANNELS: usize = 8;
 /// The most quads of `b` that a thread reads for one channel.
 const MAX_REACH: usize = 6;
 
@@ -23,12 +27,11 @@ const MAX_REACH: usize = 6;
 pub struct Design {
     /// What a block covers.
     pub footprint: Footprint,
-    /// From one thread's columns of the window to the next one's.
-    own_pitch: usize,
-    threads: usize,
-    /// Channels of a stage.
-    channels: usize,
-    buffers: usize,
+    /// A thread's rows of pixels, and its columns of the window.
+    own: [usize; 2],
+    /// Rows of `b` that the threads of one pair of rows meet.
+    slots: usize,
+    has_ends: bool,
     halo_rows: usize,
     b_pitch: usize,
     /// A channel holds the halo of `b` and then the tile of `a`.
@@ -38,49 +41,42 @@ pub struct Design {
     results: Lines,
 }
 
+/// The two rows of a pair meet one row of `b` each that the other does not: the window's first for the
+/// upper, and its last for the lower. To spend whole threads on those would take a fifth warp. So each
+/// thread also sums two pixels of them, at five columns of the window.
+type Ends = [[f32; 2]; 5];
+
 impl Design {
-    /// A thread takes `own` rows of pixels and columns of the window, and a block `window` rows and
-    /// threads across.
-    const fn new(
-        step: usize,
-        rows: usize,
-        own: [usize; 2],
-        window: [usize; 2],
-        [channels, buffers]: [usize; 2],
-    ) -> Self {
+    const fn new(step: usize, own: [usize; 2], slots: usize, has_ends: bool) -> Self {
+        let across = THREADS / (QUADS * (ROWS / own[0]) * slots);
+        let window_rows = slots + has_ends as usize;
         let footprint = Footprint {
-            tile: [rows, 4 * QUADS],
+            tile: [ROWS, 4 * QUADS],
             step,
-            window_rows: window[0],
-            lagging_rows: own[0] - 1,
-            window_pitch: window[1] * (own[1] - 1),
+            window_rows,
+            lagging_rows: own[0] - 1 - has_ends as usize,
+            window_pitch: across * (own[1] - 1),
             channels: 0,
             sweeps_groups: false,
         };
-        let threads = QUADS * (rows / own[0]) * window[0] * window[1];
-        let (halo_rows, halo_columns) = (window[0] + rows - own[0], footprint.halo_columns());
+        let halo =
+            [CHANNELS, window_rows + ROWS - 1 - footprint.lagging_rows, footprint.halo_columns()];
         // Neighbouring rows of `b` lie half the banks apart, and neighbouring channels one quad.
-        let b_pitch = if own[0] == 2 { banked(halo_columns / 4, 4) } else { halo_columns / 4 };
-        let plane = banked(halo_rows * b_pitch + rows * A_PITCH, 1);
+        let b_pitch = if own[0] == 2 { banked(halo[2] / 4, 4) } else { halo[2] / 4 };
+        let plane = banked(halo[1] * b_pitch + ROWS * A_PITCH, 1);
         Self {
             footprint,
-            own_pitch: own[1] - 1,
-            threads,
-            channels,
-            buffers,
-            halo_rows,
+            own,
+            slots,
+            has_ends,
+            halo_rows: halo[1],
             b_pitch,
             plane,
-            a: Planar::new(threads, [channels, rows, 4 * QUADS], [plane, A_PITCH], ALONG_CHANNELS),
-            b: Planar::new(
-                threads,
-                [channels, halo_rows, halo_columns],
-                [plane, b_pitch],
-                ALONG_CHANNELS,
-            ),
+            a: Planar::new(THREADS, [CHANNELS, ROWS, 4 * QUADS], [plane, A_PITCH], ALONG_CHANNELS),
+            b: Planar::new(THREADS, halo, [plane, b_pitch], ALONG_CHANNELS),
             results: Lines {
-                threads,
-                count: threads / QUADS,
+                threads: THREADS,
+                count: own[0] * GROUPS + if has_ends { ROWS } else { 0 },
                 columns: own[1],
                 column_pitch: QUADS,
                 line_pitch: own[1] * QUADS + 2,
@@ -89,52 +85,62 @@ impl Design {
     }
 
     const fn stage_len(&self) -> usize {
-        self.channels * self.plane
+        CHANNELS * self.plane
     }
 
     const fn shared_len(&self) -> usize {
-        larger(self.buffers * self.stage_len(), self.results.count * self.results.line_pitch)
+        larger(2 * self.stage_len(), self.results.count * self.results.line_pitch)
     }
 
-    /// A thread's line and its quad of that.
+    /// A thread's group, and its quad of that group's lines.
     #[inline(always)]
     fn share(&self, thread: usize) -> (usize, usize) {
-        match thread {
-            index if self.footprint.lagging_rows == 0 => (index / QUADS, index % QUADS),
-            index => (index / (4 * QUADS) * 4 + index % 4, index / 4 % QUADS),
+        match self.own[0] {
+            1 => (thread / QUADS, thread % QUADS),
+            _ => (thread / (4 * QUADS) * 4 + thread % 4, thread / 4 % QUADS),
         }
     }
 
-    /// The upper line of the threads that share `line`.
+    /// The block's lines are the upper one of each group, then the lower ones, then the ends.
     #[inline(always)]
-    fn upper(&self, line: usize) -> Line {
-        let Footprint { tile: [rows, _], window_rows, lagging_rows, .. } = self.footprint;
-        if lagging_rows == 0 {
-            return Line { row: line % rows, u: 0, v: line / rows * self.own_pitch };
+    fn line(&self, number: usize) -> Line {
+        let (lower, group, pitch) = (number / GROUPS, number % GROUPS, self.own[1] - 1);
+        if self.own[0] == 1 {
+            return Line { row: group % ROWS, u: 0, v: group / ROWS * pitch };
         }
-        let (pair, rest) = (line % 2, line / 2);
-        let (slot, rest) = (rest % window_rows, rest / window_rows);
+        if self.has_ends && lower == 2 {
+            return Line { row: group, u: (group % 2 * self.slots) as i32, v: 0 };
+        }
         // The lower pair lags by two, so that both read one row of `b`, except where it wraps round.
-        let u = if slot >= 2 * pair { slot - 2 * pair } else { slot + window_rows - 2 };
-        Line {
-            row: rest % (rows / 4) * 4 + 2 * pair,
-            u: u as i32,
-            v: rest / (rows / 4) * self.own_pitch,
-        }
+        let (row, rest) = (group % 2 * 2, group / 2);
+        let u = (rest + self.slots - row) % self.slots + usize::from(self.has_ends);
+        Line { row: row + lower, u: u as i32 - lower as i32, v: rest / self.slots * pitch }
+    }
+
+    /// Where the first channel of `line` starts in a stage, in `a` and in `b`.
+    #[inline(always)]
+    fn starts(&self, Line { row, u, v }: Line) -> [usize; 2] {
+        let b_row = (row + u as usize) * self.b_pitch;
+        [self.halo_rows * self.b_pitch + row * A_PITCH, b_row + v * self.footprint.step / 4]
     }
 }
 
-macro_rules! kernels {
-    ($($(#[$doc:meta])* $design:ident, $name:ident, $blocks:literal:
-       $step:literal, $rows:literal, [$own_rows:literal, $own_columns:literal], $window:expr, $stages:expr;)*) => {$(
-        $(#[$doc])*
-        pub const $design: Design =
-            Design::new($step, $rows, [$own_rows, $own_columns], $window, $stages);
+/// Threads that share lines.
+const GROUPS: usize = THREADS / QUADS;
 
-        $(#[$doc])*
-        #[kernel(min_blocks = $blocks)]
+/// For 9 x 9.
+pub const DENSE: Design = Design::new(1, [2, 9], 8, true);
+/// For 21 x 21 at step 2.
+pub const SPARSE: Design = Design::new(2, [2, 11], 4, false);
+/// For one long row.
+pub const ROW: Design = Design::new(1, [1, 17], 1, false);
+
+macro_rules! kernels {
+    ($($name:ident: $design:ident;)*) => {$(
+        /// The volume.
+        #[kernel(min_blocks = 4)]
         pub fn $name(
-            block: &mut Block<{ $design.threads }>,
+            block: &mut Block<THREADS>,
             a: InputGrids<f32, 3>,
             b: InputGrids<f32, 3>,
             volume: OutputGrids<f32, 4>,
@@ -144,66 +150,97 @@ macro_rules! kernels {
         ) {
             let tile =
                 VolumeTile::new(block.index(), ([a, b], volume), (layer, tiling), &$design.footprint);
-            forward::<_, $own_rows, $own_columns>(block, &$design, &tile, layer.scale as f32, cells.span());
+            forward::<{ $design.own[0] }, { $design.own[1] }>(block, &$design, &tile, cells.span());
         }
     )*};
 }
 
 kernels! {
-    /// For 9 x 9.
-    DENSE, volume_dense_f32, 3: 1, 4, [2, 9], [10, 1], [8, 2];
-    /// For 21 x 21 at step 2.
-    SPARSE, volume_sparse_f32, 2: 2, 4, [2, 11], [8, 2], [8, 2];
-    /// x
-    X1, volume_x1, 4: 1, 4, [2, 9], [10, 1], [8, 2];
-    /// x
-    X2, volume_x2, 4: 2, 4, [2, 11], [4, 2], [8, 2];
-    /// x
-    X3, volume_x3, 2: 2, 4, [2, 11], [6, 2], [8, 2];
-    /// For one long row.
-    ROW, volume_row_f32, 4: 1, 4, [1, 17], [1, 4], [8, 2];
+    volume_dense_f32: DENSE;
+    volume_sparse_f32: SPARSE;
+    volume_row_f32: ROW;
 }
 
 #[inline(always)]
-fn forward<const THREADS: usize, const OWN_ROWS: usize, const OWN_COLUMNS: usize>(
+fn forward<const OWN_ROWS: usize, const OWN_COLUMNS: usize>(
     block: &mut Block<THREADS>,
     design: &Design,
     tile: &VolumeTile<f32>,
-    scale: f32,
     cells: Span<Quad>,
 ) {
     block.keep_loops_rolled();
-    let buffer = |index: usize| cells.part(index * design.stage_len(), design.stage_len());
-    let a_start = design.halo_rows * design.b_pitch;
-    let [window_rows, window_columns, ..] = tile.volume.shape();
+    // Each way to load has a loop of its own, in which it holds fewer registers.
+    let mut sums = match tile.has_quads() {
+        true => sum_channels::<OWN_ROWS, OWN_COLUMNS>(block, design, tile, true, cells),
+        false => sum_channels::<OWN_ROWS, OWN_COLUMNS>(block, design, tile, false, cells),
+    };
 
-    let [a, b] = tile.regions();
+    // Results pass through shared memory, so that a warp writes whole sectors at any alignment.
+    block.phase_with(
+        &mut sums,
+        #[inline(always)]
+        |thread, (sums, ends)| {
+            let (group, quad) = design.share(thread.index());
+            for lower in 0..OWN_ROWS {
+                let number = lower * GROUPS + group;
+                let results = finished(design, tile, (design.line(number), quad), sums[lower]);
+                let first = number * design.results.line_pitch + quad;
+                let own = cells.part(first, (OWN_COLUMNS - 1) * QUADS + 1);
+                for k in 0..OWN_COLUMNS {
+                    own.write(thread, k * QUADS, results[k]);
+                }
+            }
+            if design.has_ends {
+                finish_ends(thread, design, tile, ends, cells.split());
+            }
+        },
+    );
+    block.phase(
+        #[inline(always)]
+        |thread| tile.store_lines(thread, &design.results, cells, |number| design.line(number)),
+    );
+}
+
+#[inline(always)]
+fn sum_channels<const OWN_ROWS: usize, const OWN_COLUMNS: usize>(
+    block: &mut Block<THREADS>,
+    design: &Design,
+    tile: &VolumeTile<f32>,
+    in_quads: bool,
+    cells: Span<Quad>,
+) -> PerThread<([[Quad; OWN_COLUMNS]; OWN_ROWS], Ends), THREADS> {
+    let buffer = |index: usize| cells.part(index * design.stage_len(), design.stage_len());
+    let (a_start, [a, b]) = (design.halo_rows * design.b_pitch, tile.regions());
     let shares = block.per_thread_from(
         #[inline(always)]
         |thread| {
-            let (line, quad) = design.share(thread);
-            let Line { row, u, v } = design.upper(line);
-            let has_work = tile.is_in_b(0, row + u as usize)
-                & (tile.first_u + u < window_rows + OWN_ROWS as i32 - 1)
-                & (tile.first_v + (v as i32) < window_columns);
-            let b_quad = quad + v * design.footprint.step / 4;
-            let starts =
-                [a_start + row * A_PITCH + quad, (row + u as usize) * design.b_pitch + b_quad];
-            (design.a.share(thread, a), design.b.share(thread, b), has_work, starts)
+            let (group, quad) = design.share(thread);
+            let line = design.line(group);
+            let [rows, columns, ..] = tile.volume.shape();
+            let has_work = tile.is_in_b(0, line.row + line.u as usize)
+                & (tile.first_u + line.u < rows + OWN_ROWS as i32 - 1)
+                & (tile.first_v + (line.v as i32) < columns);
+            let starts = design.starts(line).map(|start| start + quad);
+            (
+                design.a.share(thread, a, in_quads),
+                design.b.share(thread, b, in_quads),
+                has_work,
+                starts,
+            )
         },
     );
 
-    let mut sums = block.per_thread([[[0.0; 4]; OWN_COLUMNS]; OWN_ROWS]);
-    for round in rounds(tile.stages(design.channels, design.halo_rows), design.buffers) {
-        block.await_copies(design.buffers - 2);
+    let mut sums = block.per_thread(([[[0.0; 4]; OWN_COLUMNS]; OWN_ROWS], Ends::default()));
+    for round in rounds(tile.stages(CHANNELS, design.halo_rows), 2) {
+        block.await_copies(0);
         block.phase_with(
             &mut sums,
             #[inline(always)]
-            |thread, sums| {
+            |thread, (sums, ends)| {
                 let (of_a, of_b, has_work, starts) = shares.own(thread);
                 if round.loads {
                     let (shift, cells) =
-                        ([round.stage * design.channels as i32, 0, 0], buffer(round.target));
+                        ([round.stage * CHANNELS as i32, 0, 0], buffer(round.target));
                     design.b.load(thread, of_b, shift, cells);
                     design.a.load(
                         thread,
@@ -215,40 +252,13 @@ fn forward<const THREADS: usize, const OWN_ROWS: usize, const OWN_COLUMNS: usize
                 if round.sums & has_work {
                     accumulate(thread, design, buffer(round.source), *starts, sums);
                 }
-            },
-        );
-    }
-
-    // Results pass through shared memory, so that a warp writes whole sectors at any alignment.
-    for lower in 0..OWN_ROWS {
-        block.phase_with(
-            &mut sums,
-            #[inline(always)]
-            |thread, sums| {
-                let (number, quad) = design.share(thread.index());
-                let line = lowered(design.upper(number), lower);
-                let results = finished(design, tile, (line, quad), sums[lower], scale);
-                let first = number * design.results.line_pitch + quad;
-                let own = cells.part(first, (OWN_COLUMNS - 1) * QUADS + 1);
-                for k in 0..OWN_COLUMNS {
-                    own.write(thread, k * QUADS, results[k]);
+                if round.sums & design.has_ends {
+                    accumulate_ends(thread, design, buffer(round.source), ends);
                 }
             },
         );
-        block.phase(
-            #[inline(always)]
-            |thread| {
-                let describe = |number| lowered(design.upper(number), lower);
-                tile.store_lines(thread, &design.results, cells, describe);
-            },
-        );
     }
-}
-
-/// The line `rows` further down that meets the same row of `b`.
-#[inline(always)]
-fn lowered(line: Line, rows: usize) -> Line {
-    Line { row: line.row + rows, u: line.u - rows as i32, v: line.v }
+    sums
 }
 
 #[inline(always)]
@@ -259,12 +269,12 @@ fn accumulate<const OWN_ROWS: usize, const OWN_COLUMNS: usize>(
     [a_start, b_start]: [usize; 2],
     totals: &mut [[Quad; OWN_COLUMNS]; OWN_ROWS],
 ) {
-    let (step, last_plane) = (design.footprint.step, (design.channels - 1) * design.plane);
+    let (step, last_plane) = (design.footprint.step, (CHANNELS - 1) * design.plane);
     let reach = |v: usize| (3 + step * v) / 4;
     let a_quads = stage.part(a_start, last_plane + (OWN_ROWS - 1) * A_PITCH + 1);
     let b_quads = stage.part(b_start, last_plane + reach(OWN_COLUMNS - 1) + 1);
     let mut sums = *totals;
-    for channel in 0..design.channels {
+    for channel in 0..CHANNELS {
         let plane = channel * design.plane;
         let a: [Quad; OWN_ROWS] = from_fn(|row| a_quads.read(thread, plane + row * A_PITCH));
         let mut b = [[0.0; 4]; MAX_REACH];
@@ -284,26 +294,63 @@ fn accumulate<const OWN_ROWS: usize, const OWN_COLUMNS: usize>(
     *totals = sums;
 }
 
+/// A thread's line of the ends, its first pixel and its first column of the window.
+#[inline(always)]
+fn share_of_ends(thread: Thread) -> [usize; 3] {
+    [2 * GROUPS + thread.index() / 32, thread.index() % 32 / 2 * 2, thread.index() % 2 * 4]
+}
+
+#[inline(always)]
+fn accumulate_ends(thread: Thread, design: &Design, stage: Span<Quad>, ends: &mut Ends) {
+    let [number, x, first_v] = share_of_ends(thread);
+    let ([a_start, b_start], plane) = (design.starts(design.line(number)), 2 * design.plane);
+    let pairs = |start: usize| stage.split::<u64>().part(start, (CHANNELS - 1) * plane + 3);
+    let (a, b) = (pairs(2 * a_start + x / 2), pairs(2 * b_start + (x + first_v) / 2));
+    for channel in 0..CHANNELS {
+        let a: [f32; 2] = bytemuck::cast(a.read(thread, channel * plane));
+        let b: [[f32; 2]; 3] = from_fn(|k| bytemuck::cast(b.read(thread, channel * plane + k)));
+        for v in 0..ends.len() {
+            ends[v] = from_fn(|i| fma(a[i], b.as_flattened()[i + v], ends[v][i]));
+        }
+    }
+}
+
+#[inline(always)]
+fn finish_ends(
+    thread: Thread,
+    design: &Design,
+    tile: &VolumeTile<f32>,
+    ends: &Ends,
+    pairs: Span<u64>,
+) {
+    let [number, x, first_v] = share_of_ends(thread);
+    let pitch = 2 * QUADS;
+    let own =
+        pairs.part(2 * number * design.results.line_pitch + first_v * pitch + x / 2, 4 * pitch + 1);
+
+    for v in 0..ends.len() {
+        let counts = |x: usize| tile.is_in_a(1, x) & tile.is_in_b(1, x + first_v + v);
+        let values: [f32; 2] = from_fn(|i| tile.result(ends[v][i], counts(x + i)));
+        // Both neighbours have the middle column.
+        own.write_if(thread, v * pitch, bytemuck::cast(values), (v > 0) | (first_v == 0));
+    }
+}
+
 #[inline(always)]
 fn finished<const OWN_COLUMNS: usize>(
     design: &Design,
     tile: &VolumeTile<f32>,
     (line, quad): (Line, usize),
-    mut sums: [Quad; OWN_COLUMNS],
-    scale: f32,
+    sums: [Quad; OWN_COLUMNS],
 ) -> [Quad; OWN_COLUMNS] {
-    // Padding times a value that is not finite gives a NaN that does not belong.
+    // Where padding has given no NaN, it has given zeros.
     let total = sums.iter().fold([0.0; 4], |total: Quad, sum| from_fn(|i| total[i] + sum[i]));
-    if total.iter().sum::<f32>().is_nan() {
-        for v in 0..OWN_COLUMNS {
-            for i in 0..4 {
-                let column = 4 * quad + i;
-                let counts = tile.is_in_a(0, line.row)
-                    & tile.is_in_a(1, column)
-                    & tile.is_in_b(1, column + design.footprint.step * (line.v + v));
-                sums[v][i] = if counts { sums[v][i] } else { 0.0 };
-            }
-        }
+    if !total.iter().sum::<f32>().is_nan() {
+        return from_fn(|v| from_fn(|i| tile.result(sums[v][i], true)));
     }
-    from_fn(|v| from_fn(|i| sums[v][i] * scale))
+    let counts = |v: usize, x: usize| {
+        let partner = x + design.footprint.step * (line.v + v);
+        tile.is_in_a(1, x) & tile.is_in_b(1, partner)
+    };
+    from_fn(|v| from_fn(|i| tile.result(sums[v][i], counts(v, 4 * quad + i))))
 }

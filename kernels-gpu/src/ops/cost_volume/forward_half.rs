@@ -13,24 +13,20 @@ use crate::{Block, Element, Quad, Shared, Thread, bf16, f16, kernel};
 use core::array::from_fn;
 
 const TILE: [usize; 2] = [4, 32];
-/// A warp takes 8 columns of the tile and half of the halo's rows.
+/// A warp takes 8 columns of the tile and half of the halo's rows. The lower half is the mirror image
+/// of the upper: its warps count the rows of both from the bottom.
 const THREADS: usize = WARP * (TILE[1] / 8) * 2;
-/// Runs of 16 pixels of `b` that a warp takes. Their sums hold 96 registers.
-const RUNS: usize = 6;
-/// The most of them in one row of the halo.
-const MOST_RUNS: usize = 3;
 /// Channels of a stage: the terms of one product.
 const CHANNELS: usize = 16;
 /// Quads from one column of the window to the next, which spreads a band over the banks.
 const COLUMN_PITCH: usize = TILE[1] / 4 + 2;
 
-type WarpSums = [[Sums; TILE[0]]; RUNS];
-
 /// The sizes of one kernel.
 pub struct Design {
     /// What a block covers.
     pub footprint: Footprint,
-    /// Runs in a row of the halo that 8 pixels meet.
+    halo_rows: usize,
+    /// Runs of 16 pixels, in a row of the halo, that 8 pixels meet.
     runs: usize,
     /// The halo of `b`, and then the tile of `a`.
     images: HalfImages,
@@ -42,22 +38,28 @@ pub struct Design {
 }
 
 impl Design {
-    const fn new(step: usize, runs: usize, buffers: [usize; 2]) -> Self {
-        let rows = 2 * RUNS / runs;
+    /// With `lagging_rows`, every row of the tile meets every row of the halo.
+    const fn new(
+        [step, runs]: [usize; 2],
+        [window_rows, lagging_rows]: [usize; 2],
+        buffers: [usize; 2],
+    ) -> Self {
         let footprint = Footprint {
             tile: TILE,
             step,
-            window_rows: rows,
-            lagging_rows: TILE[0] - 1,
+            window_rows,
+            lagging_rows,
             window_pitch: (16 * runs - 8) / step,
             channels: 0,
             sweeps_groups: false,
         };
-        let (halo, columns) = ([rows, footprint.halo_columns()], footprint.window_columns());
+        let halo = [window_rows + TILE[0] - 1 - lagging_rows, footprint.halo_columns()];
         let images =
             HalfImages { channels: CHANNELS, pixels: halo[0] * halo[1] + TILE[0] * TILE[1] };
+        let columns = footprint.window_columns();
         Self {
             footprint,
+            halo_rows: halo[0],
             runs,
             images,
             a: images.rows(THREADS, halo[0] * halo[1], TILE, ALONG_CHANNELS),
@@ -65,7 +67,7 @@ impl Design {
             buffers,
             results: Lines {
                 threads: THREADS,
-                count: rows * TILE[0],
+                count: window_rows * TILE[0],
                 columns,
                 column_pitch: COLUMN_PITCH,
                 line_pitch: columns * COLUMN_PITCH,
@@ -79,24 +81,49 @@ impl Design {
         larger(larger(planar, packed), self.results.count * self.results.line_pitch / 2)
     }
 
-    /// A warp's first row of the halo, and its first column of the tile.
+    /// Lines of one warp.
+    const fn own_lines(&self) -> usize {
+        self.results.count / 2
+    }
+
+    /// The row of the halo and of the tile for one of the lines of an upper warp.
     #[inline(always)]
-    fn share(&self, warp: Warp) -> (usize, usize) {
-        (warp.index() / 4 * (RUNS / self.runs), warp.index() % 4 * 8)
+    fn meeting(&self, line: usize) -> [usize; 2] {
+        if self.footprint.lagging_rows > 0 {
+            return [line / TILE[0], line % TILE[0]];
+        }
+        if self.footprint.window_rows == 1 {
+            return [line, line];
+        }
+        // The first three rows of the halo meet one, two and three of the tile.
+        let padded =
+            line + 3 * usize::from(line >= 1) + 2 * usize::from(line >= 3) + usize::from(line >= 6);
+        [padded / TILE[0], padded % TILE[0]]
+    }
+
+    #[inline(always)]
+    fn mirrored(&self, [halo_row, row]: [usize; 2], is_lower: bool) -> [usize; 2] {
+        if is_lower { [self.halo_rows - 1 - halo_row, TILE[0] - 1 - row] } else { [halo_row, row] }
     }
 }
 
+/// Whether a warp takes the lower half, and its first column of the tile.
+#[inline(always)]
+fn share(warp: Warp) -> (bool, usize) {
+    (warp.index() >= 4, warp.index() % 4 * 8)
+}
+
 /// For 9 x 9.
-pub const DENSE: Design = Design::new(1, 1, [3, 2]);
+pub const DENSE: Design = Design::new([1, 1], [9, 0], [3, 2]);
 /// For 21 x 21 at step 2.
-pub const SPARSE: Design = Design::new(2, 3, [4, 3]);
+pub const SPARSE: Design = Design::new([2, 3], [4, 3], [4, 3]);
 /// For one long row.
-pub const ROW: Design = Design::new(1, 3, [4, 3]);
+pub const ROW: Design = Design::new([1, 5], [1, 0], [3, 2]);
 
 macro_rules! kernels {
-    ($($name:ident: $half:ty, $design:ident;)*) => {$(
+    ($($name:ident: $half:ty, $design:ident, $blocks:literal;)*) => {$(
         /// The volume.
-        #[kernel(min_blocks = 2)]
+        #[kernel(min_blocks = $blocks)]
         pub fn $name(
             block: &mut Block<THREADS>,
             a: InputGrids<$half, 3>,
@@ -108,45 +135,46 @@ macro_rules! kernels {
         ) {
             let tile =
                 VolumeTile::new(block.index(), ([a, b], volume), (layer, tiling), &$design.footprint);
-            forward(block, &$design, &tile, layer.scale as f32, cells.span());
+            forward::<_, { $design.own_lines() }, { $design.runs }>(block, &$design, &tile, cells.span());
         }
     )*};
 }
 
 kernels! {
-    volume_dense_f16: f16, DENSE;
-    volume_sparse_f16: f16, SPARSE;
-    volume_row_f16: f16, ROW;
-    volume_dense_bf16: bf16, DENSE;
-    volume_sparse_bf16: bf16, SPARSE;
-    volume_row_bf16: bf16, ROW;
+    volume_dense_f16: f16, DENSE, 2;
+    volume_sparse_f16: f16, SPARSE, 2;
+    volume_row_f16: f16, ROW, 2;
+    volume_dense_bf16: bf16, DENSE, 2;
+    volume_sparse_bf16: bf16, SPARSE, 2;
+    volume_row_bf16: bf16, ROW, 2;
 }
 
 #[inline(always)]
-fn forward<T: Half>(
+fn forward<T: Half, const LINES: usize, const RUNS: usize>(
     block: &mut Block<THREADS>,
     design: &Design,
     tile: &VolumeTile<T>,
-    scale: f32,
     cells: Span<Quad<u32>>,
 ) where
     Quad<T>: Element,
 {
     block.keep_loops_rolled();
-    let mut sums = block.per_warp([[Sums::ZERO; TILE[0]]; RUNS]);
-    if tile.a.has_quads_along(0) & tile.b.has_quads_along(0) {
-        sum_channels::<T, true>(block, design, tile, cells, &mut sums);
+    // Each way to load has a loop of its own, in which it holds fewer registers.
+    let mut sums = if tile.a.has_quads_along(0) & tile.b.has_quads_along(0) {
+        sum_channels::<T, LINES, RUNS, true>(block, design, tile, true, cells)
+    } else if tile.has_quads() {
+        sum_channels::<T, LINES, RUNS, false>(block, design, tile, true, cells)
     } else {
-        sum_channels::<T, false>(block, design, tile, cells, &mut sums);
-    }
+        sum_channels::<T, LINES, RUNS, false>(block, design, tile, false, cells)
+    };
     block.warp_phase(
         &mut sums,
         #[inline(always)]
         |warp, sums| {
-            let share = design.share(warp);
+            let share = share(warp);
             warp.each_thread(
                 #[inline(always)]
-                |thread| keep_band(thread, design, tile, (share, sums), scale, cells.split()),
+                |thread| keep_band(thread, design, tile, (share, sums), cells.split()),
             );
         },
     );
@@ -154,7 +182,7 @@ fn forward<T: Half>(
         #[inline(always)]
         |thread| {
             tile.store_lines(thread, &design.results, cells.split(), |line| {
-                let (halo_row, row) = (line / TILE[0], line % TILE[0]);
+                let [halo_row, row] = design.mirrored(design.meeting(line % LINES), line >= LINES);
                 Line { row, u: halo_row as i32 - row as i32, v: 0 }
             });
         },
@@ -162,28 +190,34 @@ fn forward<T: Half>(
 }
 
 #[inline(always)]
-fn sum_channels<T: Half, const IS_PACKED: bool>(
+fn sum_channels<T: Half, const LINES: usize, const RUNS: usize, const IS_PACKED: bool>(
     block: &mut Block<THREADS>,
     design: &Design,
     tile: &VolumeTile<T>,
+    in_quads: bool,
     cells: Span<Quad<u32>>,
-    sums: &mut PerWarp<WarpSums, THREADS>,
-) where
+) -> PerWarp<[[Sums; RUNS]; LINES], THREADS>
+where
     Quad<T>: Element,
 {
     let (images, buffers) = (design.images, design.buffers[usize::from(IS_PACKED)]);
-    let (halo_rows, halo_columns) = (design.footprint.window_rows, design.footprint.halo_columns());
     let buffer =
         |index: usize| cells.part(index * images.len::<IS_PACKED>(), images.len::<IS_PACKED>());
     let [a, b] = tile.regions();
     let shares = block.per_thread_from(
         #[inline(always)]
-        |thread| [design.a.share(thread, a, IS_PACKED), design.b.share(thread, b, IS_PACKED)],
+        |thread| {
+            [
+                design.a.share(thread, a, [IS_PACKED, in_quads]),
+                design.b.share(thread, b, [IS_PACKED, in_quads]),
+            ]
+        },
     );
-    for round in rounds(tile.stages(CHANNELS, halo_rows), buffers) {
+    let mut sums = block.per_warp([[Sums::ZERO; RUNS]; LINES]);
+    for round in rounds(tile.stages(CHANNELS, design.halo_rows), buffers) {
         block.await_copies(buffers - 2);
         block.warp_phase(
-            sums,
+            &mut sums,
             #[inline(always)]
             |warp, sums| {
                 if round.loads {
@@ -198,75 +232,71 @@ fn sum_channels<T: Half, const IS_PACKED: bool>(
                         },
                     );
                 }
-                if !round.sums {
-                    return;
-                }
-                let cells = buffer(round.source);
-                let (first_row, column) = design.share(warp);
-                let at = |pixel: usize| images.operand::<IS_PACKED>(0, pixel + column, true);
-                let a: [_; TILE[0]] = from_fn(|row| {
-                    warp.right::<T>(cells, at(halo_rows * halo_columns + row * TILE[1]))
-                });
-                for run in 0..RUNS {
-                    let row = first_row + run / design.runs;
-                    let b = warp.left(cells, at(row * halo_columns + run % design.runs * 16));
-                    for row in 0..TILE[0] {
-                        warp.add_product(&mut sums[run][row], &b, &a[row]);
-                    }
+                if round.sums {
+                    multiply::<T, LINES, RUNS, IS_PACKED>(warp, design, buffer(round.source), sums);
                 }
             },
         );
+    }
+    sums
+}
+
+#[inline(always)]
+fn multiply<T: Half, const LINES: usize, const RUNS: usize, const IS_PACKED: bool>(
+    warp: Warp,
+    design: &Design,
+    stage: Span<Quad<u32>>,
+    sums: &mut [[Sums; RUNS]; LINES],
+) {
+    let ((is_lower, column), halo_columns) = (share(warp), design.footprint.halo_columns());
+    let at = |pixel: usize| design.images.operand::<IS_PACKED>(0, pixel + column, true);
+    let own_rows = design.footprint.window_rows.next_multiple_of(2).min(TILE[0]);
+    let a: [_; TILE[0]] = from_fn(|row| {
+        let [_, mirrored] = design.mirrored([0, row], is_lower);
+        (row < own_rows).then(|| {
+            warp.right::<T>(stage, at(design.halo_rows * halo_columns + mirrored * TILE[1]))
+        })
+    });
+    for halo_row in 0..design.halo_rows / 2 {
+        let [mirrored, _] = design.mirrored([halo_row, 0], is_lower);
+        for run in 0..RUNS {
+            let b = warp.left(stage, at(mirrored * halo_columns + 16 * run));
+            for line in 0..LINES {
+                let [meets, row] = design.meeting(line);
+                if let (true, Some(a)) = (meets == halo_row, &a[row]) {
+                    warp.add_product(&mut sums[line][run], &b, a);
+                }
+            }
+        }
     }
 }
 
 /// Puts those of a thread's sums that belong to the window into the block's lines.
 #[inline(always)]
-fn keep_band<T: Half>(
+fn keep_band<T: Half, const LINES: usize, const RUNS: usize>(
     thread: Thread,
     design: &Design,
     tile: &VolumeTile<T>,
-    ((first_row, first_column), sums): ((usize, usize), &WarpSums),
-    scale: f32,
+    ((is_lower, first_column), sums): ((bool, usize), &[[Sums; RUNS]; LINES]),
     cells: Span<T>,
 ) where
     Quad<T>: Element,
 {
-    let (step, own_rows) = (design.footprint.step, RUNS / design.runs);
-    let line_pitch = 4 * design.results.line_pitch;
-    let last = step * design.footprint.window_pitch;
-    // For each sum of a row: whether the window holds it, whether the images do, and its cells.
-    let places: [[_; 4]; MOST_RUNS] = from_fn(|run| {
-        Sums::positions(thread).map(
-            #[inline(always)]
-            |[partner, pixel]| {
-                let (distance, column) =
-                    ((16 * run + partner).wrapping_sub(pixel), first_column + pixel);
-                let is_kept = (distance <= last) & distance.is_multiple_of(step);
-                let counts = tile.is_in_a(1, column) & tile.is_in_b(1, column + distance.min(last));
-                let first =
-                    first_row * TILE[0] * line_pitch + distance.min(last) / step * 4 * COLUMN_PITCH;
-                (
-                    is_kept,
-                    counts,
-                    cells.part(first + column, (own_rows * TILE[0] - 1) * line_pitch + 1),
-                )
-            },
-        )
-    });
-    for halo_row in 0..own_rows {
-        for row in 0..TILE[0] {
-            if !tile.is_in_window((first_row + halo_row) as i32 - row as i32) {
-                continue;
-            }
-            let rows_count = tile.is_in_a(0, row) & tile.is_in_b(0, first_row + halo_row);
-            for run in 0..design.runs {
-                let own = sums[halo_row * design.runs + run][row].own(thread);
-                for k in 0..4 {
-                    // Padding times a value that is not finite gives a NaN that does not belong.
-                    let (is_kept, counts, cells) = places[run][k];
-                    let value = T::narrow(if counts & rows_count { own[k] } else { 0.0 } * scale);
-                    cells.write_if(thread, (halo_row * TILE[0] + row) * line_pitch, value, is_kept);
-                }
+    let (step, line_pitch) = (design.footprint.step, 4 * design.results.line_pitch);
+    let (last, first_line) = (step * design.footprint.window_pitch, usize::from(is_lower) * LINES);
+    for run in 0..RUNS {
+        for k in 0..4 {
+            let [partner, pixel] = Sums::positions(thread)[k];
+            let (distance, column) =
+                ((16 * run + partner).wrapping_sub(pixel), first_column + pixel);
+            let is_kept = (distance <= last) & distance.is_multiple_of(step);
+            let counts = tile.is_in_a(1, column) & tile.is_in_b(1, column + distance.min(last));
+            let first =
+                first_line * line_pitch + distance.min(last) / step * 4 * COLUMN_PITCH + column;
+            let own = cells.part(first, (LINES - 1) * line_pitch + 1);
+            for line in 0..LINES {
+                let value = tile.result(sums[line][run].own(thread)[k], counts);
+                own.write_if(thread, line * line_pitch, value, is_kept);
             }
         }
     }

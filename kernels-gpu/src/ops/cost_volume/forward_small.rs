@@ -54,7 +54,7 @@ macro_rules! kernels {
             cells: Shared<Quad, { CHANNELS * PLANE }>,
         ) {
             let tile = VolumeTile::new(block.index(), ([a, b], volume), (layer, tiling), &FOOTPRINT);
-            forward(block, &tile, layer.scale as f32, cells.span());
+            forward(block, &tile, cells.span());
         }
     )*};
 }
@@ -69,7 +69,6 @@ kernels! {
 fn forward<T: Float<Wide = f32>>(
     block: &mut Block<THREADS>,
     tile: &VolumeTile<T>,
-    scale: f32,
     cells: Span<Quad>,
 ) where
     Quad<T>: Element,
@@ -117,7 +116,7 @@ fn forward<T: Float<Wide = f32>>(
         #[inline(always)]
         |thread| {
             if thread.index() < COLUMNS * OWNERS {
-                store(thread, tile, scale, cells.part(thread.index() * PARTIAL_PITCH, SLICES));
+                store(thread, tile, cells.part(thread.index() * PARTIAL_PITCH, SLICES));
             }
         },
     );
@@ -157,12 +156,8 @@ where
 
 /// Adds up the slices of one quad of results.
 #[inline(always)]
-fn store<T: Float<Wide = f32>>(
-    thread: Thread,
-    tile: &VolumeTile<T>,
-    scale: f32,
-    partial: Span<Quad>,
-) where
+fn store<T: Float<Wide = f32>>(thread: Thread, tile: &VolumeTile<T>, partial: Span<Quad>)
+where
     Quad<T>: Element,
 {
     let (v, owner) = (thread.index() / OWNERS, thread.index() % OWNERS);
@@ -179,13 +174,12 @@ fn store<T: Float<Wide = f32>>(
         4,
         #[inline(always)]
         |i, place| {
-            // Padding times a value that is not finite gives a NaN that does not belong.
             let column = owner % QUADS * 4 + i;
             let counts = tile.is_in_a(0, 0)
                 & tile.is_in_a(1, column)
                 & tile.is_in_b(0, owner / QUADS)
                 & tile.is_in_b(1, column + v);
-            let value = T::narrow(if counts { total[i] } else { 0.0 } * scale);
+            let value = tile.result(total[i], counts);
             place.only_if(tile.is_first_group | (v > 0)).write_clipped(thread, value);
         },
     );

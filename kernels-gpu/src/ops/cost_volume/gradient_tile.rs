@@ -9,7 +9,7 @@ use super::tiling::{Footprint, Tiling};
 use super::{Layer, take_side};
 use crate::float::Float;
 use crate::tiles::{Grid, Grids, InputGrids, OutputGrids, Span};
-use crate::view::access::{Read, Write};
+use crate::view::access::Read;
 use crate::{Block, Element, Quad, fma};
 use core::array::from_fn;
 use core::ops::Range;
@@ -26,7 +26,9 @@ pub struct GradientTile<'k, T> {
     /// The other input.
     partner: Grid<'k, T, 3, Read>,
     pub upstream: Grid<'k, T, 4, Read>,
-    gradient: Grid<'k, T, 3, Write>,
+    /// The choice between them waits for the store, so that it holds no registers before.
+    gradients: [OutputGrids<'k, T, 3>; 2],
+    item: u32,
     layer: Layer,
     pub tiling: Tiling,
     pub footprint: Footprint,
@@ -112,7 +114,8 @@ where
         Self {
             partner: Grids::either(is_of_b, a, b).at(index),
             upstream,
-            gradient: Grids::either(is_of_b, of_b, of_a).at(index),
+            gradients: [of_a, of_b],
+            item: index,
             layer,
             tiling,
             footprint: *footprint,
@@ -127,7 +130,7 @@ where
     /// Channels of the image from the block's first on.
     #[inline(always)]
     pub fn channels_left(&self) -> i32 {
-        self.gradient.shape()[0] - self.first_channel
+        self.partner.shape()[0] - self.first_channel
     }
 
     /// The rows of the halo that lie in the image.
@@ -245,8 +248,9 @@ where
         block.phase(
             #[inline(always)]
             |thread| {
-                let target =
-                    Region::new(self.gradient, self.first_channel, self.origin, &self.tiling);
+                let gradient =
+                    Grids::either(self.is_of_b, self.gradients[1], self.gradients[0]).at(self.item);
+                let target = Region::new(gradient, self.first_channel, self.origin, &self.tiling);
                 results.planar.store(thread, target, cells);
             },
         );

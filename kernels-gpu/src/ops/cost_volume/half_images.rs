@@ -23,13 +23,13 @@ pub struct Rows {
 }
 
 impl Rows {
-    /// If `is_packed`, the image has quads of channels.
+    /// The region has quads along its channels if `is_packed`, else along its columns if `in_quads`.
     #[inline(always)]
     pub fn share<'k, T: Half>(
         &self,
         thread: usize,
         region: Region<'k, T, Read>,
-        is_packed: bool,
+        [is_packed, in_quads]: [bool; 2],
     ) -> PlanarShare<'k, T, Read>
     where
         Quad<T>: Element,
@@ -37,7 +37,7 @@ impl Rows {
         if is_packed {
             PlanarShare::Quads(self.packed.share(thread, region.quads_along(PLANES), true))
         } else {
-            self.planar.share(thread, region)
+            self.planar.share(thread, region, in_quads)
         }
     }
 }

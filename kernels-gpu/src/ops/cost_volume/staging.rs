@@ -136,8 +136,8 @@ impl Cover {
     ) {
         if thread.index() < self.thread_count() {
             let (layout, mut held) = (self.layout(), [T::zeroed(); MOST_HELD]);
-            layout.request(thread, (share, shift), |_| true, cells, &mut held);
-            layout.deliver(thread, share, cells, &held);
+            layout.request(thread, (share, shift), (|_| true, |_| true), cells, &mut held);
+            layout.deliver(thread, share, |_| true, cells, &held);
         }
     }
 
@@ -182,14 +182,14 @@ impl<const N: usize> Layout<N> {
         cells.part(first, self.cell(self.pattern.counts.map(|count| usize::from(count) - 1)) + 1)
     }
 
-    /// Starts to copy the wanted places, and zeros for the rest. Elements of two bytes cannot be copied
+    /// Starts to fill each cell that exists: from its place if that is wanted, else with zero. Elements of two bytes cannot be copied
     /// directly: they go to `held`, so that all are on their way before the first is needed.
     #[inline(always)]
     pub fn request<T: Element>(
         &self,
         thread: Thread,
         (share, shift): (&Share<T, N, Read>, [i32; N]),
-        is_wanted: impl Fn([usize; 3]) -> bool,
+        (exists, is_wanted): (impl Fn([usize; 3]) -> bool, impl Fn([usize; 3]) -> bool),
         cells: Span<T>,
         held: &mut [T; MOST_HELD],
     ) {
@@ -198,6 +198,7 @@ impl<const N: usize> Layout<N> {
             shift,
             #[inline(always)]
             |index, place| match (size_of::<T>(), place.only_if(is_wanted(index))) {
+                (4.., _) if !exists(index) => {}
                 (4.., place) => self.part(share.first, cells).copy(thread, self.cell(index), place),
                 (_, place) => held[self.number(index)] = place.read_or_zero(),
             },
@@ -210,13 +211,19 @@ impl<const N: usize> Layout<N> {
         &self,
         thread: Thread,
         share: &Share<T, N, Read>,
+        exists: impl Fn([usize; 3]) -> bool,
         cells: Span<T>,
         held: &[T; MOST_HELD],
     ) {
         let [_, middle, inner] = self.pattern.counts.map(usize::from);
         for number in 0..if size_of::<T>() < 4 { self.pattern.len() } else { 0 } {
             let index = [number / inner / middle, number / inner % middle, number % inner];
-            self.part(share.first, cells).write(thread, self.cell(index), held[number]);
+            self.part(share.first, cells).write_if(
+                thread,
+                self.cell(index),
+                held[number],
+                exists(index),
+            );
         }
     }
 }
@@ -257,16 +264,18 @@ impl Planar {
         }
     }
 
+    /// If `in_quads`, the region has quads along its columns.
     #[inline(always)]
     pub fn share<'k, T: Element, A: Access>(
         &self,
         thread: usize,
         region: Region<'k, T, A>,
+        in_quads: bool,
     ) -> PlanarShare<'k, T, A>
     where
         Quad<T>: Element,
     {
-        if region.has_quads_along(COLUMNS) {
+        if in_quads {
             PlanarShare::Quads(self.quads.share(thread, region.quads_along(COLUMNS), false))
         } else {
             PlanarShare::Scalars(self.scalars.share(
@@ -302,7 +311,7 @@ impl Planar {
     where
         Quad<T>: Element,
     {
-        match self.share(thread.index(), target) {
+        match self.share(thread.index(), target, target.has_quads_along(COLUMNS)) {
             PlanarShare::Quads(share) => self.quads.store(thread, &share, cells),
             PlanarShare::Scalars(share) => self.scalars.store(thread, &share, cells.split()),
         }

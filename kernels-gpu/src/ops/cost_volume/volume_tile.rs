@@ -1,8 +1,9 @@
 //! What the tiled forward kernels share: where a block's work lies, and the store of its results.
 
 use super::Layer;
-use super::staging::Region;
+use super::staging::{COLUMNS, Region};
 use super::tiling::{Footprint, Tiling};
+use crate::float::Float;
 use crate::tiles::{Grid, InputGrids, OutputGrids, Span};
 use crate::view::access::{Read, Write};
 use crate::{Element, Quad, Thread};
@@ -24,6 +25,7 @@ pub struct VolumeTile<'k, T> {
     pub first_u: i32,
     pub first_v: i32,
     pub is_first_group: bool,
+    scale: f32,
 }
 
 /// A row of the tile's pixels, at one row and some columns of the window.
@@ -35,7 +37,7 @@ pub struct Line {
     pub v: usize,
 }
 
-impl<'k, T: Element> VolumeTile<'k, T>
+impl<'k, T: Float<Wide = f32>> VolumeTile<'k, T>
 where
     Quad<T>: Element,
 {
@@ -64,6 +66,7 @@ where
             first_u,
             first_v,
             is_first_group: group == 0,
+            scale: layer.scale as f32,
         }
     }
 
@@ -74,6 +77,13 @@ where
             Region::new(self.a, 0, self.a_origin, &self.tiling),
             Region::new(self.b, 0, self.b_origin, &self.tiling),
         ]
+    }
+
+    /// Whether both have quads along their columns.
+    #[inline(always)]
+    pub fn has_quads(&self) -> bool {
+        let [a, b] = self.regions();
+        a.has_quads_along(COLUMNS) & b.has_quads_along(COLUMNS)
     }
 
     /// Whether a row of the tile (`axis` 0) or a column (1) lies in `a`.
@@ -90,6 +100,13 @@ where
         (position as u32) < self.b.shape()[1 + axis] as u32
     }
 
+    /// Padding times a value that is not finite gives a NaN, so a sum `counts` only where both of its
+    /// pixels lie in the images.
+    #[inline(always)]
+    pub fn result(&self, sum: f32, counts: bool) -> T {
+        T::narrow(if counts { sum } else { 0.0 } * self.scale)
+    }
+
     /// The stages that cover the channels, or none if all `halo_rows` lie outside `b`.
     #[inline(always)]
     pub fn stages(&self, channels_each: usize, halo_rows: usize) -> i32 {
@@ -102,11 +119,12 @@ where
 
     /// Whether the window has this row, counted from the block's first.
     #[inline(always)]
-    pub fn is_in_window(&self, u: i32) -> bool {
+    fn is_in_window(&self, u: i32) -> bool {
         ((self.first_u + u) as u32) < self.volume.shape()[0] as u32
     }
 
-    /// Stores lines of 32 pixels from shared memory, with a warp's threads side by side.
+    /// Stores lines of 32 pixels from shared memory, with a warp's threads side by side. A line whose
+    /// row lies outside either image is zeros, whatever `cells` holds.
     #[inline(always)]
     pub fn store_lines(
         &self,
@@ -151,6 +169,8 @@ where
             let first = number * layout.line_pitch * per_quad + lane;
             let own = cells.part(first, (layout.columns - 1) * pitch + 1);
             let [y, _] = self.tiling.pixel(self.origin, line.row, 0);
+            let counts =
+                self.is_in_a(0, line.row) & self.is_in_b(0, (line.row as i32 + line.u) as usize);
             let owns_first = self.is_first_group & (line.v == 0);
             target.walk(
                 [self.first_u + line.u, self.first_v + line.v as i32, y, column(lane)],
@@ -158,9 +178,10 @@ where
                 layout.columns,
                 #[inline(always)]
                 |k, place| {
+                    let value = own.read(thread, k * pitch);
                     place
                         .only_if(owns_first | (k > 0))
-                        .write_clipped(thread, own.read(thread, k * pitch));
+                        .write_clipped(thread, if counts { value } else { U::zeroed() });
                 },
             );
         }

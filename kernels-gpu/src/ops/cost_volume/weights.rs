@@ -1,7 +1,7 @@
 //! Loads the upstream gradient into shared memory, as the weights of a stage.
 
 use super::gradient_tile::{GradientTile, Stage};
-use super::staging::{Layout, MOST_HELD, Share};
+use super::staging::{Layout, MOST_HELD, Share, larger};
 use super::tiling::Footprint;
 use crate::float::Float;
 use crate::tiles::{Pattern, Span};
@@ -50,19 +50,18 @@ impl Order {
         Self { threads, layout: Layout { pattern, pitches: steps } }
     }
 
-    const fn thread_count(&self) -> usize {
-        self.threads[0] * self.threads[1] * self.threads[2]
+    const fn span(&self, pitches: [usize; 3]) -> usize {
+        let (mut span, mut axis) = (1, 0);
+        while axis < 3 {
+            span += (self.threads[axis] * self.layout.pattern.counts[axis] as usize - 1)
+                * pitches[axis];
+            axis += 1;
+        }
+        span
     }
 
-    /// The thread's first row, column of the window and column of the tile.
-    #[inline(always)]
-    fn start(&self, thread: usize, is_by_window: bool) -> [usize; 3] {
-        let ([rows, windows, columns], thread) =
-            (self.threads, thread.min(self.thread_count() - 1));
-        match is_by_window {
-            true => [thread / (windows * columns), thread % windows, thread / windows % columns],
-            false => [thread / columns % rows, thread / (columns * rows), thread % columns],
-        }
+    const fn thread_count(&self) -> usize {
+        self.threads[0] * self.threads[1] * self.threads[2]
     }
 }
 
@@ -70,7 +69,7 @@ impl Weights {
     pub const fn new(threads: usize, footprint: &Footprint, pitches: [usize; 3]) -> Self {
         let ([rows, width], columns) = (footprint.tile, footprint.window_columns());
         let down = if threads < rows * width { threads / width } else { rows };
-        let across = 1 << (threads / columns).ilog2();
+        let across = width.div_ceil(width.div_ceil(threads / columns));
         Self {
             pitches,
             step: footprint.step,
@@ -79,9 +78,24 @@ impl Weights {
         }
     }
 
-    /// Columns of the window that the threads fill, the last of them with zeros.
-    pub const fn columns(&self) -> usize {
-        self.by_pixel.threads[1] * self.by_pixel.layout.pattern.counts[1] as usize
+    /// Cells that the threads' patterns span, which may reach past the box.
+    pub const fn len(&self) -> usize {
+        larger(self.by_pixel.span(self.pitches), self.by_window.span(self.pitches))
+    }
+
+    /// The thread's first row, column of the window and column of the tile.
+    #[inline(always)]
+    fn start<const IS_BY_WINDOW: bool>(&self, thread: usize, is_of_b: bool) -> [usize; 3] {
+        let order = if IS_BY_WINDOW { &self.by_window } else { &self.by_pixel };
+        let ([rows, windows, columns], thread) =
+            (order.threads, thread.min(order.thread_count() - 1));
+        if !IS_BY_WINDOW {
+            return [thread / columns % rows, thread / (columns * rows), thread % columns];
+        }
+        // Neighbours start at pixels whose weights lie together, though the pixels of `b` differ.
+        let (v, lag) =
+            (thread % windows, if is_of_b { columns * self.step - self.step } else { 0 });
+        [0, v, (thread / windows + v * lag) % columns]
     }
 
     /// The thread's part in `stage`, from which the later stages of its sweep follow.
@@ -97,13 +111,9 @@ impl Weights {
     {
         let is_by_window = tile.upstream.is_closer_along(1);
         let share = if is_by_window {
-            // Neighbours start at pixels whose weights lie together, though the pixels of `b` differ.
-            let [row, v, x] = self.by_window.start(thread, true);
-            let x = x.wrapping_sub(if tile.is_of_b { v * self.step } else { 0 })
-                % self.by_window.threads[2];
-            self.share_from(&self.by_window, [row, v, x], tile, stage)
+            self.share_from(&self.by_window, self.start::<true>(thread, tile.is_of_b), tile, stage)
         } else {
-            self.share_from(&self.by_pixel, self.by_pixel.start(thread, false), tile, stage)
+            self.share_from(&self.by_pixel, self.start::<false>(thread, tile.is_of_b), tile, stage)
         };
         WeightShare { share, is_by_window }
     }
@@ -161,11 +171,14 @@ impl Weights {
         if thread.index() >= order.thread_count() {
             return;
         }
-        let [_, first_v, _] = order.start(thread.index(), IS_BY_WINDOW);
+        let [_, first_v, first_x] = self.start::<IS_BY_WINDOW>(thread.index(), tile.is_of_b);
+        let ([_, windows, columns], footprint) = (order.threads, tile.footprint);
+        let exists = |[_, j, k]: [usize; 3]| {
+            (first_v + j * windows < footprint.window_columns())
+                & (first_x + k * columns < footprint.tile[1])
+        };
         let owns_first = (stage.group + later.group == 0) | (first_v > 0);
-        let (pitch, columns) = (order.threads[1], tile.footprint.window_columns());
-        let is_wanted =
-            |[_, k, _]: [usize; 3]| (owns_first | (k > 0)) & (first_v + k * pitch < columns);
+        let tests = (exists, |[_, j, _]: [usize; 3]| owns_first | (j > 0));
         // Rows go together while their weights fit the registers.
         let together = (40 / order.layout.pattern.len()).clamp(1, ROWS);
         for batch in 0..ROWS.div_ceil(together) {
@@ -174,10 +187,10 @@ impl Weights {
                 let window =
                     [later.halo_row + row as i32, later.group * tile.footprint.window_pitch as i32];
                 let source = (share, tile.weight_step(window, [0; 2]));
-                order.layout.request(thread, source, is_wanted, cells(row), &mut held[row]);
+                order.layout.request(thread, source, tests, cells(row), &mut held[row]);
             }
             for row in first..ROWS.min(first + together) {
-                order.layout.deliver(thread, share, cells(row), &held[row]);
+                order.layout.deliver(thread, share, exists, cells(row), &held[row]);
             }
         }
     }
