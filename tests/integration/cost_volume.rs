@@ -1,11 +1,12 @@
-use crate::support::{Placement, assert_close, assert_fails, random, spoil};
+//! Known values, conventions and errors. `cost_volume_sweeps` compares with the reference.
+
+use crate::support::{assert_close, assert_fails, random};
 use anyhow::Result;
 use fastrand::Rng;
-use inbounds::{CostVolume, Stream, reference};
+use inbounds::{CostVolume, Stream, bf16, f16, reference};
 
-register!(All: known_values, edge_sizes, windows_of_real_networks, random_tiled_layers, random_general_layers);
-register!(All: a_broadcast_gradient, the_gradient_is_the_derivative, results_repeat_bit_for_bit, bad_arguments);
-register!(CpuAndGpu: more_than_65535_batch_items, parameters_at_their_limits);
+register!(All: known_values, a_broadcast_gradient, the_gradient_is_the_derivative, bad_arguments);
+register!(CpuAndGpu: conventions, halves_are_summed_in_f32, f32_keeps_all_its_bits, only_the_results_take_memory);
 
 fn known_values(stream: &Stream) -> Result<()> {
     let run = |shape, a: &[f32], b: &[f32], layer: CostVolume, want: &[f64]| -> Result<()> {
@@ -63,147 +64,6 @@ fn known_values(stream: &Stream) -> Result<()> {
     )
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Data {
-    Clean,
-    /// With NaNs and infinities.
-    Spoiled,
-    /// With any strides.
-    Scattered,
-}
-
-fn place<const N: usize>(rng: &mut Rng, data: Data, shape: [usize; N]) -> Placement<N> {
-    if data == Data::Scattered { Placement::random(rng, shape) } else { Placement::dense(shape, 4) }
-}
-
-/// Compares both passes with the reference, and returns the volume and the two gradients.
-fn check(
-    stream: &Stream,
-    seed: u64,
-    shape: [usize; 4],
-    layer: CostVolume,
-    data: Data,
-) -> Result<[Vec<f32>; 3]> {
-    let (rng, volume_shape) = (&mut Rng::with_seed(seed), layer.output_shape(shape)?);
-    let (len, volume_len) = (shape.iter().product(), volume_shape.iter().product());
-    let mut values = [len, len, volume_len].map(|len| random(rng, len));
-    if data == Data::Spoiled {
-        values.iter_mut().for_each(|values| spoil(rng, values));
-    }
-    let [a, b, upstream] = &values;
-    let (on_a, on_b) =
-        (place(rng, data, shape).upload(stream, a)?, place(rng, data, shape).upload(stream, b)?);
-    let on_upstream = place(rng, data, volume_shape).upload(stream, upstream)?;
-    let mut volume = place(rng, data, volume_shape).upload(stream, &[])?;
-    let (mut of_a, mut of_b) = (
-        place(rng, data, shape).upload(stream, &[])?,
-        place(rng, data, shape).upload(stream, &[])?,
-    );
-
-    stream.cost_volume_into(on_a.view(), on_b.view(), &layer, volume.view_mut())?;
-    let (into_a, into_b) = (Some(of_a.view_mut()), Some(of_b.view_mut()));
-    stream.cost_volume_backward_into(
-        on_a.view(),
-        on_b.view(),
-        on_upstream.view(),
-        &layer,
-        into_a,
-        into_b,
-    )?;
-
-    let got = [volume.download(stream)?, of_a.download(stream)?, of_b.download(stream)?];
-    let (want_a, want_b) = reference::cost_volume_backward(a, b, upstream, shape, &layer)?;
-    let wanted = [
-        ("volume", reference::cost_volume(a, b, shape, &layer)?),
-        ("of a", want_a),
-        ("of b", want_b),
-    ];
-    // The kernel sizes here are at most 3 x 3.
-    let terms = 9 * shape[1].max(volume_shape[1] * volume_shape[2]);
-    for (got, (name, want)) in got.iter().zip(wanted) {
-        assert_close(got, &want, terms, (name, seed, shape, layer));
-    }
-    Ok(got)
-}
-
-fn edge_sizes(stream: &Stream) -> Result<()> {
-    let channels = [0, 1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 33].map(|c| [1, c, 5, 12]);
-    let heights = [0, 1, 3, 4, 5, 7, 8, 9, 17].map(|h| [2, 2, h, 16]);
-    let widths = [0, 1, 3, 4, 28, 31, 32, 33, 36, 68].map(|w| [1, 2, 6, w]);
-    for shape in channels.into_iter().chain(heights).chain(widths).chain([[0, 2, 4, 4]]) {
-        check(stream, 1, shape, CostVolume::new([9, 9]), Data::Clean)?;
-    }
-    Ok(())
-}
-
-fn windows_of_real_networks(stream: &Stream) -> Result<()> {
-    for layer in [
-        CostVolume::new([7, 7]),
-        CostVolume::new([9, 9]).scale(0.2),
-        CostVolume::new([21, 21]).step([2, 2]),
-        CostVolume::new([7, 7]).step([2, 2]).stride([2, 2]),
-        CostVolume::new([1, 48]).first_displacement([0, -47]),
-    ] {
-        for data in [Data::Clean, Data::Spoiled] {
-            check(stream, 2, [1, 5, 13, 44], layer, data)?;
-        }
-    }
-    Ok(())
-}
-
-fn random_tiled_layers(stream: &Stream) -> Result<()> {
-    for seed in 0..120 {
-        let rng = &mut Rng::with_seed(seed);
-        // Half of the cases allow 16-byte accesses.
-        let unit = if seed % 2 == 0 { 4 } else { 1 };
-        let shape = [
-            rng.usize(1..3),
-            rng.usize(1..20),
-            rng.usize(5..14),
-            unit * rng.usize(12 / unit..44 / unit),
-        ];
-        let (columns, step) =
-            if unit == 4 { (rng.usize(2..10), 1) } else { (rng.usize(2..13), rng.usize(1..4)) };
-        let mut layer = CostVolume::new([rng.usize(1..12), columns])
-            .step([rng.isize(1..3), step as isize])
-            .padding([rng.isize(-2..3), unit as isize * rng.isize(-1..2)])
-            .scale(rng.f64());
-        if rng.bool() {
-            layer = layer.first_displacement([rng.isize(-9..4), rng.isize(-9..4)]);
-        }
-        check(
-            stream,
-            seed,
-            shape,
-            layer,
-            [Data::Clean, Data::Spoiled, Data::Scattered][seed as usize % 3],
-        )?;
-    }
-    Ok(())
-}
-
-fn random_general_layers(stream: &Stream) -> Result<()> {
-    for seed in 0..120 {
-        let rng = &mut Rng::with_seed(seed);
-        let shape = [rng.usize(1..3), rng.usize(1..7), rng.usize(9..14), rng.usize(9..14)];
-        let mut pair = |end: usize| [rng.usize(1..end), rng.usize(1..end)];
-        let layer = CostVolume::new(pair(6))
-            .step(pair(4).map(|step| step as isize))
-            .kernel_size(pair(4))
-            .stride(pair(4))
-            .dilation(pair(4));
-        let layer = layer.padding([rng.isize(-1..5), rng.isize(-1..5)]).scale(-rng.f64());
-        check(
-            stream,
-            seed,
-            shape,
-            layer,
-            [Data::Clean, Data::Spoiled, Data::Scattered][seed as usize % 3],
-        )?;
-    }
-    Ok(())
-}
-
 /// The gradient of `volume.sum()` is one value with strides of zero.
 fn a_broadcast_gradient(stream: &Stream) -> Result<()> {
     let (rng, shape, layer) = (&mut Rng::with_seed(3), [2, 8, 16, 32], CostVolume::new([9, 9]));
@@ -250,40 +110,6 @@ fn the_gradient_is_the_derivative(stream: &Stream) -> Result<()> {
     Ok(())
 }
 
-fn results_repeat_bit_for_bit(stream: &Stream) -> Result<()> {
-    for layer in [CostVolume::new([9, 9]), CostVolume::new([5, 5])] {
-        let run = |data| check(stream, 5, [2, 9, 10, 36], layer, data);
-        assert!(
-            run(Data::Clean)? == run(Data::Clean)? && run(Data::Clean)? == run(Data::Scattered)?
-        );
-    }
-    Ok(())
-}
-
-fn more_than_65535_batch_items(stream: &Stream) -> Result<()> {
-    check(stream, 6, [66_000, 1, 3, 8], CostVolume::new([1, 7]), Data::Clean)?;
-    check(stream, 6, [66_000, 1, 2, 2], CostVolume::new([1, 2]).kernel_size([2, 1]), Data::Clean)
-        .map(drop)
-}
-
-fn parameters_at_their_limits(stream: &Stream) -> Result<()> {
-    const MAX: usize = 1 << 14;
-    check(stream, 7, [1 << 30, 1, 0, 0], CostVolume::new([99, 99]), Data::Clean)?;
-    let far = CostVolume::new([MAX, 1])
-        .step([MAX as isize; 2])
-        .stride([MAX, MAX])
-        .padding([MAX as isize; 2]);
-    check(stream, 7, [1, 1, 2, 2], far, Data::Clean)?;
-    check(
-        stream,
-        7,
-        [1, 1, 8, 32],
-        CostVolume::new([9, 9]).first_displacement([-(MAX as isize), MAX as isize]),
-        Data::Clean,
-    )
-    .map(drop)
-}
-
 fn bad_arguments(stream: &Stream) -> Result<()> {
     let (a, layer) = (stream.zeros::<f32, 4>([1, 2, 4, 4])?, CostVolume::new([3, 3]));
     let run = |layer: CostVolume| stream.cost_volume(&a, &a, &layer);
@@ -297,6 +123,8 @@ fn bad_arguments(stream: &Stream) -> Result<()> {
         run(layer.step([16385, 1])),
         "`step` is [16385, 1], but its size must lie in 1..=16384",
     );
+    assert_fails(run(layer.step([1, 0])), "`step` is [1, 0], but its size must lie in 1..=16384");
+    assert_fails(run(layer.scale(1e-60)), "`scale` is 1e-60, which f32 cannot represent");
     assert_fails(run(layer.scale(f64::NAN)), "`scale` is NaN, but must be finite");
     assert_fails(
         run(layer.padding([isize::MIN, 0])),
@@ -331,5 +159,69 @@ fn bad_arguments(stream: &Stream) -> Result<()> {
     );
     stream.cost_volume_backward_into(&a, &a, &upstream, &layer, None, Some(good.view_mut()))?;
     assert_eq!(stream.counters().launches, before + 1);
+    Ok(())
+}
+
+fn conventions(stream: &Stream) -> Result<()> {
+    let ones = stream.upload([1, 2, 3, 3], &[1.0f32; 18])?;
+    let mean = stream.cost_volume(&ones, &ones, &CostVolume::flownet(0, 3, 0, 1, 1)?)?;
+    assert_close(&stream.download(&mean)?, &[1.0], 1, "the mean of ones");
+
+    let shape = [2, 3, 20, 30];
+    for (layer, want) in [
+        (CostVolume::flownet(20, 1, 20, 1, 2)?, [2, 21, 21, 20, 30]),
+        (CostVolume::flownet(3, 3, 5, 2, 2)?, [2, 5, 5, 7, 12]),
+        (CostVolume::sampler([4, 7], [2, 1]).stride([2, 3]), [2, 4, 7, 10, 10]),
+        (CostVolume::mmcv(3, 2).padding([1, 1]), [2, 7, 7, 22, 32]),
+        (CostVolume::stereo(-3, 8), [2, 1, 12, 20, 30]),
+    ] {
+        assert_eq!(layer.output_shape(shape)?, want);
+    }
+    assert_eq!(CostVolume::mmcv(3, 2), CostVolume::new([7, 7]).step([2, 2]));
+    assert_fails(CostVolume::flownet(0, 2, 0, 1, 1), "`kernel_size` is 2, but must be odd");
+    assert_fails(CostVolume::flownet(0, 1, 4, 1, 0), "`stride2` is 0, but must lie in 1..=16384");
+
+    let left = stream.upload([1, 1, 1, 3], &[1.0, 2.0, 3.0])?;
+    let right = stream.upload([1, 1, 1, 3], &[10.0, 100.0, 1000.0])?;
+    let disparities = stream.cost_volume(&left, &right, &CostVolume::stereo(0, -2))?;
+    assert_eq!(
+        stream.download(&disparities)?,
+        [10.0, 200.0, 3000.0, 0.0, 20.0, 300.0, 0.0, 0.0, 30.0]
+    );
+    Ok(())
+}
+
+/// A sum of ones would stop at 2,048 in `f16`, and at 256 in `bf16`.
+fn halves_are_summed_in_f32(stream: &Stream) -> Result<()> {
+    const SHAPE: [usize; 4] = [1, 4096, 4, 32];
+    const LEN: usize = 4096 * 4 * 32;
+    let (a, b) =
+        (stream.upload(SHAPE, &vec![f16::ONE; LEN])?, stream.upload(SHAPE, &vec![bf16::ONE; LEN])?);
+    for window in [[1, 1], [3, 3], [1, 33]] {
+        let layer = CostVolume::new(window).first_displacement([0, 0]);
+        assert_eq!(stream.download(&stream.cost_volume(&a, &a, &layer)?)?[0].to_f32(), 4096.0);
+        assert_eq!(stream.download(&stream.cost_volume(&b, &b, &layer)?)?[0].to_f32(), 4096.0);
+    }
+    Ok(())
+}
+
+/// TF32 would round 2,077 to 2,076.
+fn f32_keeps_all_its_bits(stream: &Stream) -> Result<()> {
+    let shape = [1, 1, 8, 32];
+    let (a, b) = (stream.upload(shape, &[2077.0f32; 256])?, stream.upload(shape, &[1.0; 256])?);
+    let layer = CostVolume::new([9, 9]).first_displacement([0, 0]);
+    assert_eq!(stream.download(&stream.cost_volume(&a, &b, &layer)?)?[0], 2077.0);
+    Ok(())
+}
+
+fn only_the_results_take_memory(stream: &Stream) -> Result<()> {
+    let a = stream.zeros::<f32, 4>([2, 8, 16, 32])?;
+    let square = CostVolume::new([7, 7]);
+    for layer in [square, square.step([2, 2]).stride([2, 2]), square.kernel_size([3, 3])] {
+        let before = stream.counters();
+        stream.cost_volume_backward(&a, &a, &stream.cost_volume(&a, &a, &layer)?, &layer)?;
+        let after = stream.counters();
+        assert_eq!((after.allocations - before.allocations, after.copies), (3, before.copies));
+    }
     Ok(())
 }

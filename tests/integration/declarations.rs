@@ -3,7 +3,9 @@
 use anyhow::Result;
 use inbounds::{Kernel, Stream};
 use inbounds_kernels::abi::{Declaration, LaunchRecord};
-use inbounds_kernels::ops::cost_volume::general;
+use inbounds_kernels::ops::cost_volume::{
+    backward, backward_half, forward, forward_half, forward_small, general,
+};
 use inbounds_kernels::ops::{convolve, depth_mask, lag_products, read_at};
 use test_kernels::{faulty, sound};
 
@@ -29,6 +31,33 @@ const LIBRARY: &[&Declaration] = &[
     general::gradients_general_f16::DECLARATION,
     general::volume_general_bf16::DECLARATION,
     general::gradients_general_bf16::DECLARATION,
+    forward::volume_dense_f32::DECLARATION,
+    forward::volume_sparse_f32::DECLARATION,
+    forward::volume_row_f32::DECLARATION,
+    forward_small::volume_small_f32::DECLARATION,
+    backward::gradients_dense_f32::DECLARATION,
+    backward::gradients_small_f32::DECLARATION,
+    backward::gradients_narrow_f32::DECLARATION,
+    backward::gradients_sparse_f32::DECLARATION,
+    backward::gradients_row_f32::DECLARATION,
+    forward_half::volume_dense_f16::DECLARATION,
+    forward_half::volume_sparse_f16::DECLARATION,
+    forward_half::volume_row_f16::DECLARATION,
+    forward_small::volume_small_f16::DECLARATION,
+    backward_half::gradients_dense_f16::DECLARATION,
+    backward_half::gradients_small_f16::DECLARATION,
+    backward_half::gradients_narrow_f16::DECLARATION,
+    backward_half::gradients_sparse_f16::DECLARATION,
+    backward_half::gradients_row_f16::DECLARATION,
+    forward_half::volume_dense_bf16::DECLARATION,
+    forward_half::volume_sparse_bf16::DECLARATION,
+    forward_half::volume_row_bf16::DECLARATION,
+    forward_small::volume_small_bf16::DECLARATION,
+    backward_half::gradients_dense_bf16::DECLARATION,
+    backward_half::gradients_small_bf16::DECLARATION,
+    backward_half::gradients_narrow_bf16::DECLARATION,
+    backward_half::gradients_sparse_bf16::DECLARATION,
+    backward_half::gradients_row_bf16::DECLARATION,
 ];
 
 /// Between them, every kind of parameter that the library's kernels lack.

@@ -3,12 +3,14 @@
 #[macro_use]
 mod harness;
 mod support;
+mod tiles;
 
 mod arrays;
 mod checking;
 mod child;
 mod convolve;
 mod cost_volume;
+mod cost_volume_sweeps;
 mod declarations;
 mod depth_mask;
 mod driver;

@@ -2,11 +2,37 @@
 
 use anyhow::Result;
 use fastrand::Rng;
-use inbounds::{Array, Stream, View, ViewMut};
+use inbounds::{Array, Float, Stream, View, ViewMut, bf16, f16};
 use std::fmt::Debug;
 
 /// Fills outputs and the gaps around views. No test's right answer comes near it.
 pub const POISON: f32 = -3.0e30;
+
+pub trait Number: Float + Into<f64> + PartialEq + Debug {
+    /// The relative error of one rounding to this type.
+    const ROUNDING: f64;
+
+    fn nearest(value: f32) -> Self;
+}
+
+macro_rules! numbers {
+    ($($number:ty: $bits:literal, $nearest:path;)*) => {$(
+        impl Number for $number {
+            const ROUNDING: f64 = 1.0 / (1u64 << $bits) as f64;
+
+            fn nearest(value: f32) -> Self {
+                $nearest(value)
+            }
+        }
+    )*};
+}
+
+numbers! {
+    f32: 24, f32::from;
+    f64: 53, f64::from;
+    f16: 11, f16::from_f32;
+    bf16: 8, bf16::from_f32;
+}
 
 pub fn random(rng: &mut Rng, len: usize) -> Vec<f32> {
     (0..len).map(|_| 2.0 * rng.f32() - 1.0).collect()
@@ -25,12 +51,19 @@ pub fn spoil(rng: &mut Rng, values: &mut [f32]) {
 /// Each result is a sum of up to `terms` products of values in [-1, 1].
 #[track_caller]
 pub fn assert_close(got: &[f32], want: &[f64], terms: usize, case: impl Debug) {
+    assert_close_as(got, want, terms, case);
+}
+
+/// The halves are summed in `f32`, and rounded once.
+#[track_caller]
+pub fn assert_close_as<T: Number>(got: &[T], want: &[f64], terms: usize, case: impl Debug) {
     assert_eq!(got.len(), want.len(), "lengths differ for {case:?}");
-    let tolerance = 2.0 * f64::from(f32::EPSILON) * terms.max(1) as f64;
+    let of_sum = 4.0 * T::ROUNDING.min(f32::ROUNDING) * terms.max(1) as f64;
+    let last_rounding = if size_of::<T>() == 2 { T::ROUNDING } else { 0.0 };
     for (i, (&got, &want)) in got.iter().zip(want).enumerate() {
-        let got = f64::from(got);
-        let agrees =
-            (got - want).abs() <= tolerance || got == want || (got.is_nan() && want.is_nan());
+        let (got, tolerance): (f64, _) = (got.into(), of_sum + last_rounding * want.abs());
+        let is_near = want.is_finite() && (got - want).abs() <= tolerance;
+        let agrees = is_near || got == want || (got.is_nan() && want.is_nan());
         assert!(agrees, "at {i}: {got}, expected {want}, for {case:?}");
     }
 }
@@ -55,6 +88,17 @@ impl<const N: usize> Placement<N> {
         let strides =
             std::array::from_fn(|axis| shape[axis + 1..].iter().product::<usize>() as isize);
         Self { offset, shape, strides, capacity: offset + shape.iter().product::<usize>() + 8 }
+    }
+
+    /// Like [`dense`](Self::dense), with the last two axes right after the first in memory.
+    pub fn channels_last(shape: [usize; N], offset: usize) -> Self {
+        let span = |axes: &[usize]| axes.iter().product::<usize>() as isize;
+        let strides = std::array::from_fn(|axis| match axis {
+            0 => span(&shape[1..]),
+            _ if axis < N - 2 => span(&shape[axis + 1..N - 2]),
+            _ => span(&shape[axis + 1..]) * span(&shape[1..N - 2]),
+        });
+        Self { strides, ..Self::dense(shape, offset) }
     }
 
     /// Dense half of the time. Otherwise axes may be permuted, reversed and spaced out.
@@ -91,38 +135,48 @@ impl<const N: usize> Placement<N> {
 
     /// Row-major `values` in this place, and poison everywhere else. An output needs no values.
     pub fn upload(self, stream: &Stream, values: &[f32]) -> Result<Placed<N>> {
-        let mut all = vec![POISON; self.capacity];
+        self.upload_as(stream, values)
+    }
+
+    pub fn upload_as<T: Number>(self, stream: &Stream, values: &[T]) -> Result<Placed<N, T>> {
+        let mut all = vec![T::nearest(POISON); self.capacity];
         self.positions().zip(values).for_each(|(position, &value)| all[position] = value);
         Ok(Placed { place: self, array: stream.upload([self.capacity], &all)? })
     }
 }
 
-pub struct Placed<const N: usize> {
+pub struct Placed<const N: usize, T = f32> {
     place: Placement<N>,
-    array: Array<f32, 1>,
+    array: Array<T, 1>,
 }
 
-impl<const N: usize> Placed<N> {
-    pub fn view(&self) -> View<'_, f32, N> {
+impl<const N: usize, T: Number> Placed<N, T> {
+    pub fn view(&self) -> View<'_, T, N> {
         self.array.strided(self.place.offset, self.place.shape, self.place.strides).unwrap()
     }
 
-    pub fn view_mut(&mut self) -> ViewMut<'_, f32, N> {
+    pub fn view_mut(&mut self) -> ViewMut<'_, T, N> {
         self.array.strided_mut(self.place.offset, self.place.shape, self.place.strides).unwrap()
     }
 
     /// The view's elements, after checking that nothing around them was written.
-    pub fn download(&self, stream: &Stream) -> Result<Vec<f32>> {
+    pub fn download(&self, stream: &Stream) -> Result<Vec<T>> {
         let mut all = stream.download(&self.array)?;
         let values = self
             .place
             .positions()
-            .map(|position| std::mem::replace(&mut all[position], POISON))
+            .map(|position| std::mem::replace(&mut all[position], T::nearest(POISON)))
             .collect();
-        assert!(all.iter().all(|&value| value == POISON), "wrote outside {:?}", self.place);
+        assert!(
+            all.iter().all(|&value| value == T::nearest(POISON)),
+            "wrote outside {:?}",
+            self.place
+        );
         Ok(values)
     }
+}
 
+impl<const N: usize> Placed<N> {
     /// Makes an array that a fault has spoiled readable, by a launch that "replaces" it with itself.
     pub fn accept_contents(&mut self, stream: &Stream) -> Result<()> {
         Ok(stream.launch(test_kernels::sound::leave, 1, (&mut self.array,))?)

@@ -113,7 +113,7 @@ pub unsafe fn enter<K: Kernel>(launch: LaunchRecord, slots: &Slots<K>) {
     // refuses code with calls, so each jump stays within this entry.
     unsafe {
         asm!(
-            "// inbounds-entry {threads} {min_blocks} {signature}",
+            "// inbounds-entry {threads} {min_blocks} {shared_bytes} {signature}",
             ".reg .b32 %fault_site, %fault_word;",
             ".reg .b64 %fault_index, %fault_len, %fault_record, %fault_ticket, %fault_kernel;",
             ".reg .pred %fault_is_later;",
@@ -141,6 +141,7 @@ pub unsafe fn enter<K: Kernel>(launch: LaunchRecord, slots: &Slots<K>) {
             kernel = in(reg64) launch.kernel,
             threads = const K::DECLARATION.threads,
             min_blocks = const K::DECLARATION.min_blocks,
+            shared_bytes = const K::DECLARATION.shared_bytes,
             signature = const K::DECLARATION.signature,
             claimed_at = const offset_of!(FaultRecord, claimed),
             site_at = const offset_of!(FaultRecord, site),

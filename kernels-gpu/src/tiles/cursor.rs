@@ -30,13 +30,8 @@ impl<const N: usize> Pattern<N> {
     }
 
     /// The number of places.
-    pub const fn len(&self) -> usize {
+    pub const fn places(&self) -> usize {
         self.counts[0] as usize * self.counts[1] as usize * self.counts[2] as usize
-    }
-
-    /// Whether there are no places.
-    pub const fn is_empty(&self) -> bool {
-        self.len() == 0
     }
 
     /// Differs for any two patterns.

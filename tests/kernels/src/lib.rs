@@ -6,6 +6,7 @@
 pub mod faulty;
 pub mod racy;
 pub mod sound;
+pub mod tiled;
 
 inbounds_kernels::embed_ptx!();
 

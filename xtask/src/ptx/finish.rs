@@ -15,6 +15,9 @@ const PANIC: &str =
 /// Comes before each way out of a kernel that copies, whose shared memory another block then gets.
 const DRAIN: &str = "\t// sm_80: cp.async.wait_all;";
 
+/// Of a multiprocessor.
+const SM_75_SHARED_BYTES: usize = 64 << 10;
+
 pub fn finish(compiled: &str) -> Result<String> {
     let opens_function = Regex::new(r"^(\.visible |\.extern |\.weak )?\.(entry|func)\b")?;
     let mut preamble = String::new();
@@ -62,15 +65,18 @@ fn section(name: &str, entry: &str) -> Result<String> {
             &call[1]
         );
     }
-    let note = Regex::new(r"\t// inbounds-entry (\d+) (\d+) (\d+)\n")?;
-    let (_, [threads, min_blocks, signature]) = note
+    let note = Regex::new(r"\t// inbounds-entry (\d+) (\d+) (\d+) (\d+)\n")?;
+    let (_, [threads, min_blocks, shared_bytes, signature]) = note
         .captures(entry)
         .with_context(|| format!("entry `{name}` does not come from #[kernel]"))?
         .extract();
     // rustc has no attribute for launch bounds.
     let mut bounds = format!("\n.reqntid {threads}, 1, 1");
     if min_blocks != "0" {
-        bounds += &format!("\n.minnctapersm {min_blocks}");
+        // To save registers for blocks that shared memory has no room for would only cause spills.
+        let room = SM_75_SHARED_BYTES / shared_bytes.parse::<usize>()?.max(1);
+        let older = room.min(min_blocks.parse()?);
+        bounds += &format!("\n.minnctapersm {older} // sm_80: .minnctapersm {min_blocks}");
     }
     if entry.contains("// inbounds-rolled") {
         bounds += "\n.pragma \"nounroll\";";
@@ -95,7 +101,7 @@ mod tests {
     fn entry(body: &str) -> String {
         format!(
             ".version 7.0\n.visible .func helper()\n{{\n\ttrap;\n}}\n.visible .entry k(\n\t.param .u64 p\n)\n\
-             {{\n\t// inbounds-entry 128 3 77\n$L__BB12_1:\n\t{body}\n}}\n"
+             {{\n\t// inbounds-entry 128 3 30000 77\n$L__BB12_1:\n\t{body}\n}}\n"
         )
     }
 
@@ -103,7 +109,9 @@ mod tests {
     fn a_trap_becomes_a_fault_and_bounds_are_added() {
         let ptx = finish(&entry("trap;")).unwrap();
         assert!(ptx.contains("// kernel k 77\n.visible .entry k("));
-        assert!(ptx.contains(")\n.reqntid 128, 1, 1\n.minnctapersm 3\n{"));
+        assert!(
+            ptx.contains(")\n.reqntid 128, 1, 1\n.minnctapersm 2 // sm_80: .minnctapersm 3\n{")
+        );
         assert!(ptx.contains("bra $L__fault;") && ptx.contains("$L__BB_1:"));
         assert!(!ptx.contains("trap") && !ptx.contains("helper"));
     }

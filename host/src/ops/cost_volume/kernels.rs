@@ -80,9 +80,6 @@ floats! {
             Sparse forward::volume_sparse_f32, forward::SPARSE.footprint;
             Row forward::volume_row_f32, forward::ROW.footprint;
         => gradients_general_f32:
-            X1 backward::gradients_x1, backward::X1.footprint;
-            X2 backward::gradients_x2, backward::X2.footprint;
-            X3 backward::gradients_x3, backward::X3.footprint;
             Dense backward::gradients_dense_f32, backward::DENSE.footprint;
             Small backward::gradients_small_f32, backward::SMALL.footprint;
             Narrow backward::gradients_narrow_f32, backward::NARROW.footprint;
@@ -96,10 +93,8 @@ floats! {
             Sparse forward_half::volume_sparse_f16, forward_half::SPARSE.footprint;
             Row forward_half::volume_row_f16, forward_half::ROW.footprint;
         => gradients_general_f16:
-            X1 backward_half::gradients_x1_f16, backward_half::X1.footprint;
-            X2 backward_half::gradients_x2_f16, backward_half::X2.footprint;
             Dense backward_half::gradients_dense_f16, backward_half::DENSE.footprint;
-            Small backward_half::gradients_narrow_f16, backward_half::NARROW.footprint;
+            Small backward_half::gradients_small_f16, backward_half::SMALL.footprint;
             Narrow backward_half::gradients_narrow_f16, backward_half::NARROW.footprint;
             Sparse backward_half::gradients_sparse_f16, backward_half::SPARSE.footprint;
             Row backward_half::gradients_row_f16, backward_half::ROW.footprint;
@@ -112,7 +107,7 @@ floats! {
             Row forward_half::volume_row_bf16, forward_half::ROW.footprint;
         => gradients_general_bf16:
             Dense backward_half::gradients_dense_bf16, backward_half::DENSE.footprint;
-            Small backward_half::gradients_narrow_bf16, backward_half::NARROW.footprint;
+            Small backward_half::gradients_small_bf16, backward_half::SMALL.footprint;
             Narrow backward_half::gradients_narrow_bf16, backward_half::NARROW.footprint;
             Sparse backward_half::gradients_sparse_bf16, backward_half::SPARSE.footprint;
             Row backward_half::gradients_row_bf16, backward_half::ROW.footprint;

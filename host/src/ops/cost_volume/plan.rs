@@ -1,7 +1,7 @@
 //! The kernel and the tiles for a pass of the correlation layer.
 //!
 //! The choice, and so the order of each sum, depends on the shapes, the parameters and the type. It
-//! does not depend on the strides or on the size of the device.
+//! does not depend on the size of the device, or on strides below 2 GiB.
 
 use super::lattice::{Lattice, unstrided};
 use crate::launch::block_count;
@@ -40,12 +40,6 @@ pub enum Family {
     Sparse,
     /// One long row.
     Row,
-    X1,
-    X2,
-    X3,
-    X4,
-    X5,
-    X6,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -160,15 +154,7 @@ impl Problem {
             let (tiling, blocks) = self.cover(pass, layer, (self.footprint)(pass, family)?)?;
             Some((Variant::Tiled(family, tiling), blocks))
         };
-        let forced = {
-            use Family::*;
-            let k = ((layer.scale - 1.0) * 1e9).round();
-            (1.0..=10.0)
-                .contains(&k)
-                .then(|| [X1, X2, X3, X4, X5, X6, Dense, Small, Sparse, Row][k as usize - 1])
-        };
         let (variant, blocks) = match (rows, columns) {
-            _ if forced.is_some() => cover(forced?)?,
             (..=2, 10..) => cover(Family::Row)?,
             (_, 10..) if layer.x.step % 2 == 0 => cover(Family::Sparse)?,
             _ if pass == Pass::Backward && channels <= 16 => cover(Family::Narrow)?,
@@ -240,5 +226,51 @@ impl Problem {
             leads,
         };
         Some((tiling, block_count(&[batch, tiles[0], tiles[1], per_tile]).ok()?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `None` stands for the general kernel.
+    fn families<T: Float>(image: Layout<4>, layer: CostVolume) -> [Option<Family>; 2] {
+        let volume = Layout::contiguous(layer.output_shape(image.shape).unwrap());
+        let problem = Problem::new::<T>(Device::cpu(), (image, &[]), volume, &layer).unwrap();
+        [problem.forward(), problem.backward(2)].map(|plan| match plan.unwrap().variant {
+            Variant::General(_) => None,
+            Variant::Tiled(family, _) => Some(family),
+        })
+    }
+
+    /// The integration test `every_kernel` relies on these.
+    #[test]
+    fn the_kernel_follows_the_window_and_the_size() {
+        use Family::*;
+        let square = CostVolume::new([9, 9]);
+        for (shape, layer, want) in [
+            ([1, 12, 9, 36], square, [Dense, Narrow]),
+            ([1, 36, 6, 20], square, [Small, Small]),
+            ([64, 20, 5, 12], square, [Dense, Dense]),
+            ([1, 20, 11, 40], CostVolume::mmcv(10, 2), [Sparse, Sparse]),
+            ([1, 20, 5, 72], CostVolume::stereo(0, -99), [Row, Row]),
+            ([1, 12, 13, 44], CostVolume::flownet(6, 1, 6, 2, 2).unwrap(), [Dense, Narrow]),
+        ] {
+            let image = Layout::contiguous(shape);
+            assert_eq!(families::<f32>(image, layer), want.map(Some), "{shape:?}");
+            assert_eq!(families::<crate::f16>(image, layer), want.map(Some), "{shape:?}");
+            assert_eq!(families::<f64>(image, layer), [None; 2]);
+        }
+    }
+
+    #[test]
+    fn other_layers_take_the_general_kernel() {
+        let (image, square) = (Layout::contiguous([2, 8, 48, 64]), CostVolume::new([9, 9]));
+        for layer in [square.stride([2, 1]), square.kernel_size([1, 3]), square.step([100, 100])] {
+            assert_eq!(families::<f32>(image, layer), [None; 2]);
+        }
+        let spread =
+            |stride| families::<f32>(Layout { strides: [0, stride, 64, 1], ..image }, square);
+        assert!(spread((1 << 29) - 1)[0].is_some() && spread(1 << 29) == [None; 2]);
     }
 }

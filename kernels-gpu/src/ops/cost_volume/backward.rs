@@ -81,13 +81,13 @@ impl Design {
         }
     }
 
-    /// A stage holds the partners and then the weights.
     const fn partners_len(&self) -> usize {
         self.footprint.channels * self.plane
     }
 
+    /// A stage holds the weights and then the partners.
     const fn weights_len(&self) -> usize {
-        self.weights.len().div_ceil(4)
+        self.footprint.window_columns() * self.weight_plane
     }
 
     const fn shared_len(&self) -> usize {
@@ -146,12 +146,6 @@ kernels! {
     NARROW, gradients_narrow_f32, 12: [1, 8], ([4, 32], 8), [2, 4], 9, 2;
     /// For 21 x 21 at step 2.
     SPARSE, gradients_sparse_f32, 3: [2, 20], ([4, 32], 64), [2, 8], 7, 2;
-    /// x
-    X1, gradients_x1, 12: [1, 8], ([4, 16], 32), [2, 8], 5, 2;
-    /// x
-    X2, gradients_x2, 4: [1, 8], ([4, 32], 32), [2, 4], 5, 3;
-    /// x
-    X3, gradients_x3, 6: [1, 8], ([4, 16], 64), [2, 8], 5, 3;
     /// For one long row.
     ROW, gradients_row_f32, 4: [1, 32], ([1, 64], 32), [1, 4], 11, 2;
 }
@@ -174,7 +168,7 @@ fn backward<
     let buffer = |index: usize| {
         let (partners, weights) = (design.partners_len(), design.weights_len());
         let stage = cells.part(index * (partners + weights), partners + weights);
-        [stage.part(0, partners), stage.part(partners, weights)]
+        [stage.part(weights, partners), stage]
     };
 
     let mut sums = block.per_thread([[[0.0; 4]; OWN_ROWS]; OWN_CHANNELS]);
@@ -204,8 +198,8 @@ fn backward<
                         design.weights.load::<_, 1>(
                             thread,
                             (tile, of_weights),
-                            (first, later),
-                            |_| weights.split(),
+                            [first, later],
+                            |_| weights,
                         );
                         design.partners.load(
                             thread,

@@ -97,16 +97,14 @@ impl Design {
 
 /// For 9 x 9.
 pub const DENSE: Design = Design::new([1, 1], ([4, 32], 32), 32, 2);
-/// For 9 x 9 with few channels or pixels.
-pub const NARROW: Design = Design::new([1, 1], ([4, 32], 16), 16, 4);
+/// For 9 x 9 with few pixels.
+pub const SMALL: Design = Design::new([1, 1], ([4, 16], 32), 16, 4);
+/// For 9 x 9 with few channels.
+pub const NARROW: Design = Design::new([1, 1], ([4, 32], 16), 16, 2);
 /// For 21 x 21 at step 2.
 pub const SPARSE: Design = Design::new([2, 3], ([4, 32], 128), 128, 1);
 /// For one long row.
 pub const ROW: Design = Design::new([1, 3], ([1, 64], 32), 32, 1);
-/// x
-pub const X1: Design = Design::new([1, 1], ([4, 32], 16), 16, 2);
-/// x
-pub const X2: Design = Design::new([1, 1], ([4, 32], 16), 16, 3);
 
 macro_rules! kernels {
     ($($name:ident: $half:ty, $design:ident, $blocks:literal;)*) => {$(
@@ -132,13 +130,13 @@ macro_rules! kernels {
 
 kernels! {
     gradients_dense_f16: f16, DENSE, 5;
-    gradients_narrow_f16: f16, NARROW, 4;
+    gradients_small_f16: f16, SMALL, 4;
+    gradients_narrow_f16: f16, NARROW, 7;
     gradients_sparse_f16: f16, SPARSE, 2;
     gradients_row_f16: f16, ROW, 3;
-    gradients_x1_f16: f16, X1, 7;
-    gradients_x2_f16: f16, X2, 5;
     gradients_dense_bf16: bf16, DENSE, 5;
-    gradients_narrow_bf16: bf16, NARROW, 4;
+    gradients_small_bf16: bf16, SMALL, 4;
+    gradients_narrow_bf16: bf16, NARROW, 7;
     gradients_sparse_bf16: bf16, SPARSE, 2;
     gradients_row_bf16: bf16, ROW, 3;
 }
@@ -198,13 +196,16 @@ fn backward<T: Half, const THREADS: usize, const GROUPS: usize, const ROWS: usiz
                     }
                     let band = |row: usize| {
                         cells
-                            .part(row * design.bands_len(), design.weights.len().div_ceil(8))
+                            .part(
+                                row * design.bands_len(),
+                                design.shared_len() - row * design.bands_len(),
+                            )
                             .split()
                     };
                     design.weights.load::<T, ROWS>(
                         thread,
                         (tile, of_weights),
-                        (first, later),
+                        [first, later],
                         band,
                     );
                 },

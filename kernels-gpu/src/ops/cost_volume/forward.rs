@@ -249,11 +249,11 @@ fn sum_channels<const OWN_ROWS: usize, const OWN_COLUMNS: usize>(
                         cells.part(a_start, design.stage_len() - a_start),
                     );
                 }
-                if round.sums & has_work {
-                    accumulate(thread, design, buffer(round.source), *starts, sums);
-                }
                 if round.sums & design.has_ends {
                     accumulate_ends(thread, design, buffer(round.source), ends);
+                }
+                if round.sums & has_work {
+                    accumulate(thread, design, buffer(round.source), *starts, sums);
                 }
             },
         );

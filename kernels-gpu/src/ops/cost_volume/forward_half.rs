@@ -200,7 +200,9 @@ fn sum_channels<T: Half, const LINES: usize, const RUNS: usize, const IS_PACKED:
 where
     Quad<T>: Element,
 {
-    let (images, buffers) = (design.images, design.buffers[usize::from(IS_PACKED)]);
+    // Single values are not copied in the background, so more buffers would gain them nothing.
+    let buffers = if in_quads { design.buffers[usize::from(IS_PACKED)] } else { 2 };
+    let images = design.images;
     let buffer =
         |index: usize| cells.part(index * images.len::<IS_PACKED>(), images.len::<IS_PACKED>());
     let [a, b] = tile.regions();

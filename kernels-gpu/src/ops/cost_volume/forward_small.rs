@@ -1,10 +1,10 @@
 //! The forward pass for maps that are too small to fill the chip with tiles.
 //!
-//! Latency is the limit. A block takes few results and asks for 128 channels at once, and 16 threads
+//! Latency is the limit. A block takes few results and asks for 128 channels at once, and 32 threads
 //! sum a slice of the channels each.
 
 use super::Layer;
-use super::staging::banked;
+use super::staging::{banked, larger};
 use super::tiling::{Footprint, Tiling};
 use super::volume_tile::{Line, VolumeTile};
 use crate::float::Float;
@@ -28,7 +28,7 @@ pub const CHANNELS: usize = 128;
 const QUADS: usize = 4;
 const ROWS: usize = 3;
 const COLUMNS: usize = 9;
-const SLICES: usize = 16;
+const SLICES: usize = 32;
 /// Quads of pixels and rows of the window.
 const OWNERS: usize = QUADS * ROWS;
 const THREADS: usize = OWNERS * SLICES;
@@ -51,7 +51,7 @@ macro_rules! kernels {
             volume: OutputGrids<$float, 4>,
             layer: Layer,
             tiling: Tiling,
-            cells: Shared<Quad, { CHANNELS * PLANE }>,
+            cells: Shared<Quad, { larger(CHANNELS * PLANE, COLUMNS * OWNERS * PARTIAL_PITCH) }>,
         ) {
             let tile = VolumeTile::new(block.index(), ([a, b], volume), (layer, tiling), &FOOTPRINT);
             forward(block, &tile, cells.span());

@@ -12,6 +12,9 @@ pub const COLUMNS: usize = 2;
 /// Whichever of planes and columns lie side by side, neighbouring threads take this many.
 const SIDE_BY_SIDE: usize = 8;
 
+/// Two-byte elements pass through registers. A thread asks for this many before it waits for the first.
+const IN_FLIGHT: usize = 15;
+
 /// Where a box lies in an image.
 #[derive(Clone, Copy)]
 pub struct Region<'k, T, A> {
@@ -136,8 +139,25 @@ impl Cover {
     ) {
         if thread.index() < self.thread_count() {
             let (layout, mut held) = (self.layout(), [T::zeroed(); MOST_HELD]);
-            layout.request(thread, (share, shift), (|_| true, |_| true), cells, &mut held);
-            layout.deliver(thread, share, |_| true, cells, &held);
+            let (own, len) = (layout.part(share.first, cells), self.pattern.places());
+            let batch = len.div_ceil(len.div_ceil(IN_FLIGHT));
+            share.cursor.each(
+                &self.pattern,
+                shift,
+                #[inline(always)]
+                |index, place| {
+                    if size_of::<T>() >= 4 {
+                        return own.copy(thread, layout.cell(index), place);
+                    }
+                    let count = layout.number(index) + 1;
+                    held[count - 1] = place.read_or_zero();
+                    if count.is_multiple_of(batch) || count == len {
+                        for number in (count - 1) / batch * batch..count {
+                            own.write(thread, layout.cell(layout.index(number)), held[number]);
+                        }
+                    }
+                },
+            );
         }
     }
 
@@ -178,6 +198,12 @@ impl<const N: usize> Layout<N> {
     }
 
     #[inline(always)]
+    fn index(&self, number: usize) -> [usize; 3] {
+        let [_, middle, inner] = self.pattern.counts.map(usize::from);
+        [number / inner / middle, number / inner % middle, number % inner]
+    }
+
+    #[inline(always)]
     fn part<'k, T: Element>(&self, first: u32, cells: Span<'k, T>) -> Span<'k, T> {
         cells.part(first, self.cell(self.pattern.counts.map(|count| usize::from(count) - 1)) + 1)
     }
@@ -215,9 +241,8 @@ impl<const N: usize> Layout<N> {
         cells: Span<T>,
         held: &[T; MOST_HELD],
     ) {
-        let [_, middle, inner] = self.pattern.counts.map(usize::from);
-        for number in 0..if size_of::<T>() < 4 { self.pattern.len() } else { 0 } {
-            let index = [number / inner / middle, number / inner % middle, number % inner];
+        for number in 0..if size_of::<T>() < 4 { self.pattern.places() } else { 0 } {
+            let index = self.index(number);
             self.part(share.first, cells).write_if(
                 thread,
                 self.cell(index),

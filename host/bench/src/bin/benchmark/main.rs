@@ -43,19 +43,6 @@ fn main() -> Result<()> {
         options.only.is_empty()
             || options.only.iter().any(|part| format!("{};", w.name).contains(part))
     });
-    for (part, hacks) in options.only.iter().filter_map(|p| p.split_once('@')) {
-        // HACK
-        for w in workloads::standard().into_iter().filter(|w| format!("{};", w.name).contains(part))
-        {
-            let workloads::Job::CostVolume(layer) = w.job else { continue };
-            for h in hacks.bytes() {
-                workloads.push(workloads::Workload {
-                    name: format!("{} @{}", w.name, h as char),
-                    job: workloads::Job::CostVolume(workloads::Layer { hack: h - b'0', ..layer }),
-                });
-            }
-        }
-    } // HACK
     ensure!(!workloads.is_empty(), "no workload's name contains any of {:?}", options.only);
     if options.list {
         println!("{}", serde_json::to_string(&workloads)?);

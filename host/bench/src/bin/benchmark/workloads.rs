@@ -34,7 +34,6 @@ pub struct Layer {
     pub is_channels_last: bool,
     pub is_backward: bool,
     /// Which of them peers.py times: `all`, `sampler` or `none`.
-    pub hack: u8,
     pub peers: &'static str,
 }
 
@@ -62,7 +61,6 @@ impl Layer {
             dtype: Dtype::F32,
             is_channels_last: false,
             is_backward: false,
-            hack: 0,
             peers: "none",
         }
     }
@@ -71,7 +69,6 @@ impl Layer {
         CostVolume::new(self.window)
             .first_displacement(self.first)
             .step(self.step)
-            .scale(1.0 + f64::from(self.hack) * 1e-9)
             .kernel_size([self.kernel_size; 2])
             .stride([self.stride; 2])
             .padding([self.padding; 2])
