@@ -150,7 +150,7 @@ kernels! {
     ROW, gradients_row_f32, 4: [1, 32], ([1, 64], 32), [1, 4], 11, 2;
 }
 
-/// A thread holds the weights of `HELD` columns of the window at once.
+/// A thread holds the weights of `HELD` columns of the window at once, which is at least a third.
 #[inline(always)]
 fn backward<
     const THREADS: usize,
@@ -260,42 +260,50 @@ fn accumulate<const OWN_ROWS: usize, const OWN_CHANNELS: usize, const HELD: usiz
     totals: &mut [[Quad; OWN_ROWS]; OWN_CHANNELS],
 ) {
     let step = design.footprint.step;
-    let (last, reach) = (design.footprint.window_pitch, |v: usize| (3 + step * v) / 4);
+    let (last, reach) = (design.footprint.window_pitch, |v: usize| (step * v).div_ceil(4));
     let weight_slot = |v: usize, row: usize| v * design.weight_plane + row * design.weight_row;
     let weights = weights
         .part(weight_slot(0, row) + quad, weight_slot(last, (OWN_ROWS - 1) * design.row_gap) + 1);
     let span = own_channel(OWN_CHANNELS - 1) * design.plane + reach(last) + 1;
     let partners = partners.part(channel * design.plane + quad, span);
+    assert!(3 * HELD > last);
     let mut sums = *totals;
-    for chunk in 0..(last + 1).div_ceil(HELD) {
-        let first = chunk * HELD;
-        let held: [[Quad; OWN_ROWS]; HELD] = from_fn(|k| {
-            from_fn(|row| match rows.contains(&row) && first + k <= last {
-                true => weights.read(thread, weight_slot(first + k, row * design.row_gap)),
-                false => [0.0; 4],
-            })
-        });
-        for c in 0..OWN_CHANNELS {
-            let read = |quad: usize| partners.read(thread, own_channel(c) * design.plane + quad);
-            let mut line = [[0.0; 4]; MAX_REACH];
-            line[step * first / 4] = read(step * first / 4);
-            for k in 0..HELD {
-                let v = first + k;
-                if v > last {
-                    continue;
-                }
-                // Each quad is read at its first use, so that it holds no registers before.
-                if reach(v) > if k == 0 { step * first / 4 } else { reach(v - 1) } {
-                    line[reach(v)] = read(reach(v));
-                }
+    for_each_of_three(
+        #[inline(always)]
+        |chunk| {
+            let (first, count) = (chunk * HELD, (last + 1).saturating_sub(chunk * HELD).min(HELD));
+            if count == 0 {
+                return;
+            }
+            let mut held = [[[0.0; 4]; OWN_ROWS]; HELD];
+            for k in 0..count {
                 for row in rows.clone() {
-                    for i in 0..4 {
-                        let partner = line.as_flattened()[i + step * v];
-                        sums[c][row][i] = fma(held[k][row][i], partner, sums[c][row][i]);
+                    held[k][row] =
+                        weights.read(thread, weight_slot(first + k, row * design.row_gap));
+                }
+            }
+            for c in 0..OWN_CHANNELS {
+                let mut line = [[0.0; 4]; MAX_REACH];
+                for quad in step * first / 4..reach(first + count - 1) + 1 {
+                    line[quad] = partners.read(thread, own_channel(c) * design.plane + quad);
+                }
+                for k in 0..count {
+                    let partners: Quad = from_fn(|i| line.as_flattened()[i + step * (first + k)]);
+                    for row in rows.clone() {
+                        sums[c][row] =
+                            from_fn(|i| fma(held[k][row][i], partners[i], sums[c][row][i]));
                     }
                 }
             }
-        }
-    }
+        },
+    );
     *totals = sums;
+}
+
+/// A loop that is unrolled on the CPU too, where its arrays would otherwise stay in memory.
+#[inline(always)]
+fn for_each_of_three(mut body: impl FnMut(usize)) {
+    body(0);
+    body(1);
+    body(2);
 }

@@ -270,7 +270,7 @@ fn accumulate<const OWN_ROWS: usize, const OWN_COLUMNS: usize>(
     totals: &mut [[Quad; OWN_COLUMNS]; OWN_ROWS],
 ) {
     let (step, last_plane) = (design.footprint.step, (CHANNELS - 1) * design.plane);
-    let reach = |v: usize| (3 + step * v) / 4;
+    let reach = |v: usize| (step * v).div_ceil(4);
     let a_quads = stage.part(a_start, last_plane + (OWN_ROWS - 1) * A_PITCH + 1);
     let b_quads = stage.part(b_start, last_plane + reach(OWN_COLUMNS - 1) + 1);
     let mut sums = *totals;

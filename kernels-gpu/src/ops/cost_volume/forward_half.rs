@@ -57,13 +57,16 @@ impl Design {
         let images =
             HalfImages { channels: CHANNELS, pixels: halo[0] * halo[1] + TILE[0] * TILE[1] };
         let columns = footprint.window_columns();
+        let in_flight = if window_rows * runs < 12 { 16 } else { 6 };
         Self {
             footprint,
             halo_rows: halo[0],
             runs,
             images,
-            a: images.rows(THREADS, halo[0] * halo[1], TILE, ALONG_CHANNELS),
-            b: images.rows(THREADS, 0, halo, ALONG_CHANNELS),
+            a: images
+                .rows(THREADS, halo[0] * halo[1], TILE, ALONG_CHANNELS)
+                .with_in_flight(in_flight),
+            b: images.rows(THREADS, 0, halo, ALONG_CHANNELS).with_in_flight(in_flight),
             buffers,
             results: Lines {
                 threads: THREADS,

@@ -23,6 +23,11 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// See [`Planar::with_in_flight`].
+    pub const fn with_in_flight(self, in_flight: usize) -> Self {
+        Self { planar: self.planar.with_in_flight(in_flight), ..self }
+    }
+
     /// The region has quads along its channels if `is_packed`, else along its columns if `in_quads`.
     #[inline(always)]
     pub fn share<'k, T: Half>(

@@ -12,9 +12,6 @@ pub const COLUMNS: usize = 2;
 /// Whichever of planes and columns lie side by side, neighbouring threads take this many.
 const SIDE_BY_SIDE: usize = 8;
 
-/// Two-byte elements pass through registers. A thread asks for this many before it waits for the first.
-const IN_FLIGHT: usize = 15;
-
 /// Where a box lies in an image.
 #[derive(Clone, Copy)]
 pub struct Region<'k, T, A> {
@@ -57,6 +54,8 @@ pub struct Cover {
     threads: [usize; 3],
     pitches: [usize; 3],
     pattern: Pattern<3>,
+    /// Two-byte elements pass through registers. A thread asks for this many before it needs the first.
+    in_flight: usize,
 }
 
 /// One thread's part of a box.
@@ -94,7 +93,7 @@ impl Cover {
         let counts =
             [(shape[0] / best[0]) as u8, (shape[1] / best[1]) as u8, (shape[2] / best[2]) as u8];
         let moves = [[true, false, false], [false, true, false], [false, false, true]];
-        Self { threads: best, pitches, pattern: Pattern { counts, moves, live } }
+        Self { threads: best, pitches, pattern: Pattern { counts, moves, live }, in_flight: 16 }
     }
 
     const fn thread_count(&self) -> usize {
@@ -140,7 +139,7 @@ impl Cover {
         if thread.index() < self.thread_count() {
             let (layout, mut held) = (self.layout(), [T::zeroed(); MOST_HELD]);
             let (own, len) = (layout.part(share.first, cells), self.pattern.places());
-            let batch = len.div_ceil(len.div_ceil(IN_FLIGHT));
+            let batch = len.div_ceil(len.div_ceil(self.in_flight));
             share.cursor.each(
                 &self.pattern,
                 shift,
@@ -287,6 +286,11 @@ impl Planar {
                 live,
             ),
         }
+    }
+
+    /// For a kernel with fewer registers to spare.
+    pub const fn with_in_flight(self, in_flight: usize) -> Self {
+        Self { scalars: Cover { in_flight, ..self.scalars }, ..self }
     }
 
     /// If `in_quads`, the region has quads along its columns.

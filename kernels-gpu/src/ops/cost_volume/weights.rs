@@ -37,9 +37,9 @@ struct Order {
 /// One thread's part of the weights.
 #[derive(Clone, Copy)]
 pub enum WeightShare<'k, T> {
-    ByPixel(Share<'k, T, 4, Read>),
-    ByQuad(Share<'k, Quad<T>, 4, Read>),
-    ByWindow(Share<'k, T, 4, Read>),
+    Pixels(Share<'k, T, 4, Read>),
+    Quads(Share<'k, Quad<T>, 4, Read>),
+    Window(Share<'k, T, 4, Read>),
 }
 
 impl Weights {
@@ -71,12 +71,12 @@ impl Weights {
         let has_quads = tile.upstream.has_quads_along(3) & (tile.tiling.spacing[1].get() == 1);
         match &self.by_quad {
             Some(order) if is_aligned & has_quads => {
-                WeightShare::ByQuad(order.share(thread, tile, tile.upstream.quads_along(3), stage))
+                WeightShare::Quads(order.share(thread, tile, tile.upstream.quads_along(3), stage))
             }
             _ if tile.upstream.is_closer_along(1) => {
-                WeightShare::ByWindow(self.by_window.share(thread, tile, tile.upstream, stage))
+                WeightShare::Window(self.by_window.share(thread, tile, tile.upstream, stage))
             }
-            _ => WeightShare::ByPixel(self.by_pixel.share(thread, tile, tile.upstream, stage)),
+            _ => WeightShare::Pixels(self.by_pixel.share(thread, tile, tile.upstream, stage)),
         }
     }
 
@@ -94,16 +94,16 @@ impl Weights {
     {
         let scalars = |row: usize| cells(row).split();
         match (share, &self.by_quad) {
-            (WeightShare::ByPixel(share), _) => {
+            (WeightShare::Pixels(share), _) => {
                 self.by_pixel.load::<T, T, ROWS>(thread, (tile, share), stages, scalars)
             }
-            (WeightShare::ByWindow(share), _) => {
+            (WeightShare::Window(share), _) => {
                 self.by_window.load::<T, T, ROWS>(thread, (tile, share), stages, scalars)
             }
-            (WeightShare::ByQuad(share), Some(order)) => {
+            (WeightShare::Quads(share), Some(order)) => {
                 order.load::<T, _, ROWS>(thread, (tile, share), stages, &cells)
             }
-            (WeightShare::ByQuad(_), None) => unreachable!("only an order makes such a share"),
+            (WeightShare::Quads(_), None) => unreachable!("only an order makes such a share"),
         }
     }
 }
