@@ -123,7 +123,7 @@ unsafe impl<'a, T: Element, const N: usize> Argument<'a, Output<'static, T, N>>
     }
 }
 
-/// The caller of the launch has checked that the view fits.
+/// Grids are no stable interface. A plan that chooses a kernel with them checks that the view fits.
 fn as_grids<T, const RANK: usize, const N: usize>(view: RawView<RANK>) -> RawGrids<N> {
     RawGrids::new::<T, RANK>(view).expect("the array is too large for a grid")
 }

@@ -43,7 +43,7 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
         make: impl Fn(usize) -> T + Sync,
     ) -> PerThread<T, THREADS> {
         // SAFETY: `new` was promised `THREADS` threads.
-        PerThread(unsafe { hardware::Registers::from_index(make) })
+        PerThread(unsafe { hardware::Registers::from_index(self.context, make) })
     }
 
     /// Runs `body` on every thread. Whatever earlier phases wrote is visible to all of them.

@@ -50,6 +50,8 @@ def geometry_of(
         raise ValueError(f"`step` is {step!r}, but must not be zero")
     if first_displacement is None:
         first_displacement = -steps[0] * ((window[0] - 1) // 2), -steps[1] * ((window[1] - 1) // 2)
+        if max(map(abs, first_displacement)) > LIMIT:
+            raise ValueError(f"a window of {window} at step {steps} reaches past {LIMIT} pixels")
     return [
         *window,
         *pair_of("first_displacement", first_displacement, -LIMIT),

@@ -57,8 +57,8 @@ impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
     /// # Safety
     /// None on the CPU. On the GPU the block must have `THREADS` threads.
     #[inline(always)]
-    pub unsafe fn from_index(make: impl Fn(usize) -> T) -> Self {
-        Self((0..THREADS).map(make).collect())
+    pub unsafe fn from_index(context: &BlockContext, make: impl Fn(usize) -> T) -> Self {
+        Self((0..THREADS).map(|index| context.as_thread(index, || make(index))).collect())
     }
 
     #[inline(always)]

@@ -43,7 +43,7 @@ impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
     /// # Safety
     /// The block has `THREADS` threads.
     #[inline(always)]
-    pub unsafe fn from_index(make: impl Fn(usize) -> T) -> Self {
+    pub unsafe fn from_index(_: &BlockContext, make: impl Fn(usize) -> T) -> Self {
         // SAFETY: the caller's promise.
         Self(make(unsafe { thread_index::<THREADS>() }))
     }

@@ -12,6 +12,8 @@ use crate::view::access::{Access, Read, Writable};
 use core::array::from_fn;
 use core::marker::PhantomData;
 
+const MASK_WORDS: usize = 3;
+
 /// Three nested loops of places. It should be a constant, so that the loops unroll.
 #[derive(Clone, Copy)]
 pub struct Pattern<const N: usize> {
@@ -25,7 +27,9 @@ pub struct Pattern<const N: usize> {
 
 impl<const N: usize> Pattern<N> {
     /// `count` places in a line, compared when they are used.
+    #[inline(always)]
     pub const fn line(count: usize, moves: [bool; N]) -> Self {
+        assert!(count <= u8::MAX as usize, "a line has too many places");
         Self { counts: [1, 1, count as u8], moves: [[false; N], [false; N], moves], live: moves }
     }
 
@@ -45,9 +49,24 @@ impl<const N: usize> Pattern<N> {
 
     /// The counts, with 1 for a loop that moves only on live axes.
     #[inline(always)]
-    fn masked_counts(&self) -> [usize; 3] {
-        let is_masked = |m: usize| (0..N).any(|axis| self.moves[m][axis] & !self.live[axis]);
-        from_fn(|m| if is_masked(m) { self.counts[m].into() } else { 1 })
+    const fn masked_counts(&self) -> [usize; 3] {
+        let (mut counts, mut next) = ([1; 3], 0);
+        while next < 3 * N {
+            let (m, axis) = (next / N, next % N);
+            if self.moves[m][axis] && !self.live[axis] {
+                counts[m] = self.counts[m] as usize;
+            }
+            next += 1;
+        }
+        counts
+    }
+
+    /// Panics if a cursor has no room for the places. In a constant, that fails the build.
+    #[inline(always)]
+    pub const fn checked(self) -> Self {
+        let [outer, middle, inner] = self.masked_counts();
+        assert!(outer * middle * inner <= 32 * MASK_WORDS, "a pattern has too many places");
+        self
     }
 }
 
@@ -60,7 +79,7 @@ pub struct Cursor<'k, T, const N: usize, A> {
     /// Of the first place, but with zero on the live axes.
     address: usize,
     /// Which places lie inside on the other axes.
-    mask: [u32; 2],
+    mask: [u32; MASK_WORDS],
     start: [i32; N],
     steps: [[i32; N]; 3],
     /// The steps in bytes.
@@ -70,7 +89,7 @@ pub struct Cursor<'k, T, const N: usize, A> {
 }
 
 impl<'k, T: Element, const N: usize, A: Access> Grid<'k, T, N, A> {
-    /// The places at `start` plus multiples of the three `steps`, each of which fits an `i16`.
+    /// The places at `start` plus multiples of the three `steps`, which are cut to an `i16`.
     #[inline(always)]
     pub fn cursor(
         self,
@@ -82,8 +101,8 @@ impl<'k, T: Element, const N: usize, A: Access> Grid<'k, T, N, A> {
             from_fn(|axis| if pattern.moves[m][axis] { (steps[m][axis] as i16).into() } else { 0 })
         });
         let (fixed, counts) = (pattern.live.map(|is_live| !is_live), pattern.masked_counts());
-        assert!(counts[0] * counts[1] * counts[2] <= 64, "a pattern has too many places");
-        let mut mask = [0; 2];
+        pattern.checked();
+        let mut mask = [0; MASK_WORDS];
         for bit in 0..counts[0] * counts[1] * counts[2] {
             let index = [bit / counts[2] / counts[1], bit / counts[2] % counts[1], bit % counts[2]];
             mask[bit / 32] |=

@@ -42,11 +42,11 @@ impl<'k, T: Element> Span<'k, T> {
         Self { offset: self.checked_offset(start, len), len, ..self }
     }
 
-    /// The same memory as elements that are no larger.
+    /// The same memory as elements that are no larger, of at least two bytes.
     #[inline(always)]
     pub fn split<U: Element>(self) -> Span<'k, U> {
         // Sizes are powers of two, so the smaller elements are aligned as well.
-        const { assert!(size_of::<T>().is_multiple_of(size_of::<U>())) };
+        const { assert!(size_of::<T>().is_multiple_of(size_of::<U>()) && size_of::<U>() >= 2) };
         let len = self.len * (size_of::<T>() / size_of::<U>());
         Span { offset: self.offset, len, site: self.site, marker: PhantomData }
     }

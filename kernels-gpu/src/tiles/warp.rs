@@ -2,6 +2,9 @@
 //!
 //! These instructions need all 32 threads of a warp. A warp's code cannot tell which thread runs it,
 //! so they all take one path; and a warp stops as a whole once any of its threads has.
+//!
+//! As with a block's phases, an atomic can carry a thread's index out and split the warp. No
+//! instruction here writes memory, but the values are then arbitrary, and the GPU may hang or fail.
 
 use super::Span;
 use crate::block::{Block, Thread};

@@ -140,7 +140,7 @@ impl CostVolume {
     }
 
     /// The volume's shape, `[N, window rows, window columns, height, width]`, for inputs of shape
-    /// `[N, C, H, W]`. It fails where a call would, on a bad parameter or a size past a limit.
+    /// `[N, C, H, W]`. It fails on a bad parameter, or on a size past a limit.
     pub fn output_shape(&self, input_shape: [usize; 4]) -> Result<[usize; 5]> {
         self.validate(input_shape)?;
         let side = |axis: usize| {

@@ -1,7 +1,7 @@
 //! The kernel and the tiles for a pass of the correlation layer.
 //!
 //! The choice, and so the order of each sum, depends on the shapes, the parameters and the type. It
-//! does not depend on the size of the device, or on strides below 2 GiB.
+//! does not depend on the size of the device, or on strides that the tiled kernels can take.
 
 use super::lattice::{Lattice, unstrided};
 use crate::launch::block_count;

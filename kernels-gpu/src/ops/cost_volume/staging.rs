@@ -93,7 +93,12 @@ impl Cover {
         let counts =
             [(shape[0] / best[0]) as u8, (shape[1] / best[1]) as u8, (shape[2] / best[2]) as u8];
         let moves = [[true, false, false], [false, true, false], [false, false, true]];
-        Self { threads: best, pitches, pattern: Pattern { counts, moves, live }, in_flight: 16 }
+        Self {
+            threads: best,
+            pitches,
+            pattern: Pattern { counts, moves, live }.checked(),
+            in_flight: 16,
+        }
     }
 
     const fn thread_count(&self) -> usize {

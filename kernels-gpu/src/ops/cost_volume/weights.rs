@@ -129,7 +129,7 @@ impl Order {
         let moves =
             [[true, false, true, false], [false, true, false, true], [false, false, false, true]];
         let live = [true, footprint.sweeps_groups, true, footprint.sweeps_groups];
-        let layout = Layout { pattern: Pattern { counts, moves, live }, pitches: steps };
+        let layout = Layout { pattern: Pattern { counts, moves, live }.checked(), pitches: steps };
         Self { shape, pitches, threads, is_window_first, layout }
     }
 
