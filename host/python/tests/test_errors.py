@@ -91,6 +91,7 @@ def test_bad_shapes_and_parameters(backend):
         "`step` is (1, 0), but must not be zero": lambda: inbounds.cost_volume(
             image, image, 3, step=(1, 0)
         ),
+        "reaches past 16384 pixels": lambda: inbounds.cost_volume(image, image, 21, step=2000),
         "`kernel_size` spans 5": lambda: inbounds.cost_volume(image, image, 3, kernel_size=5),
         "`scale` is 1e-50": lambda: inbounds.cost_volume(image, image, 3, scale=1e-50),
         "`scale` is 1e300": lambda: inbounds.cost_volume(image, image, 3, scale=1e300),

@@ -23,7 +23,8 @@ pub type OutputGrids<'k, T, const N: usize> = Grids<'k, T, N, Write>;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct RawGrids<const N: usize> {
-    count: usize,
+    /// Compared in 32 bits, it comes through the same cache as the other parameters.
+    count: u32,
     /// In bytes, like the other strides.
     stride: isize,
     first: RawGrid<N>,
@@ -41,7 +42,7 @@ pub(super) struct RawGrid<const N: usize> {
 }
 
 impl<const N: usize> RawGrids<N> {
-    /// The array with its first axis as the batch, unless a length or a stride of another is too large.
+    /// The array with its first axis as the batch, unless a length or a stride is too large.
     pub fn new<T, const RANK: usize>(view: RawView<RANK>) -> Option<Self> {
         const { assert!(RANK == N + 1 && N <= 32) };
         let (mut first, quad) = (
@@ -60,7 +61,7 @@ impl<const N: usize> RawGrids<N> {
                 && view.shape[axis].is_multiple_of(4);
             first.quad_axes |= u32::from(has_quads) << (axis - 1);
         }
-        Some(Self { count: view.shape[0], stride: strides[0], first })
+        Some(Self { count: view.shape[0].try_into().ok()?, stride: strides[0], first })
     }
 }
 
@@ -92,14 +93,14 @@ impl<'k, T: Element, const N: usize, A: Access> Grids<'k, T, N, A> {
     /// The length of the batch.
     #[inline(always)]
     pub fn count(self) -> usize {
-        self.raw.count
+        self.raw.count as usize
     }
 
     /// The grid at `index` of the batch.
     #[inline(always)]
     pub fn at(self, index: impl Coordinate) -> Grid<'k, T, N, A> {
         let (index, RawGrids { count, stride, first }) = (index.widen(), self.raw);
-        self.site.check(index, count);
+        self.site.check(index, count as usize);
         let address = first.address.wrapping_add_signed((index as isize).wrapping_mul(stride));
         Grid { raw: RawGrid { address, ..first }, site: self.site, marker: PhantomData }
     }

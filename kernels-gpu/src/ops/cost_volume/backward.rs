@@ -96,11 +96,8 @@ impl Design {
 
     /// A thread's first channel, its first row and its quad.
     #[inline(always)]
-    fn share(&self, thread: Thread) -> [usize; 3] {
-        let (row, rest) = (
-            thread.index() % self.row_groups * (2 / self.row_gap),
-            thread.index() / self.row_groups,
-        );
+    fn share(&self, thread: usize) -> [usize; 3] {
+        let (row, rest) = (thread % self.row_groups * (2 / self.row_gap), thread / self.row_groups);
         let (quads, half, rest) = (self.footprint.tile[1] / 4, rest % 2, rest / 2);
         [rest / quads * 2 * self.own_channels + 4 * half, row, rest % quads]
     }
@@ -208,7 +205,7 @@ fn backward<
                             partners,
                         );
                     }
-                    let share = design.share(thread);
+                    let share = design.share(thread.index());
                     if !round.sums | (share[0] as i32 >= tile.channels_left()) {
                         return;
                     }
@@ -232,7 +229,8 @@ fn backward<
         &mut sums,
         #[inline(always)]
         |thread, sums| {
-            let ([channel, row, quad], plane) = (design.share(thread), design.results.plane);
+            let ([channel, row, quad], plane) =
+                (design.share(thread.index()), design.results.plane);
             let slot = |c: usize, row: usize| own_channel(c) * plane + row * width / 4;
             let first = channel * plane + slot(0, row) + quad;
             let own =
@@ -255,17 +253,22 @@ fn backward<
 fn accumulate<const OWN_ROWS: usize, const OWN_CHANNELS: usize, const HELD: usize>(
     thread: Thread,
     design: &Design,
-    ([channel, row, quad], rows): ([usize; 3], Range<usize>),
+    (share, rows): ([usize; 3], Range<usize>),
     [partners, weights]: [Span<Quad>; 2],
     totals: &mut [[Quad; OWN_ROWS]; OWN_CHANNELS],
 ) {
     let step = design.footprint.step;
     let (last, reach) = (design.footprint.window_pitch, |v: usize| (step * v).div_ceil(4));
     let weight_slot = |v: usize, row: usize| v * design.weight_plane + row * design.weight_row;
-    let weights = weights
-        .part(weight_slot(0, row) + quad, weight_slot(last, (OWN_ROWS - 1) * design.row_gap) + 1);
+    // The last thread's starts are the largest. Saying so proves the checks.
+    let starts = |[channel, row, quad]: [usize; 3]| {
+        [weight_slot(0, row) + quad, channel * design.plane + quad]
+    };
+    let (own, most) = (starts(share), starts(design.share(design.threads - 1)));
+    let weights =
+        weights.part(own[0].min(most[0]), weight_slot(last, (OWN_ROWS - 1) * design.row_gap) + 1);
     let span = own_channel(OWN_CHANNELS - 1) * design.plane + reach(last) + 1;
-    let partners = partners.part(channel * design.plane + quad, span);
+    let partners = partners.part(own[1].min(most[1]), span);
     assert!(3 * HELD > last);
     let mut sums = *totals;
     for_each_of_three(

@@ -271,8 +271,12 @@ fn accumulate<const OWN_ROWS: usize, const OWN_COLUMNS: usize>(
 ) {
     let (step, last_plane) = (design.footprint.step, (CHANNELS - 1) * design.plane);
     let reach = |v: usize| (step * v).div_ceil(4);
-    let a_quads = stage.part(a_start, last_plane + (OWN_ROWS - 1) * A_PITCH + 1);
-    let b_quads = stage.part(b_start, last_plane + reach(OWN_COLUMNS - 1) + 1);
+    // A start is never larger. Saying so proves the check.
+    let quads = |start: usize, more: usize| {
+        stage.part(start.min(design.plane - 1 - more), last_plane + more + 1)
+    };
+    let (a_quads, b_quads) =
+        (quads(a_start, (OWN_ROWS - 1) * A_PITCH), quads(b_start, reach(OWN_COLUMNS - 1)));
     let mut sums = *totals;
     for channel in 0..CHANNELS {
         let plane = channel * design.plane;

@@ -129,7 +129,11 @@ impl Cover {
 
     #[inline(always)]
     fn layout(&self) -> Layout<3> {
-        Layout { pattern: self.pattern, pitches: from_fn(|i| self.threads[i] * self.pitches[i]) }
+        Layout {
+            pattern: self.pattern,
+            pitches: from_fn(|i| self.threads[i] * self.pitches[i]),
+            last_start: last_cell(self.threads, self.pitches),
+        }
     }
 
     /// Starts to copy the shifted box into `cells`, with zeros outside the image.
@@ -188,6 +192,8 @@ pub struct Layout<const N: usize> {
     pub pattern: Pattern<N>,
     /// Cells between the places of each loop.
     pub pitches: [usize; 3],
+    /// The last of the threads' first cells.
+    pub last_start: usize,
 }
 
 impl<const N: usize> Layout<N> {
@@ -209,6 +215,8 @@ impl<const N: usize> Layout<N> {
 
     #[inline(always)]
     fn part<'k, T: Element>(&self, first: u32, cells: Span<'k, T>) -> Span<'k, T> {
+        // It is never larger. Saying so proves the check, which then leaves the loop.
+        let first = first.min(self.last_start as u32);
         cells.part(first, self.cell(self.pattern.counts.map(|count| usize::from(count) - 1)) + 1)
     }
 
@@ -350,6 +358,12 @@ impl Planar {
             PlanarShare::Scalars(share) => self.scalars.store(thread, &share, cells.split()),
         }
     }
+}
+
+/// The cell of the last element of a box.
+#[inline(always)]
+pub const fn last_cell(shape: [usize; 3], pitches: [usize; 3]) -> usize {
+    (shape[0] - 1) * pitches[0] + (shape[1] - 1) * pitches[1] + (shape[2] - 1) * pitches[2]
 }
 
 /// The least pitch of at least `len` that leaves `remainder` in 8. Eight quads span the banks.

@@ -1,7 +1,7 @@
 //! Loads the upstream gradient into shared memory, as the weights of a stage.
 
 use super::gradient_tile::{GradientTile, Stage};
-use super::staging::{Layout, MOST_HELD, Share};
+use super::staging::{Layout, MOST_HELD, Share, last_cell};
 use super::tiling::Footprint;
 use crate::float::Float;
 use crate::tiles::{Grid, Pattern, Span};
@@ -129,7 +129,11 @@ impl Order {
         let moves =
             [[true, false, true, false], [false, true, false, true], [false, false, false, true]];
         let live = [true, footprint.sweeps_groups, true, footprint.sweeps_groups];
-        let layout = Layout { pattern: Pattern { counts, moves, live }.checked(), pitches: steps };
+        let layout = Layout {
+            pattern: Pattern { counts, moves, live }.checked(),
+            pitches: steps,
+            last_start: last_cell(threads, pitches),
+        };
         Self { shape, pitches, threads, is_window_first, layout }
     }
 
