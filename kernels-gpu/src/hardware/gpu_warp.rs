@@ -67,6 +67,7 @@ impl BlockContext {
     /// # Safety
     /// The warp's threads run this together, and all the lines lie in shared memory.
     #[inline(always)]
+    #[allow(clippy::extra_unused_type_parameters, reason = "the CPU converts what it loads")]
     pub(crate) unsafe fn load_fragment<T: Half, const BLOCKS: usize>(
         &self,
         lines: Lines,
