@@ -70,7 +70,7 @@ impl<const N: usize> Pattern<N> {
     }
 }
 
-/// See the [module](self).
+/// The places of a [`Pattern`] in a grid.
 ///
 /// Addresses move in 64 bits and positions in 32. A pattern spans less than 2^25 and no axis is longer
 /// than 2^30, so a position that has wrapped lies outside, and one that is inside has its true address.
