@@ -1,13 +1,11 @@
 //! Runs `ptxas` over the PTX, as a driver would.
 
 use super::KernelCrate;
+use super::sm_80::for_sm_80;
 use crate::{shell, tools};
 use anyhow::{Result, ensure};
 use regex_lite::Regex;
 use xshell::cmd;
-
-/// The oldest supported GPU, and the one that the kernels are tuned on.
-const ARCHITECTURES: [&str; 2] = ["sm_75", "sm_90"];
 
 /// Prints each kernel's registers, and fails if one uses local memory.
 pub fn assemble(kernels: &KernelCrate) -> Result<()> {
@@ -16,14 +14,9 @@ pub fn assemble(kernels: &KernelCrate) -> Result<()> {
     let [ptx, cubin] = ["kernels.ptx", "kernels.cubin"].map(|name| scratch.path().join(name));
     let usage =
         Regex::new(r"properties for (\w+)\s+(\d+) bytes stack frame.*\n.*Used (\d+) registers")?;
-    for architecture in ARCHITECTURES {
-        // As the host does when it loads a kernel.
-        let mut text = sh.read_file(&kernels.ptx)?;
-        if architecture != "sm_75" {
-            text = Regex::new(".*// sm_80:")?
-                .replace_all(&text, "")
-                .replace(".target sm_75", ".target sm_80");
-        }
+    let text = sh.read_file(&kernels.ptx)?;
+    // The oldest supported GPU, and the one that the kernels are tuned on.
+    for (architecture, text) in [("sm_75", &text), ("sm_90", &for_sm_80(&text))] {
         sh.write_file(&ptx, text)?;
         let output = cmd!(sh, "{ptxas} --verbose --gpu-name {architecture} {ptx} -o {cubin}")
             .ignore_status()

@@ -3,6 +3,9 @@
 mod assemble;
 mod compile;
 mod finish;
+// To depend on the host crate would make every task wait for the kernels to compile.
+#[path = "../../../host/src/ptx/sm_80.rs"]
+mod sm_80;
 
 pub use assemble::assemble;
 pub use compile::{act_as_rustc_wrapper, clippy};

@@ -1,9 +1,13 @@
 //! Finds a kernel in the embedded PTX.
 
+mod sm_80;
+
+pub(crate) use sm_80::for_sm_80;
+
 use crate::{Error, Result};
 use inbounds_kernels::abi::Declaration;
 
-const LIBRARY: &str = include_str!("../ptx/sm_75.ptx");
+const LIBRARY: &str = include_str!("../../ptx/sm_75.ptx");
 const SECTION: &str = "\n// kernel ";
 
 /// A module that holds this kernel alone, so that the driver compiles nothing else.
@@ -22,16 +26,6 @@ pub(crate) fn cut_module(file: &str, kernel: &Declaration) -> Result<String> {
         .ok_or(Error::StalePtx { kernel: kernel.name })
 }
 
-/// The module for compute capability 8.0 and up: where a line has a newer form, that one alone.
-pub(crate) fn for_sm_80(module: &str) -> String {
-    let lines = module.lines().map(|line| match line.split_once("// sm_80:") {
-        Some((_, newer)) => newer,
-        None if line == ".target sm_75" => ".target sm_80",
-        None => line,
-    });
-    lines.flat_map(|line| [line, "\n"]).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -43,12 +37,6 @@ mod tests {
         let module = module_for(read_at::DECLARATION).unwrap();
         assert_eq!(module.matches(".entry ").count(), 1);
         assert!(module.contains(".target sm_75") && module.contains(".entry read_at("));
-    }
-
-    #[test]
-    fn a_newer_gpu_gets_the_newer_form_of_a_line() {
-        let module = ".target sm_75\nboth;\nold; // sm_80: new;\n// sm_80: extra;\n";
-        assert_eq!(for_sm_80(module), ".target sm_80\nboth;\n new;\n extra;\n");
     }
 
     #[test]
