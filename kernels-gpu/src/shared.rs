@@ -36,27 +36,16 @@ impl<'k, T: Element, const LEN: usize> Shared<'k, T, LEN> {
     #[doc(hidden)]
     pub const BYTES: usize = size_of::<[T; LEN]>().next_multiple_of(16);
 
-    #[inline(always)]
-    fn offset_of(self, index: i64) -> SharedOffset {
-        self.offset + index as SharedOffset * size_of::<T>() as SharedOffset
-    }
-
     /// The element at `index`.
     #[inline(always)]
     pub fn read(self, thread: Thread<'_>, index: impl Coordinate) -> T {
-        let index = index.widen();
-        self.site.check(index, LEN);
-        // SAFETY: the check and the invariant put the element in shared memory.
-        unsafe { thread.context.load_shared(self.offset_of(index), self.site) }
+        self.span().read(thread, index)
     }
 
     /// Sets the element at `index`.
     #[inline(always)]
     pub fn write(self, thread: Thread<'_>, index: impl Coordinate, value: T) {
-        let index = index.widen();
-        self.site.check(index, LEN);
-        // SAFETY: the check and the invariant put the element in shared memory.
-        unsafe { thread.context.store_shared(self.offset_of(index), value, self.site) }
+        self.span().write(thread, index, value)
     }
 
     /// The same elements.
@@ -70,8 +59,7 @@ impl<'k, T: Element, const LEN: usize> Shared<'k, T, LEN> {
     /// The `WIDTH` elements from `start`, checked once. Constant indices into them are then free.
     #[inline(always)]
     pub fn window<const WIDTH: usize>(self, start: impl Coordinate) -> Shared<'k, T, WIDTH> {
-        let start = start.widen();
-        self.site.check_span(start, WIDTH, LEN);
-        Shared { offset: self.offset_of(start), site: self.site, marker: PhantomData }
+        let offset = self.span().checked_offset(start, WIDTH);
+        Shared { offset, site: self.site, marker: PhantomData }
     }
 }

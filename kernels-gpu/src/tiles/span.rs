@@ -30,7 +30,7 @@ impl<'k, T: Element> Span<'k, T> {
 
     /// The offset of the `count` elements from `start`, all of which exist.
     #[inline(always)]
-    pub(super) fn checked_offset(self, start: impl Coordinate, count: usize) -> SharedOffset {
+    pub(crate) fn checked_offset(self, start: impl Coordinate, count: usize) -> SharedOffset {
         let start = start.widen();
         self.site.check_span(start, count, self.len);
         self.offset + start as SharedOffset * size_of::<T>() as SharedOffset

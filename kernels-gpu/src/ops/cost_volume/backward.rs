@@ -46,16 +46,7 @@ impl Design {
         own: [usize; 2],
         buffers: usize,
     ) -> Self {
-        let sweeps_groups = tile[0] == 1;
-        let footprint = Footprint {
-            tile,
-            step,
-            window_rows: 0,
-            lagging_rows: 0,
-            window_pitch,
-            channels,
-            sweeps_groups,
-        };
+        let footprint = Footprint::of_gradient([step, window_pitch], (tile, channels));
         let (row_groups, halo) = (tile[0] / own[0], footprint.halo_columns());
         let threads = row_groups * (tile[1] / 4) * (channels / own[1]);
         // Odd pitches spread the loads of arrays with channels last over the banks.

@@ -45,16 +45,7 @@ impl Design {
         own: usize,
         rows: usize,
     ) -> Self {
-        let (window_pitch, sweeps_groups) = ((16 * runs - 8) / step, tile[0] == 1);
-        let footprint = Footprint {
-            tile,
-            step,
-            window_rows: 0,
-            lagging_rows: 0,
-            window_pitch,
-            channels,
-            sweeps_groups,
-        };
+        let footprint = Footprint::of_gradient([step, (16 * runs - 8) / step], (tile, channels));
         let (threads, halo) =
             (WARP * (tile[1] / 8) * (channels / own), [rows, footprint.halo_columns()]);
         let images = HalfImages { channels, pixels: halo[0] * halo[1] };

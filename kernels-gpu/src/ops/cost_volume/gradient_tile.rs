@@ -70,6 +70,15 @@ pub struct Results {
 }
 
 impl Footprint {
+    /// That of a backward block, which takes `channels` of a tile.
+    pub(super) const fn of_gradient(
+        [step, window_pitch]: [usize; 2],
+        (tile, channels): ([usize; 2], usize),
+    ) -> Self {
+        let sweeps_groups = tile[0] == 1;
+        Self { tile, step, window_rows: 0, lagging_rows: 0, window_pitch, channels, sweeps_groups }
+    }
+
     /// The axes on which a backward block shifts its partners.
     pub(super) const fn live_axes(&self) -> [bool; 3] {
         [false, true, self.sweeps_groups]
