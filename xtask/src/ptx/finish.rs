@@ -88,7 +88,8 @@ fn section(name: &str, entry: &str) -> Result<String> {
     // stays defined where threads have stopped, or a kernel has used an atomic to send them apart.
     let mut entry = entry.replace("\tbar.sync", "\tbarrier.sync").replace("trap;", PANIC);
     if entry.contains("cp.async") {
-        entry = entry.replace("\tret;", &format!("{DRAIN}\n\tret;"));
+        let leaves = Regex::new(r"(?m)^\t(@!?%?\w+ )?(ret|exit);")?;
+        entry = leaves.replace_all(&entry, format!("{DRAIN}\n$0")).into_owned();
         entry = entry.replace("$L__fault:", &format!("$L__fault:\n{DRAIN}"));
     }
     Ok(format!("// kernel {name} {signature}\n{entry}"))
@@ -120,6 +121,7 @@ mod tests {
     fn a_thread_that_copies_waits_before_it_leaves() {
         let waits = |body: &str| finish(&entry(body)).unwrap().matches("cp.async.wait_all").count();
         assert_eq!(waits("$L__fault:\n\t// sm_80: cp.async.commit_group;\n\tret;"), 2);
+        assert_eq!(waits("// sm_80: cp.async.commit_group;\n\t@%p1 ret;\n\texit;"), 2);
         assert_eq!(waits("$L__fault:\n\tret;"), 0);
     }
 

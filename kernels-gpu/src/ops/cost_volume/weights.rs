@@ -4,7 +4,7 @@ use super::gradient_tile::{GradientTile, Stage};
 use super::staging::{Layout, MOST_HELD, Share, last_cell};
 use super::tiling::Footprint;
 use crate::float::Float;
-use crate::tiles::{Grid, Pattern, Span};
+use crate::tiles::{Pattern, Span};
 use crate::view::access::Read;
 use crate::{Element, Quad, Thread};
 use core::array::from_fn;
@@ -17,8 +17,6 @@ const IN_FLIGHT: usize = 40;
 pub struct Weights {
     /// For an upstream gradient whose pixels lie side by side.
     by_pixel: Order,
-    /// The same in quads, which the weights of `a` allow where the box in shared memory does.
-    by_quad: Option<Order>,
     /// For one whose window lies side by side.
     by_window: Order,
 }
@@ -38,22 +36,15 @@ struct Order {
 #[derive(Clone, Copy)]
 pub enum WeightShare<'k, T> {
     Pixels(Share<'k, T, 4, Read>),
-    Quads(Share<'k, Quad<T>, 4, Read>),
     Window(Share<'k, T, 4, Read>),
 }
 
 impl Weights {
     pub const fn new(threads: usize, footprint: &Footprint, pitches: [usize; 3]) -> Self {
-        let ([rows, width], columns) = (footprint.tile, footprint.window_columns());
-        let by_quad = if pitches[2] == 1 {
-            let pitches = [pitches[0] / 4, pitches[1] / 4, 1];
-            Some(Order::new(threads, footprint, [[rows, columns, width / 4], pitches], false))
-        } else {
-            None
-        };
-        let by_pixel = Order::new(threads, footprint, [[rows, columns, width], pitches], false);
-        let by_window = Order::new(threads, footprint, [[rows, columns, width], pitches], true);
-        Self { by_pixel, by_quad, by_window }
+        Self {
+            by_pixel: Order::new(threads, footprint, pitches, false),
+            by_window: Order::new(threads, footprint, pitches, true),
+        }
     }
 
     /// The thread's part in `stage`, from which the later stages of its sweep follow.
@@ -67,21 +58,15 @@ impl Weights {
     where
         Quad<T>: Element,
     {
-        let is_aligned = !tile.is_of_b & (tile.weight_in(stage, [0; 3])[3] % 4 == 0);
-        let has_quads = tile.upstream.has_quads_along(3) & (tile.tiling.spacing[1].get() == 1);
-        match &self.by_quad {
-            Some(order) if is_aligned & has_quads => {
-                WeightShare::Quads(order.share(thread, tile, tile.upstream.quads_along(3), stage))
-            }
-            _ if tile.upstream.is_closer_along(1) => {
-                WeightShare::Window(self.by_window.share(thread, tile, tile.upstream, stage))
-            }
-            _ => WeightShare::Pixels(self.by_pixel.share(thread, tile, tile.upstream, stage)),
+        if tile.upstream.is_closer_along(1) {
+            WeightShare::Window(self.by_window.share(thread, tile, stage))
+        } else {
+            WeightShare::Pixels(self.by_pixel.share(thread, tile, stage))
         }
     }
 
-    /// Loads the weights of `ROWS` neighbouring halo rows, each into its `cells`, which reach well past the box. `stages` are that of
-    /// the share, and how far past it the first row lies.
+    /// Loads the weights of `ROWS` neighbouring halo rows, each into its `cells`, which reach well
+    /// past the box. `stages` are that of the share, and how far past it the first row lies.
     #[inline(always)]
     pub fn load<'k, T: Float<Wide = f32>, const ROWS: usize>(
         &self,
@@ -93,17 +78,13 @@ impl Weights {
         Quad<T>: Element,
     {
         let scalars = |row: usize| cells(row).split();
-        match (share, &self.by_quad) {
-            (WeightShare::Pixels(share), _) => {
-                self.by_pixel.load::<T, T, ROWS>(thread, (tile, share), stages, scalars)
+        match share {
+            WeightShare::Pixels(share) => {
+                self.by_pixel.load::<T, ROWS>(thread, (tile, share), stages, scalars)
             }
-            (WeightShare::Window(share), _) => {
-                self.by_window.load::<T, T, ROWS>(thread, (tile, share), stages, scalars)
+            WeightShare::Window(share) => {
+                self.by_window.load::<T, ROWS>(thread, (tile, share), stages, scalars)
             }
-            (WeightShare::Quads(share), Some(order)) => {
-                order.load::<T, _, ROWS>(thread, (tile, share), stages, &cells)
-            }
-            (WeightShare::Quads(_), None) => unreachable!("only an order makes such a share"),
         }
     }
 }
@@ -112,9 +93,11 @@ impl Order {
     const fn new(
         count: usize,
         footprint: &Footprint,
-        [shape @ [rows, columns, width], pitches]: [[usize; 3]; 2],
+        pitches: [usize; 3],
         is_window_first: bool,
     ) -> Self {
+        let ([rows, width], columns) = (footprint.tile, footprint.window_columns());
+        let shape = [rows, columns, width];
         let down = if count < rows * width { count / width } else { rows };
         let threads = match is_window_first {
             true => [1, columns, width.div_ceil(width.div_ceil(count / columns))],
@@ -154,15 +137,13 @@ impl Order {
         [0, thread % windows, (thread / windows + thread % windows * lag) % columns]
     }
 
-    /// `upstream` is the tile's, in elements or in quads.
     #[inline(always)]
-    fn share<'k, T: Float<Wide = f32>, U: Element>(
+    fn share<'k, T: Float<Wide = f32>>(
         &self,
         thread: usize,
-        tile: &GradientTile<T>,
-        upstream: Grid<'k, U, 4, Read>,
+        tile: &GradientTile<'k, T>,
         stage: Stage,
-    ) -> Share<'k, U, 4, Read>
+    ) -> Share<'k, T, 4, Read>
     where
         Quad<T>: Element,
     {
@@ -170,19 +151,18 @@ impl Order {
             let [row, v, x] = from_fn(|i| if i == axis { self.threads[i] as i32 } else { 0 });
             tile.weight_step([-row, v], [row, x])
         });
-        let (own, width) = (self.start(thread, tile), size_of::<U>() / size_of::<T>());
-        let [u, v, y, x] = tile.weight_in(stage, [own[0], own[1], own[2] * width]);
-        let cursor = upstream.cursor(&self.layout.pattern, [u, v, y, x >> width.ilog2()], steps);
+        let own = self.start(thread, tile);
+        let cursor = tile.upstream.cursor(&self.layout.pattern, tile.weight_in(stage, own), steps);
         Share { cursor, first: (0..3).map(|i| (own[i] * self.pitches[i]) as u32).sum() }
     }
 
     #[inline(always)]
-    fn load<'k, T: Float<Wide = f32>, U: Element, const ROWS: usize>(
+    fn load<'k, T: Float<Wide = f32>, const ROWS: usize>(
         &self,
         thread: Thread,
-        (tile, share): (&GradientTile<T>, &Share<U, 4, Read>),
+        (tile, share): (&GradientTile<T>, &Share<T, 4, Read>),
         [stage, later]: [Stage; 2],
-        cells: impl Fn(usize) -> Span<'k, U>,
+        cells: impl Fn(usize) -> Span<'k, T>,
     ) where
         Quad<T>: Element,
     {
@@ -197,7 +177,7 @@ impl Order {
         let first_v = later.group * tile.footprint.window_pitch as i32;
         let together = (IN_FLIGHT / self.layout.pattern.places()).clamp(1, ROWS);
         for batch in 0..ROWS.div_ceil(together) {
-            let (mut held, first) = ([[U::zeroed(); MOST_HELD]; ROWS], batch * together);
+            let (mut held, first) = ([[T::zeroed(); MOST_HELD]; ROWS], batch * together);
             for row in first..ROWS.min(first + together) {
                 let shift = tile.weight_step([later.halo_row + row as i32, first_v], [0; 2]);
                 self.layout.request(thread, (share, shift), tests, cells(row), &mut held[row]);
