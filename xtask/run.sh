@@ -50,7 +50,9 @@ with_wheel() {
 step() {
     case $1 in
     test) ./integration --quiet && ./tour ;;
-    memcheck | initcheck | synccheck) sanitize "$1" ::gpu ;;
+    memcheck | synccheck) sanitize "$1" ::gpu ;;
+    # The tool is not reliable with several threads: see docs/safety.md.
+    initcheck) sanitize "$1" ::gpu --test-threads 1 ;;
     racecheck) racecheck ;;
     python) with_wheel -m pytest -q tests ;;
     overhead) with_wheel overhead.py ;;
