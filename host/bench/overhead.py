@@ -64,8 +64,29 @@ def numpy_on_each_device() -> None:
         print(f"NumPy, 2^{log_samples} samples, {taps} taps, ms:", ", ".join(times))
 
 
+def numpy_beside_peers() -> None:
+    import cupy
+
+    x, h = np.ones(1 << 26, np.float32), np.ones(100, np.float32)
+    short = x[: 1 << 22]
+    runs: dict[str, Run] = {
+        "2^26 samples, 100 taps, on the GPU": partial(
+            inbounds.convolve, x, h, "same", device="cuda"
+        ),
+        "2^26 samples, CuPy's upload and download": lambda: cupy.asarray(x).get(),
+        "2^22 samples, 100 taps, on the CPU": partial(
+            inbounds.convolve, short, h, "same", device="cpu"
+        ),
+        "2^22 samples, 100 taps, numpy.convolve": partial(np.convolve, short, h, "same"),
+    }
+    for name, run in runs.items():
+        print(f"NumPy, {name}: {1e3 * statistics.median(seconds(run) for _ in range(7)):.1f} ms")
+
+
 def first_numpy_call() -> None:
-    run = partial(inbounds.convolve, np.ones(1 << 24, np.float32), [1] * 100, device="cuda")
+    run = partial(
+        inbounds.convolve, *(np.ones(n, np.float32) for n in (1 << 24, 100)), device="cuda"
+    )
     print(f"first call on 2^24 samples in NumPy, which also starts CUDA: {seconds(run):.2f} s")
 
 
@@ -74,7 +95,7 @@ def first_tensor_calls() -> None:
 
     ones = partial(torch.ones, device="cuda")
     runs: dict[str, Run] = {}
-    for samples, taps in [(1 << 24, 100), (1 << 24, 3), (100, 3), (100, 1000)]:
+    for samples, taps in [(1 << 24, 100), (1 << 24, 3), (100, 3), (100, 1000), (1 << 24, 10**6)]:
         runs[f"convolve {samples} x {taps}"] = partial(inbounds.convolve, ones(samples), ones(taps))
     runs["depth_mask"] = partial(inbounds.depth_mask, ones(100))
     for name, width, stride in [("aligned", 32, 1), ("odd", 33, 1), ("strided", 32, 2)]:
@@ -96,6 +117,7 @@ def main() -> None:
         subprocess.run([sys.executable, __file__, name], env=without_cache, check=True)
     small_calls()
     numpy_on_each_device()
+    numpy_beside_peers()
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ installed. It times as the benchmark does, and prints the JSON that `benchmark -
 """
 
 import json
+import math
 import os
 import statistics
 import sys
@@ -26,29 +27,32 @@ Run = Callable[[], object]
 Layer = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
 FLUSH_BYTES = 256 << 20
-MAX_RUNS = 101
+MAX_RUNS = 30
 BUDGET_SECONDS = 0.2
 # A run this long varies little, so that a few are enough.
 SLOW_SECONDS = 0.005
-# Past this, a direct convolution takes seconds and cannot be the fastest.
-MAX_DIRECT_TAPS = 1025
+# Past this, a peer's direct convolution is slower than its FFT.
+MAX_DIRECT_TAPS = 257
 DTYPES = {"f16": torch.half, "bf16": torch.bfloat16, "f32": torch.float, "f64": torch.double}
+DTYPES |= {"c64": torch.cfloat, "c128": torch.cdouble}
 
 PLAIN_CUDA = """
+#include <cupy/complex.cuh>
 extern "C" __global__ void filter(
-    const float* signal, const float* taps, float* output, long long samples, int count
+    const TYPE* signal, const TYPE* taps, TYPE* output, long long samples, int count
 ) {
     const long long at = (long long)blockIdx.x * blockDim.x + threadIdx.x;
-    const long long row = blockIdx.y * samples;
-    if (at >= samples) return;
-    float total = 0.0f;
+    const long long size = samples * CHANNELS, row = blockIdx.y * size;
+    if (at >= size) return;
+    TYPE total = 0;
     for (int tap = 0; tap < count; ++tap) {
-        const long long source = at + tap - count / 2;
-        if (0 <= source && source < samples) total += taps[tap] * signal[row + source];
+        const long long source = at + (tap - count / 2) * CHANNELS;
+        if (0 <= source && source < size) total += taps[tap] * signal[row + source];
     }
     output[row + at] = total;
 }
 """
+CUDA_TYPES = {"f32": "float", "f64": "double", "c64": "complex<float>", "c128": "complex<double>"}
 
 
 def seconds(*steps: Run) -> float:
@@ -80,30 +84,35 @@ def median_us(run: Run) -> float:
     return 1e3 * float(statistics.median(start.elapsed_time(end) for start, end in events))
 
 
-def convolve_peers(rows: int, samples: int, taps: int) -> dict[str, Run]:
+def convolve_peers(
+    shape: list[int], taps: int, dtype: str, offset: int, **_: object
+) -> dict[str, Run]:
     import cupy
     import cupyx.scipy.ndimage
     import cupyx.scipy.signal
 
-    signal = torch.randn(rows, samples, device="cuda")
-    weights = torch.randn(taps, device="cuda")
+    rows, samples, channels = shape
+    random = partial(torch.randn, dtype=DTYPES[dtype], device="cuda")
+    signal, weights = random(offset + math.prod(shape))[offset:].view(shape), random(taps)
     x, h = cupy.from_dlpack(signal).squeeze(), cupy.from_dlpack(weights)
-    broadcast = h if rows == 1 else h[None]
+    axis, broadcast = int(rows > 1), h[None] if rows > 1 else h[:, None] if channels > 1 else h
     peers: dict[str, Run] = {
-        f"CuPy {name}": partial(getattr(cupyx.scipy.signal, name), x, broadcast, "same", axes=-1)
+        f"CuPy {name}": partial(getattr(cupyx.scipy.signal, name), x, broadcast, "same", axes=axis)
         for name in ("oaconvolve", "fftconvolve")
     }
-    peers["inbounds"] = partial(inbounds.convolve, signal, weights, "same")
+    peers["inbounds"] = partial(inbounds.convolve, signal.squeeze(), weights, "same", axis=axis)
+    if x.ndim == 1:
+        peers["CuPy convolve"] = partial(cupy.convolve, x, h, "same")
     if taps <= MAX_DIRECT_TAPS:
+        source = PLAIN_CUDA.replace("TYPE", CUDA_TYPES[dtype]).replace("CHANNELS", str(channels))
         arguments = (x, h, cupy.empty_like(x), cupy.int64(samples), cupy.int32(taps))
-        grid = (-(-samples // 256), rows)
-        peers["plain CUDA"] = partial(cupy.RawKernel(PLAIN_CUDA, "filter"), grid, (256,), arguments)
-        peers["CuPy convolve1d"] = partial(cupyx.scipy.ndimage.convolve1d, x, h, mode="constant")
-        peers["torch conv1d"] = partial(
-            torch.nn.functional.conv1d, signal[:, None], weights[None, None], padding=taps // 2
+        grid = (-(-samples * channels // 256), rows)
+        peers["plain CUDA"] = partial(cupy.RawKernel(source, "filter"), grid, (256,), arguments)
+        peers["CuPy convolve1d"] = partial(
+            cupyx.scipy.ndimage.convolve1d, x, h, axis, mode="constant"
         )
-        if rows == 1:
-            peers["CuPy convolve"] = partial(cupy.convolve, x, h, "same")
+        image, kernel = signal[:, None], weights[None, None, :, None]
+        peers["torch conv"] = partial(torch.conv2d, image, kernel, padding=(taps // 2, 0))
     return peers
 
 

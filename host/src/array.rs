@@ -120,6 +120,12 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
         View::new(self.buffer, layout)
     }
 
+    /// The same bytes as another type of the same size and lanes.
+    pub(crate) fn cast<U: Element>(self) -> View<'a, U, N> {
+        assert!(size_of::<T>() == size_of::<U>() && T::LANE_BYTES == U::LANE_BYTES);
+        View::new(self.buffer, self.layout)
+    }
+
     pub(crate) fn raw(&self) -> RawView<N> {
         RawView {
             address: self.buffer.address() + self.layout.offset * size_of::<T>(),

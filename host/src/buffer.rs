@@ -11,6 +11,8 @@ pub(crate) struct Buffer {
     device: Device,
     address: usize,
     bytes: usize,
+    /// Whether dropping it frees the bytes.
+    is_owned: bool,
     /// Held, to read or to write as the work does, while work on the buffer is submitted.
     pub history: RwLock<History>,
 }
@@ -33,13 +35,14 @@ impl Buffer {
     pub fn new(queue: &Arc<Queue>, bytes: usize) -> Result<Self> {
         let device = queue.device;
         let address = match &queue.gpu {
-            _ if bytes == 0 => NOWHERE,
+            _ if bytes == 0 => return Ok(Self::foreign(queue, NOWHERE)),
+            _ if let Some(scratch) = &queue.scratch => scratch.take(bytes),
             Some(gpu) => gpu.allocate(bytes)?,
             None => cpu::allocate(bytes, device)?,
         };
-        queue.allocations.fetch_add(u64::from(bytes > 0), Relaxed);
+        queue.allocations.fetch_add(1, Relaxed);
         let mut buffer = Self::foreign(queue, address);
-        buffer.bytes = bytes;
+        (buffer.bytes, buffer.is_owned) = (bytes, queue.scratch.is_none());
         Ok(buffer)
     }
 
@@ -47,7 +50,13 @@ impl Buffer {
     pub fn foreign(queue: &Arc<Queue>, address: usize) -> Self {
         let history =
             History { writer: queue.clone(), readers: Mutex::default(), doubts: Doubts::default() };
-        Self { device: queue.device, address, bytes: 0, history: RwLock::new(history) }
+        Self {
+            device: queue.device,
+            address,
+            bytes: 0,
+            is_owned: false,
+            history: RwLock::new(history),
+        }
     }
 
     pub fn device(&self) -> Device {
@@ -90,7 +99,7 @@ impl History {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if self.bytes == 0 {
+        if !self.is_owned {
             return;
         }
         let history = self.history.get_mut().unwrap_or_else(PoisonError::into_inner);

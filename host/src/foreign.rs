@@ -8,7 +8,11 @@ use crate::layout::Layout;
 use crate::queue::Queue;
 use crate::{Device, Element, Error, Result, Stream, View, ViewMut};
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub use crate::ops::convolve::{HostRows, Spectrum, Task, filter_in_pieces, spectrum_words};
 
 /// The driver and its GPUs. It makes no context, and so takes no GPU memory.
 pub fn survey() -> Result<Survey> {
@@ -23,14 +27,53 @@ pub fn cpu_threads() -> usize {
 /// A stream that launches on the framework's `CUstream`, and that does not wait when it is dropped.
 /// Such streams of one GPU share a fault record: this fails if an earlier launch has left one there.
 ///
+/// An operation takes its temporary arrays from the addresses in `scratch`. If those are too few, it
+/// fails with the [`Error::OutOfMemory`] that says how many to call it again with.
+///
 /// # Safety
 /// `handle` is null or a stream of that GPU's primary context, and outlives the result. The result is
-/// used for nothing but launches on [`ForeignArray`]s.
-pub unsafe fn stream(ordinal: usize, handle: usize) -> Result<Stream> {
+/// used for nothing but operations on [`ForeignArray`]s. `scratch` is memory of that GPU, which nothing
+/// else uses until their work ends.
+pub unsafe fn stream(ordinal: usize, handle: usize, scratch: Range<usize>) -> Result<Stream> {
     let gpu = driver::Gpu::open(ordinal)?;
     gpu.report_foreign_fault(false)?;
-    let queue = Queue::on(Device::of_gpu(gpu), Some(GpuStream::foreign(gpu, handle)));
+    let mut queue = Queue::on(Device::of_gpu(gpu), Some(GpuStream::foreign(gpu, handle)));
+    queue.scratch = Some(Scratch::new(scratch));
     Ok(Stream { queue: Arc::new(queue) })
+}
+
+/// Lent memory, which is handed out once from its start.
+pub(crate) struct Scratch {
+    start: usize,
+    capacity: usize,
+    wanted: AtomicUsize,
+}
+
+impl Scratch {
+    /// That of CUDA's own allocations, which keeps a warp's accesses within their cache lines.
+    const ALIGNMENT: usize = 256;
+
+    fn new(addresses: Range<usize>) -> Self {
+        let start = addresses.start.next_multiple_of(Self::ALIGNMENT);
+        Self { start, capacity: addresses.end.saturating_sub(start), wanted: AtomicUsize::new(0) }
+    }
+
+    /// The address may lie past the end. No work is submitted from then on, so all of a call's arrays
+    /// are counted before it fails.
+    pub fn take(&self, bytes: usize) -> usize {
+        let bytes = bytes.next_multiple_of(Self::ALIGNMENT);
+        let before = self.wanted.update(Relaxed, Relaxed, |wanted| wanted.saturating_add(bytes));
+        self.start + before.min(self.capacity)
+    }
+
+    pub fn ensure_suffices(&self, device: Device) -> Result<()> {
+        match self.wanted.load(Relaxed) {
+            wanted if wanted <= self.capacity => Ok(()),
+            wanted => {
+                Err(Error::OutOfMemory { bytes: wanted.saturating_add(Self::ALIGNMENT), device })
+            }
+        }
+    }
 }
 
 /// Fails if a launch on a foreign stream of `device` has left a fault.
@@ -90,5 +133,30 @@ impl<T: Element, const N: usize> ForeignArray<T, N> {
             return Err(Error::invalid(argument, "has strides that could write an element twice"));
         }
         Ok(ViewMut { view: self.view(), is_whole: true })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scratch_asks_for_enough_at_any_alignment() {
+        let take_all = |scratch: &Scratch| [1, 256, 1000].map(|bytes| (scratch.take(bytes), bytes));
+        let empty = Scratch::new(0..0);
+        take_all(&empty);
+        let Err(Error::OutOfMemory { bytes, .. }) = empty.ensure_suffices(Device::cpu()) else {
+            panic!("no memory sufficed");
+        };
+        for start in [4096, 4097, 4351] {
+            let (scratch, mut free) = (Scratch::new(start..start + bytes), start);
+            for (address, len) in take_all(&scratch) {
+                assert!(address >= free && address.is_multiple_of(16));
+                free = address + len;
+            }
+            assert!(free <= start + bytes && scratch.ensure_suffices(Device::cpu()).is_ok());
+            scratch.take(257);
+            assert!(scratch.ensure_suffices(Device::cpu()).is_err());
+        }
     }
 }

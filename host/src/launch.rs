@@ -123,6 +123,18 @@ unsafe impl<'a, T: Element, const N: usize> Argument<'a, Output<'static, T, N>>
     }
 }
 
+/// An array that the kernel may read back, but whose old contents it does not use.
+pub(crate) struct Replaced<'a, T, const N: usize>(pub ViewMut<'a, T, N>);
+
+// SAFETY: as for the view. An output is held exclusively, as an update is.
+unsafe impl<'a, T: Element, const N: usize> Argument<'a, InOut<'static, T, N>>
+    for Replaced<'a, T, N>
+{
+    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawView<N> {
+        Argument::<Output<T, N>>::lower(self.0, name, touches)
+    }
+}
+
 /// Grids are no stable interface. A plan that chooses a kernel with them checks that the view fits.
 fn as_grids<T, const RANK: usize, const N: usize>(view: RawView<RANK>) -> RawGrids<N> {
     RawGrids::new::<T, RANK>(view).expect("the array is too large for a grid")
@@ -163,6 +175,14 @@ impl Stream {
     pub fn launch<'a, K: Kernel>(
         &self,
         _kernel: K,
+        blocks: usize,
+        arguments: impl Arguments<'a, K::Params>,
+    ) -> Result<()> {
+        self.launch_as::<K>(blocks, arguments)
+    }
+
+    pub(crate) fn launch_as<'a, K: Kernel>(
+        &self,
         blocks: usize,
         arguments: impl Arguments<'a, K::Params>,
     ) -> Result<()> {

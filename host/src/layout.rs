@@ -110,6 +110,16 @@ impl<const N: usize> Layout<N> {
         Self { shape: axes.map(|i| self.shape[i]), strides: axes.map(|i| self.strides[i]), ..self }
     }
 
+    /// Repeats each axis of length 1 to its length in `shape`, which `element_count` has accepted.
+    pub fn broadcast(mut self, shape: [usize; N]) -> Self {
+        for (axis, len) in shape.into_iter().enumerate() {
+            if self.shape[axis] == 1 {
+                (self.shape[axis], self.strides[axis]) = (len, 0);
+            }
+        }
+        self
+    }
+
     pub fn reversed(mut self, axis: usize) -> Self {
         if self.len() > 0 {
             let to_last = (self.shape[axis] - 1) as isize * self.strides[axis];
@@ -120,15 +130,12 @@ impl<const N: usize> Layout<N> {
     }
 }
 
-/// Cuts two arrays that differ at most in their last axis into as few pairs of matrices as their
-/// strides allow. With `is_elementwise` the last axis may merge with the others too.
+/// Cuts two arrays of one shape into as few pairs of matrices as their strides allow.
 pub(crate) fn as_matrices<const N: usize>(
     pair: [Layout<N>; 2],
-    is_elementwise: bool,
 ) -> impl Iterator<Item = [Layout<2>; 2]> {
-    let kept = if is_elementwise { N } else { N - 1 };
     let mut axes: Vec<(usize, [isize; 2])> = Vec::new();
-    for axis in (0..kept).filter(|&axis| pair[0].shape[axis] != 1) {
+    for axis in (0..N).filter(|&axis| pair[0].shape[axis] != 1) {
         let (len, strides) = (pair[0].shape[axis], pair.map(|layout| layout.strides[axis]));
         match axes.last_mut() {
             Some(outer) if outer.1.map(Some) == strides.map(|s| s.checked_mul(len as isize)) => {
@@ -140,12 +147,7 @@ pub(crate) fn as_matrices<const N: usize>(
     if pair[1].len() == 0 {
         axes = vec![(0, [0; 2])];
     }
-    let columns = if is_elementwise {
-        let (len, strides) = axes.pop().unwrap_or((1, [1; 2]));
-        strides.map(|stride| (len, stride))
-    } else {
-        pair.map(|layout| (layout.shape[N - 1], layout.strides[N - 1]))
-    };
+    let (columns, column_strides) = axes.pop().unwrap_or((1, [1; 2]));
     axes.sort_by_key(|&(len, _)| len);
     let (rows, row_strides) = axes.pop().unwrap_or((1, [0; 2]));
 
@@ -156,8 +158,11 @@ pub(crate) fn as_matrices<const N: usize>(
                 offset = offset.wrapping_add_signed((rest % len) as isize * strides[side]);
                 rest /= len;
             }
-            let (len, stride) = columns[side];
-            Layout { offset, shape: [rows, len], strides: [row_strides[side], stride] }
+            Layout {
+                offset,
+                shape: [rows, columns],
+                strides: [row_strides[side], column_strides[side]],
+            }
         })
     })
 }
@@ -195,11 +200,9 @@ mod tests {
     #[test]
     fn contiguous_arrays_need_one_launch() {
         let whole = Layout::contiguous([2, 3, 4]);
-        let shapes = |pair, merge| as_matrices(pair, merge).map(|m| m[0].shape).collect::<Vec<_>>();
-        assert_eq!(shapes([whole; 2], true), [[1, 24]]);
-        assert_eq!(shapes([whole; 2], false), [[6, 4]]);
+        let shapes = |pair| as_matrices(pair).map(|m| m[0].shape).collect::<Vec<_>>();
+        assert_eq!(shapes([whole; 2]), [[1, 24]]);
         let part = Layout::contiguous([2, 5, 4]).slice(1, 1..4).unwrap();
-        assert_eq!(shapes([part, whole], true), [[2, 12]]);
-        assert_eq!(shapes([part, whole], false), [[3, 4], [3, 4]]);
+        assert_eq!(shapes([part, whole]), [[2, 12]]);
     }
 }

@@ -49,12 +49,17 @@ pub use array::{Array, View, ViewMut};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
-pub use inbounds_kernels::{Element, Kernel, Record};
+pub use inbounds_kernels::{Complex, Element, Kernel, Record};
 pub use launch::{Argument, Arguments};
-pub use ops::{CostVolume, Float, Mode};
+pub use ops::{
+    Boundary, Convolution, CostVolume, Float, Method, Mode, PreparedFilter, Sample,
+    StreamingFilter, Taps,
+};
 pub use ragged::RaggedArray;
 pub use records::{FieldValue, FieldValues, RecordArray};
-pub use slices::{convolve, correlate, cost_volume, cost_volume_backward, depth_mask};
+pub use slices::{
+    convolve, convolve1d, correlate, correlate1d, cost_volume, cost_volume_backward, depth_mask,
+};
 pub use stream::{Counters, Stream};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

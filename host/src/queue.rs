@@ -2,6 +2,7 @@
 
 use crate::buffer::Buffer;
 use crate::driver::GpuStream;
+use crate::foreign::Scratch;
 use crate::outcome::{Doubt, Doubts, Epoch, Failure};
 use crate::{Device, Error, Result, lock};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -14,6 +15,8 @@ pub(crate) struct Queue {
     pub device: Device,
     /// `None` on the CPU, where work runs within its call.
     pub gpu: Option<GpuStream>,
+    /// Where a stream of another framework takes its arrays from.
+    pub scratch: Option<Scratch>,
     state: Mutex<State>,
     /// An error that the next wait returns.
     unreported: Mutex<Option<Arc<Failure>>>,
@@ -64,6 +67,7 @@ impl Queue {
         Self {
             device,
             gpu,
+            scratch: None,
             state: Mutex::default(),
             unreported: Mutex::default(),
             is_finished: AtomicBool::new(false),
@@ -75,6 +79,10 @@ impl Queue {
 
     /// Fails unless this queue can use `buffer`.
     pub fn ensure_reaches(&self, argument: &'static str, buffer: &Buffer) -> Result<()> {
+        self.ensure_is_local(argument, buffer).and_then(|()| self.ensure_usable())
+    }
+
+    fn ensure_is_local(&self, argument: &'static str, buffer: &Buffer) -> Result<()> {
         if buffer.device() != self.device {
             return Err(Error::WrongDevice {
                 argument,
@@ -82,7 +90,7 @@ impl Queue {
                 expected: self.device,
             });
         }
-        self.ensure_usable()
+        Ok(())
     }
 
     /// Comes before any lock, which after a fork may be held by a thread that is gone.
@@ -98,7 +106,8 @@ impl Queue {
         work: impl FnOnce(u64) -> Result<Fault>,
     ) -> Result<Doubts> {
         self.ensure_usable()?;
-        touches.iter().try_for_each(|touch| self.ensure_reaches(touch.name, touch.buffer))?;
+        touches.iter().try_for_each(|touch| self.ensure_is_local(touch.name, touch.buffer))?;
+        self.scratch.as_ref().map_or(Ok(()), |scratch| scratch.ensure_suffices(self.device))?;
         touches.sort_by_key(|touch| (std::ptr::from_ref(touch.buffer), touch.usage == Use::Read));
 
         let (mut read, mut written, mut doubts) = (Vec::new(), Vec::new(), Doubts::default());

@@ -1,7 +1,11 @@
 //! One-line calls on slices. Each uploads to [`Device::from_env`], runs, and downloads.
 
 use crate::array::ensure_fills;
-use crate::{Array, CostVolume, Device, Element, Float, Mode, Result, Stream};
+use crate::ops::convolve::{HostRows, Task, filter_in_pieces};
+use crate::transfer::try_zeros;
+use crate::{
+    Array, Boundary, Convolution, CostVolume, Device, Element, Float, Result, Sample, Stream,
+};
 
 fn default_stream() -> Result<Stream> {
     Device::from_env()?.stream()
@@ -17,28 +21,68 @@ fn upload<T: Element, const N: usize>(
     stream.upload(shape, values)
 }
 
-fn upload_line(stream: &Stream, values: &[f32]) -> Result<Array<f32, 1>> {
-    stream.upload([values.len()], values)
+fn filter_slice<T: Sample>(
+    signal: &[T],
+    filter: &[T],
+    (task, outputs): (Task<T>, usize),
+) -> Result<Vec<T>> {
+    let mut output = try_zeros(outputs)?;
+    let [signal, filter] =
+        [signal, filter].map(|values| HostRows { values, shape: [1, values.len(), 1] });
+    filter_in_pieces(Device::from_env()?, [signal, filter], task, &mut output, [1, outputs, 1])?;
+    Ok(output)
 }
 
-/// [`Stream::convolve`] on slices.
-pub fn convolve(signal: &[f32], filter: &[f32], mode: Mode) -> Result<Vec<f32>> {
-    let stream = default_stream()?;
-    let (signal, filter) = (upload_line(&stream, signal)?, upload_line(&stream, filter)?);
-    stream.download(&stream.convolve(&signal, &filter, mode)?)
+/// [`Stream::convolve`] on slices. A signal of any length passes through the device in pieces.
+pub fn convolve<T: Sample>(
+    signal: &[T],
+    filter: &[T],
+    how: impl Into<Convolution>,
+) -> Result<Vec<T>> {
+    filter_slice(signal, filter, how.into().of_lines(true, signal.len(), filter.len())?)
 }
 
-/// [`Stream::correlate`] on slices.
-pub fn correlate(signal: &[f32], filter: &[f32], mode: Mode) -> Result<Vec<f32>> {
-    let stream = default_stream()?;
-    let (signal, filter) = (upload_line(&stream, signal)?, upload_line(&stream, filter)?);
-    stream.download(&stream.correlate(&signal, &filter, mode)?)
+/// [`Stream::correlate`] on slices, in pieces.
+pub fn correlate<T: Sample>(
+    signal: &[T],
+    filter: &[T],
+    how: impl Into<Convolution>,
+) -> Result<Vec<T>> {
+    filter_slice(signal, filter, how.into().of_lines(false, signal.len(), filter.len())?)
+}
+
+/// [`Stream::convolve1d`] on slices, in pieces.
+pub fn convolve1d<T: Sample>(
+    signal: &[T],
+    filter: &[T],
+    boundary: Boundary<T>,
+    origin: isize,
+) -> Result<Vec<T>> {
+    filter_slice(
+        signal,
+        filter,
+        (Task::centred(true, filter.len(), boundary, origin)?, signal.len()),
+    )
+}
+
+/// [`Stream::correlate1d`] on slices, in pieces.
+pub fn correlate1d<T: Sample>(
+    signal: &[T],
+    filter: &[T],
+    boundary: Boundary<T>,
+    origin: isize,
+) -> Result<Vec<T>> {
+    filter_slice(
+        signal,
+        filter,
+        (Task::centred(false, filter.len(), boundary, origin)?, signal.len()),
+    )
 }
 
 /// [`Stream::depth_mask`] on a slice.
 pub fn depth_mask(depth: &[f32]) -> Result<Vec<f32>> {
     let stream = default_stream()?;
-    let mut values = upload_line(&stream, depth)?;
+    let mut values = stream.upload([depth.len()], depth)?;
     stream.depth_mask_in_place(&mut values)?;
     stream.download(&values)
 }

@@ -22,6 +22,14 @@ pub(crate) fn try_vec<T>(len: usize) -> Result<Vec<T>> {
     Ok(values)
 }
 
+/// Zeros that take no time until they are touched.
+pub(crate) fn try_zeros<T: Element>(len: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory {
+        bytes: len.saturating_mul(size_of::<T>()),
+        device: Device::cpu(),
+    })
+}
+
 impl Stream {
     /// An array of arbitrary contents, for a call that writes all of it.
     pub(crate) fn unwritten<T: Element, const N: usize>(

@@ -58,6 +58,7 @@ pub use half::{bf16, f16};
 pub use hardware::fma;
 pub use inbounds_macros::{Record, kernel};
 pub use index::{Coordinate, Index};
+pub use num_complex::Complex;
 pub use param::Kernel;
 pub use ragged::{RaggedInput, RaggedOutput};
 pub use records::{List, Record, Records};

@@ -208,6 +208,15 @@ impl<'k, T: Element, A: Access> View<'k, T, 1, A> {
         self.len() == 0
     }
 
+    /// The same view, if its elements are adjacent. The compiler then knows the stride.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn contiguous(self) -> Option<Self> {
+        let strides = [size_of::<T>() as isize];
+        (self.raw.strides[0] == strides[0])
+            .then_some(Self { raw: RawView { strides, ..self.raw }, ..self })
+    }
+
     /// The middle that can be accessed in quads, and the index (0 to 3) at which it starts. The middle
     /// is empty where the elements are not contiguous.
     #[inline(always)]
@@ -252,6 +261,16 @@ impl<T: Element, const N: usize> InOut<'_, T, N> {
     pub fn read(self, thread: Thread<'_>, index: impl Index<N>) -> T {
         // SAFETY: the address is checked.
         unsafe { thread.context.load(self.checked_address(index), self.site) }
+    }
+}
+
+impl<const N: usize> InOut<'_, u64, N> {
+    /// Raises the element at `index` to at least `value`. Such updates do not race with each other.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn atomic_max(self, thread: Thread<'_>, index: impl Index<N>, value: u64) {
+        // SAFETY: the address is checked, and the host gave the launch the right to write there.
+        unsafe { thread.context.atomic_max(self.checked_address(index), value, self.site) }
     }
 }
 

@@ -6,6 +6,8 @@ use inbounds::Stream;
 use test_kernels::{THREADS, racy};
 
 register!(CheckingCpu: a_missing_barrier, a_read_of_unwritten_shared_memory, a_race_between_blocks);
+register!(CheckingCpu: an_atomic_races_with_a_plain_access);
+register!(All: atomics_do_not_race_and_are_checked);
 register!(Cpu: a_race_is_only_a_wrong_value);
 
 fn a_missing_barrier(stream: &Stream) -> Result<()> {
@@ -40,6 +42,24 @@ fn a_race_between_blocks(stream: &Stream) -> Result<()> {
         stream.wait(),
         "kernel `shared_counter`: thread 5 of block 1 races with thread 5 of block 0 on `counter`",
     );
+    Ok(())
+}
+
+fn an_atomic_races_with_a_plain_access(stream: &Stream) -> Result<()> {
+    for (reader, later) in [(0, 1), (9, 9)] {
+        stream.launch(racy::raise, 1, (reader, &mut stream.zeros([1])?))?;
+        let race = format!("thread {later} of block 0 races with thread 0 of block 0 on `largest`");
+        assert_fails(stream.wait(), &format!("kernel `raise`: {race}"));
+    }
+    Ok(())
+}
+
+fn atomics_do_not_race_and_are_checked(stream: &Stream) -> Result<()> {
+    let mut largest = stream.zeros([1])?;
+    stream.launch(racy::raise, 100, (u64::MAX, &mut largest))?;
+    assert_eq!(stream.download(&largest)?, [100 * THREADS as u64 - 1]);
+    stream.launch(racy::raise, 1, (u64::MAX, &mut stream.zeros([0])?))?;
+    assert!(matches!(stream.wait(), Err(inbounds::Error::OutOfBounds { index: 0, len: 0, .. })));
     Ok(())
 }
 

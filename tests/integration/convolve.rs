@@ -1,19 +1,25 @@
 use crate::support::{Placement, assert_close, assert_fails, random, spoil};
 use anyhow::Result;
 use fastrand::Rng;
-use inbounds::{Mode, Stream, reference};
-use inbounds_kernels::ops::convolve::{LARGE_TILE, MAX_SHORT_TAPS, MEDIUM_TILE, SMALL_TILE};
+use inbounds::{Boundary, Complex, Convolution, Method, Mode, Stream, reference};
+use inbounds_kernels::ops::convolve::contiguous::{
+    LARGE_TILE, MAX_SHORT_TAPS, MEDIUM_TILE, SMALL_TILE,
+};
 
 const MODES: [Mode; 3] = [Mode::Full, Mode::Same, Mode::Valid];
 const NAN: f32 = f32::NAN;
 
 register!(All: known_values, a_nan_spreads_as_far_as_the_filter, edge_sizes, every_alignment, every_tile_size);
 register!(All: random_layouts, layout_does_not_change_a_bit, ragged_rows_take_one_launch, bad_arguments);
-register!(All: the_gradient_of_the_filter);
+register!(All: known_boundaries, known_lags, a_prepared_filter_saves_its_launches);
 register!(CpuAndGpu: more_than_65535_rows);
 
 fn line(stream: &Stream, values: &[f32]) -> inbounds::Result<inbounds::Array<f32, 1>> {
     stream.upload([values.len()], values)
+}
+
+fn direct(mode: Mode) -> Convolution {
+    Convolution::new(mode).method(Method::Direct)
 }
 
 fn known_values(stream: &Stream) -> Result<()> {
@@ -44,14 +50,99 @@ fn known_values(stream: &Stream) -> Result<()> {
     Ok(())
 }
 
+fn known_boundaries(stream: &Stream) -> Result<()> {
+    let (signal, mut filter) = ([1.0, 2.0, 3.0], [0.0; 15]);
+    filter[0] = 1.0;
+    let (x, h) = (line(stream, &signal)?, line(stream, &filter)?);
+    // The samples 7 places before each one, and then those 7 places after it.
+    for (boundary, before, after) in [
+        (Boundary::Constant(9.0), [9., 9., 9.], [9., 9., 9.]),
+        (Boundary::Nearest, [1., 1., 1.], [3., 3., 3.]),
+        (Boundary::Wrap, [3., 1., 2.], [2., 3., 1.]),
+        (Boundary::Reflect, [1., 1., 2.], [2., 3., 3.]),
+        (Boundary::Mirror, [2., 3., 2.], [2., 1., 2.]),
+    ] {
+        assert_close(
+            &stream.download(&stream.correlate1d(&x, &h, 0, boundary, 0)?)?,
+            &before,
+            0,
+            boundary,
+        );
+        assert_close(
+            &stream.download(&stream.convolve1d(&x, &h, 0, boundary, 0)?)?,
+            &after,
+            0,
+            boundary,
+        );
+        assert_eq!(reference::correlate1d(&signal, &filter, boundary, 0)?, before);
+        assert_eq!(reference::convolve1d(&signal, &filter, boundary, 0)?, after);
+    }
+    let (h, mut y) = (line(stream, &[1.0, 10.0])?, stream.zeros([3])?);
+    for (origin, correlated, convolved) in
+        [(0, [10., 21., 32.], [12., 23., 30.]), (-1, [21., 32., 3.], [1., 12., 23.])]
+    {
+        let zero = Boundary::Constant(0.0);
+        stream.correlate1d_into(&x, &h, 0, zero, origin, &mut y)?;
+        assert_close(&stream.download(&y)?, &correlated, 0, origin);
+        stream.convolve1d_into(&x, &h, 0, zero, origin, &mut y)?;
+        assert_close(&stream.download(&y)?, &convolved, 0, origin);
+        assert_eq!(reference::convolve1d(&signal, &[1.0, 10.0], zero, origin)?, convolved);
+    }
+    Ok(())
+}
+
+fn known_lags(stream: &Stream) -> Result<()> {
+    let (x, h) = (line(stream, &[1., 2., 3.])?, line(stream, &[1., 10.])?);
+    let lags = Mode::Lags { first: -2, count: 7 };
+    assert_eq!(stream.download(&stream.convolve(&x, &h, lags)?)?, [0., 0., 1., 12., 23., 30., 0.]);
+    assert_eq!(stream.download(&stream.correlate(&x, &h, lags)?)?, [0., 10., 21., 32., 3., 0., 0.]);
+    let rows =
+        stream.correlate_ragged(&stream.upload_ragged(&[vec![1., 2., 3.], vec![]])?, &h, lags)?;
+    assert_eq!(stream.download_ragged(&rows)?, [[0., 10., 21., 32., 3., 0., 0.], [0.; 7]]);
+    let far = Mode::Lags { first: 1 << 50, count: 2 };
+    assert_eq!(stream.download(&stream.convolve(&x, &line(stream, &[NAN])?, far)?)?, [0., 0.]);
+
+    let z = stream.upload([1], &[Complex::new(3.0, 4.0)])?;
+    assert_eq!(stream.download(&stream.correlate(&z, &z, Mode::Full)?)?, [Complex::new(25.0, 0.0)]);
+    Ok(())
+}
+
+fn a_prepared_filter_saves_its_launches(stream: &Stream) -> Result<()> {
+    let rng = &mut Rng::with_seed(7);
+    let (signal, mut filter) = (random(rng, 9000), random(rng, 70));
+    let (x, how) = (line(stream, &signal)?, Convolution::new(Mode::Full).method(Method::Fft));
+    for last_tap in [0.5, f32::INFINITY] {
+        filter[69] = last_tap;
+        let prepared = stream.device().stream()?.prepare_filter(&filter)?;
+        let launches = || stream.counters().launches;
+        let (h, start) = (line(stream, &filter)?, launches());
+        stream.convolve(&x, &h, how)?;
+        let (plain, start) = (launches() - start, launches());
+        let convolved = stream.download(&stream.convolve(&x, &prepared, how)?)?;
+        assert!(launches() - start < plain);
+        assert_close(&convolved, &reference::convolve(&signal, &filter, Mode::Full)?, 70, last_tap);
+        let correlated = stream.download(&stream.correlate(&x, &prepared, how)?)?;
+        assert_close(
+            &correlated,
+            &reference::correlate(&signal, &filter, Mode::Full)?,
+            70,
+            last_tap,
+        );
+    }
+    Ok(())
+}
+
 fn a_nan_spreads_as_far_as_the_filter(stream: &Stream) -> Result<()> {
-    for (samples, taps) in [(1000, 200), (5000, 201), (5000, 3), (5000, 1025)] {
+    let sizes = [(1000, 200), (5000, 201), (5000, 3), (5000, 1025), (12_000, 5000)];
+    for ((samples, taps), method) in
+        sizes.into_iter().flat_map(|size| [Method::Auto, Method::Fft].map(|m| (size, m)))
+    {
         let mut signal = vec![1.0; samples];
         signal[samples / 2] = NAN;
         let output = stream.convolve(
             &line(stream, &signal)?,
             &line(stream, &vec![1.0; taps])?,
-            Mode::Same,
+            Convolution::new(Mode::Same).method(method),
         )?;
         assert_eq!(stream.download(&output)?.iter().filter(|y| y.is_nan()).count(), taps);
     }
@@ -70,7 +161,7 @@ fn check<const N: usize>(
     output_shape[N - 1] = mode.output_len(samples, filter.len())?;
     let (from, to) = (place(shape), place(output_shape));
     let (input, mut output) = (from.upload(stream, signal)?, to.upload(stream, &[])?);
-    stream.convolve_into(input.view(), &line(stream, filter)?, mode, output.view_mut())?;
+    stream.convolve_into(input.view(), &line(stream, filter)?, direct(mode), output.view_mut())?;
     let want = signal.chunks(samples.max(1)).map(|row| reference::convolve(row, filter, mode));
     let (got, want) = (output.download(stream)?, want.collect::<Result<Vec<_>, _>>()?.concat());
     assert_close(&got, &want, filter.len(), (filter.len(), mode, from, to));
@@ -185,36 +276,6 @@ fn ragged_rows_take_one_launch(stream: &Stream) -> Result<()> {
     Ok(())
 }
 
-/// The output is linear in the filter, so that of a unit filter is an exact derivative.
-fn the_gradient_of_the_filter(stream: &Stream) -> Result<()> {
-    let rng = &mut Rng::with_seed(7);
-    for (samples, taps, segments) in [(1, 1, 1), (100, 33, 3), (5, 40, 2), (9, 2, 20)] {
-        for mode in MODES {
-            let outputs = mode.output_len(samples, taps)?;
-            let (signal, upstream) = (random(rng, 2 * samples), random(rng, 2 * outputs));
-            let (x, g) =
-                (stream.upload([2, samples], &signal)?, stream.upload([2, outputs], &upstream)?);
-            let mut partials = Placement::dense([2, segments, taps], 1).upload(stream, &[])?;
-            stream.lag_products_into(x.view(), g.view(), mode, partials.view_mut())?;
-            let partials = partials.download(stream)?;
-            for tap in 0..taps {
-                let unit: Vec<f32> = (0..taps).map(|j| f32::from(j == tap)).collect();
-                let rows = signal
-                    .chunks(samples)
-                    .flat_map(|row| reference::correlate(row, &unit, mode).unwrap());
-                let want = rows.zip(&upstream).map(|(y, &g)| y * f64::from(g)).sum();
-                assert_close(
-                    &[partials[tap..].iter().step_by(taps).sum()],
-                    &[want],
-                    2 * outputs,
-                    (samples, tap, mode),
-                );
-            }
-        }
-    }
-    Ok(())
-}
-
 fn more_than_65535_rows(stream: &Stream) -> Result<()> {
     let (rng, shape) = (&mut Rng::with_seed(6), [70_000, 5]);
     let signal = random(rng, 350_000);
@@ -227,6 +288,28 @@ fn bad_arguments(stream: &Stream) -> Result<()> {
     let no_taps = "`filter` is empty, but needs at least one tap";
     assert_fails(stream.convolve(&x, &empty, Mode::Full), no_taps);
     assert_fails(stream.convolve_ragged(&stream.zeros_ragged([])?, &empty, Mode::Full), no_taps);
+    assert_fails(stream.prepare_filter::<f32>(&[]), no_taps);
+    assert_fails(
+        stream.correlate1d(&x, &line(stream, &[1.0; 3])?, 0, Boundary::Reflect, -2),
+        "`origin` is -2, but with 3 taps must be from -1 to 1",
+    );
+    assert_fails(
+        stream.convolve(&x, &x, direct(Mode::Full).axis(1)),
+        "`axis` is 1, but the signal has rank 1",
+    );
+    let (two, three) = (stream.zeros([2, 5])?, stream.zeros([3, 4])?);
+    assert_fails(
+        stream.convolve(&x, &two, Mode::Full),
+        "`filter` has rank 2, but must have 1 to the signal's 1",
+    );
+    assert_fails(
+        stream.convolve(&two, &three, Mode::Full),
+        "`filter` has shape [3, 4], whose axis 0 does not fit the signal's [2, 5]",
+    );
+    assert_fails(
+        stream.convolve(&x, &x, Mode::Lags { first: i64::MIN, count: 1 }),
+        "a lag or length of 9223372036854775808 is past the limit of 1152921504606846976",
+    );
     assert_fails(
         stream.correlate_into(&x, &x, Mode::Full, &mut stream.zeros([5])?),
         "`output` has shape [5], but the result has shape [9]",

@@ -6,7 +6,7 @@ use inbounds_kernels::abi::{Declaration, LaunchRecord};
 use inbounds_kernels::ops::cost_volume::{
     backward, backward_half, forward, forward_half, forward_small, general,
 };
-use inbounds_kernels::ops::{convolve, depth_mask, lag_products, read_at};
+use inbounds_kernels::ops::{convolve, depth_mask, read_at};
 use test_kernels::{faulty, sound};
 
 register!(Cpu: fault_2_each_declaration_matches_its_ptx);
@@ -14,15 +14,9 @@ register!(Cpu: fault_2_each_declaration_matches_its_ptx);
 const LIBRARY_PTX: &str = include_str!("../../host/ptx/sm_75.ptx");
 
 const LIBRARY: &[&Declaration] = &[
-    convolve::convolve_small::DECLARATION,
-    convolve::convolve_medium::DECLARATION,
-    convolve::convolve_large::DECLARATION,
-    convolve::convolve_long::DECLARATION,
-    convolve::convolve_ragged::DECLARATION,
     depth_mask::depth_mask::DECLARATION,
     depth_mask::depth_mask_in_place::DECLARATION,
     read_at::read_at::DECLARATION,
-    lag_products::lag_products::DECLARATION,
     general::volume_general_f32::DECLARATION,
     general::gradients_general_f32::DECLARATION,
     general::volume_general_f64::DECLARATION,
@@ -60,6 +54,32 @@ const LIBRARY: &[&Declaration] = &[
     backward_half::gradients_row_bf16::DECLARATION,
 ];
 
+macro_rules! declarations {
+    ($($module:path: $($kernel:ident)*;)*) => {
+        &[$($({ use $module as module; module::$kernel::DECLARATION },)*)*]
+    };
+}
+
+const CONVOLUTION: &[&Declaration] = declarations! {
+    convolve::contiguous: convolve_small convolve_medium convolve_large convolve_long convolve_ragged;
+    convolve::general: general_f16 general_bf16 general_f32 general_f64 general_c32 general_c64
+        general_u8 general_u16 general_u32 general_u64;
+    convolve::parts: add_parts_f16 add_parts_bf16 add_parts_f32 add_parts_f64 add_parts_c32
+        add_parts_c64 add_parts_u8 add_parts_u16 add_parts_u32 add_parts_u64;
+    convolve::ordered: ordered_f64;
+    convolve::digits: take_digit_f16 take_digit_bf16 take_digit_u8 take_digit_u16 take_digit_u32
+        take_digit_u64 add_digit_f16 add_digit_bf16 add_digit_u8 add_digit_u16 add_digit_u32
+        add_digit_u64;
+    convolve::fft::fused: spectrum_f32 spectrum_f64 spectrum_c32 spectrum_c64
+        fused_f32 fused_f64 fused_c32 fused_c64;
+    convolve::fft::passes: spread_f32 spread_f64 spread_c32 spread_c64
+        gather_f32 gather_f64 gather_c32 gather_c64 forward_pass_f32 forward_pass_f64
+        inverse_pass_f32 inverse_pass_f64 finish_spectrum_f32 finish_spectrum_f64
+        filter_runs_f32 filter_runs_f64;
+    convolve::fft::repair: find_outliers_f32 find_outliers_f64 find_outliers_c32 find_outliers_c64
+        repair_f32 repair_f64 repair_c32 repair_c64;
+};
+
 /// Between them, every kind of parameter that the library's kernels lack.
 const OTHERS: &[&Declaration] = &[
     particles::add_series::DECLARATION,
@@ -79,10 +99,10 @@ fn parameter_bytes(line: &str) -> usize {
 fn fault_2_each_declaration_matches_its_ptx(_: &Stream) -> Result<()> {
     assert_eq!(
         LIBRARY_PTX.matches(".entry ").count(),
-        LIBRARY.len(),
+        LIBRARY.len() + CONVOLUTION.len(),
         "a kernel is missing from this test"
     );
-    for kernel in LIBRARY.iter().chain(OTHERS) {
+    for kernel in LIBRARY.iter().chain(CONVOLUTION).chain(OTHERS) {
         let opening =
             format!("// kernel {0} {1}\n.visible .entry {0}(\n", kernel.name, kernel.signature);
         let entry =

@@ -2,7 +2,7 @@
 
 use crate::support::assert_close;
 use anyhow::Result;
-use inbounds::{Array, CostVolume, Mode, Stream, reference};
+use inbounds::{Array, Boundary, CostVolume, Mode, Stream, reference};
 use std::ops::Range;
 use test_kernels::THREADS;
 use test_kernels::sound::{PATTERN_TILE, fill_pattern, pattern, slow_copy};
@@ -42,9 +42,14 @@ fn part<const N: usize>(
 
 fn convolve(stream: &Stream) -> Result<()> {
     let signal = patterned(stream, [LEN], -1.0)?;
-    for taps in [5, 30] {
+    // Each kernel that computes a position: contiguous, general, fused, and in passes.
+    for (taps, is_centred) in [(5, false), (30, false), (5, true), (601, false), (5001, false)] {
         let filter: Vec<f32> = (1..=taps).map(pattern).collect();
-        let output = stream.convolve(&signal, &stream.upload([taps], &filter)?, Mode::Same)?;
+        let h = stream.upload([taps], &filter)?;
+        let output = match is_centred {
+            true => stream.convolve1d(&signal, &h, 0, Boundary::Constant(0.0), 0)?,
+            false => stream.convolve(&signal, &h, Mode::Same)?,
+        };
         for start in PROBES {
             let around = start.saturating_sub(taps)..LEN.min(start + PROBE + taps);
             let want = reference::convolve(

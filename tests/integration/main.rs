@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod harness;
+mod filtering;
 mod support;
 mod tiles;
 
@@ -9,6 +10,8 @@ mod arrays;
 mod checking;
 mod child;
 mod convolve;
+mod convolve_host;
+mod convolve_sweeps;
 mod cost_volume;
 mod cost_volume_sweeps;
 mod declarations;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use fastrand::Rng;
-use inbounds::{Array, Float, Stream, View, ViewMut, bf16, f16};
+use inbounds::{Array, Complex, Element, Float, Stream, View, ViewMut, bf16, f16};
 use std::fmt::Debug;
 
 /// Fills outputs and the gaps around views. No test's right answer comes near it.
@@ -32,6 +32,29 @@ numbers! {
     f64: 53, f64::from;
     f16: 11, f16::from_f32;
     bf16: 8, bf16::from_f32;
+}
+
+/// A type whose arrays can be filled with [`POISON`].
+pub trait Poisoned: Element + PartialEq + Debug {
+    fn poison() -> Self;
+}
+
+impl<T: Number> Poisoned for T {
+    fn poison() -> Self {
+        T::nearest(POISON)
+    }
+}
+
+impl Poisoned for Complex<f32> {
+    fn poison() -> Self {
+        Self::new(POISON, POISON)
+    }
+}
+
+impl Poisoned for Complex<f64> {
+    fn poison() -> Self {
+        Self::new(POISON.into(), POISON.into())
+    }
 }
 
 pub fn random(rng: &mut Rng, len: usize) -> Vec<f32> {
@@ -138,8 +161,8 @@ impl<const N: usize> Placement<N> {
         self.upload_as(stream, values)
     }
 
-    pub fn upload_as<T: Number>(self, stream: &Stream, values: &[T]) -> Result<Placed<N, T>> {
-        let mut all = vec![T::nearest(POISON); self.capacity];
+    pub fn upload_as<T: Poisoned>(self, stream: &Stream, values: &[T]) -> Result<Placed<N, T>> {
+        let mut all = vec![T::poison(); self.capacity];
         self.positions().zip(values).for_each(|(position, &value)| all[position] = value);
         Ok(Placed { place: self, array: stream.upload([self.capacity], &all)? })
     }
@@ -150,7 +173,7 @@ pub struct Placed<const N: usize, T = f32> {
     array: Array<T, 1>,
 }
 
-impl<const N: usize, T: Number> Placed<N, T> {
+impl<const N: usize, T: Poisoned> Placed<N, T> {
     pub fn view(&self) -> View<'_, T, N> {
         self.array.strided(self.place.offset, self.place.shape, self.place.strides).unwrap()
     }
@@ -165,13 +188,9 @@ impl<const N: usize, T: Number> Placed<N, T> {
         let values = self
             .place
             .positions()
-            .map(|position| std::mem::replace(&mut all[position], T::nearest(POISON)))
+            .map(|position| std::mem::replace(&mut all[position], T::poison()))
             .collect();
-        assert!(
-            all.iter().all(|&value| value == T::nearest(POISON)),
-            "wrote outside {:?}",
-            self.place
-        );
+        assert!(all.iter().all(|&value| value == T::poison()), "wrote outside {:?}", self.place);
         Ok(values)
     }
 }

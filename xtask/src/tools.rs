@@ -85,8 +85,15 @@ pub fn ptxas() -> Result<PathBuf> {
 /// build where micromamba is on the PATH, else PyPI's, which is several gigabytes with CUDA.
 pub fn python_environment() -> Result<PathBuf> {
     const TORCH_VERSION: &str = "2.13";
-    const REQUIREMENTS: [&str; 6] =
-        ["maturin==1.16.0", "mypy==2.5.0", "ruff==0.17.8", "numpy", "pytest", "scipy"];
+    const REQUIREMENTS: [&str; 7] = [
+        "maturin==1.16.0",
+        "mypy==2.5.0",
+        "ruff==0.17.8",
+        "hypothesis",
+        "numpy",
+        "pytest",
+        "scipy==1.18.1",
+    ];
     let (sh, prefix) = (shell()?, folder("python"));
     let (stamp, wanted) =
         (prefix.join("requirements"), format!("{TORCH_VERSION} {REQUIREMENTS:?}"));

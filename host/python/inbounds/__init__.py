@@ -7,23 +7,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from inbounds._api import (
-    convolve,
-    correlate,
     cost_volume,
     cost_volume_backward,
     depth_mask,
     devices,
     synchronize,
 )
+from inbounds._filters import PreparedFilter, convolve, correlate
 from inbounds._native import VERSION as _VERSION
 from inbounds._native import DeviceError, KernelError
+from inbounds._ndimage import convolve1d, correlate1d
+from inbounds._streaming import StreamingFilter
 
 __version__ = _VERSION
 __all__ = [
     "DeviceError",
     "KernelError",
+    "PreparedFilter",
+    "StreamingFilter",
     "convolve",
+    "convolve1d",
     "correlate",
+    "correlate1d",
     "cost_volume",
     "cost_volume_backward",
     "depth_mask",

@@ -1,8 +1,8 @@
-"""The public functions."""
+"""The public functions for masks, the correlation layer and devices."""
 
 import atexit
 from collections.abc import Sequence
-from typing import Any, Literal, TypeVar, cast, overload
+from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,53 +11,12 @@ from inbounds import _native, _operations
 from inbounds._kinds import kind_of
 from inbounds._layer import Pair, checked_scale, geometry_of
 
-Mode = Literal["full", "same", "valid"]
 #: A NumPy array, a CuPy array or a PyTorch tensor.
 Array = TypeVar("Array")
 Values = Sequence[Any]
 Floats = NDArray[np.float32]
 
 atexit.register(_native.begin_exit)
-
-
-def _filter(x: Any, h: Any, mode: Mode, is_convolution: bool, device: object) -> Any:
-    kind = kind_of(x, h)
-    if device is None and kind.is_direct(x, h):
-        result = kind.shortcut.filter(x, h, mode, is_convolution)
-        if result is not None:
-            return result
-    x, h = kind.adopt(("x", "h"), (x, h), device)
-    if kind.needs_dispatcher(x, h):
-        from inbounds.torch._ops import filter
-
-        return filter(x, h, _operations.checked_mode(mode), is_convolution)
-    return _operations.filter(kind, x, h, mode, is_convolution, device)
-
-
-@overload
-def convolve(x: Values, h: object, mode: Mode = ..., *, device: object = ...) -> Any: ...
-@overload
-def convolve(x: Array, h: object, mode: Mode = ..., *, device: object = ...) -> Array: ...
-def convolve(x: object, h: object, mode: Mode = "full", *, device: object = None) -> Any:
-    """Convolves each row of `x`, along its last axis, with the 1-D filter `h`.
-
-    For 1-D input this is `scipy.signal.convolve`. With N samples and M taps, `mode` keeps all
-    N + M - 1 outputs ("full"), the middle N ("same"), or the |N - M| + 1 that need no padding
-    ("valid"). For tensors it is differentiable in `x` and `h`.
-
-    `device` ("cpu", "cuda" or "cuda:N") says where NumPy arrays and lists are processed. By default
-    they go to the GPU if there is one and the work repays the transfer.
-    """
-    return _filter(x, h, mode, True, device)
-
-
-@overload
-def correlate(x: Values, h: object, mode: Mode = ..., *, device: object = ...) -> Any: ...
-@overload
-def correlate(x: Array, h: object, mode: Mode = ..., *, device: object = ...) -> Array: ...
-def correlate(x: object, h: object, mode: Mode = "full", *, device: object = None) -> Any:
-    """`convolve` with the filter reversed. For 1-D input this is `scipy.signal.correlate`."""
-    return _filter(x, h, mode, False, device)
 
 
 @overload
@@ -73,7 +32,9 @@ def depth_mask(depth: object, *, out: Any = None, device: object = None) -> Any:
     kind = kind_of(depth, out)
     (values,) = kind.adopt(("depth",), (depth,), device)
     if out is not None:
-        kind.check_out(out, values)
+        kind.check_out("out", out, "depth", values)
+        kind.check_float32("out", out)
+        kind.check_is_apart_or_same(out, values)
         _operations.check_shape("out", out.shape, "`depth`", values.shape)
     values = kind.constant(values)
     if kind.needs_dispatcher(values, values if out is None else out):

@@ -1,15 +1,11 @@
-"""The shapes of each operation, for arrays of any kind that `Kind.adopt` has accepted."""
+"""The shapes of the mask and the correlation layer, for arrays of any kind that `Kind.adopt` has accepted."""
 
 from collections.abc import Sequence
-from math import prod
 from typing import Any
 
 from inbounds import _native
 from inbounds._kinds import Kind
 from inbounds._layer import Geometry, volume_shape
-
-# Outputs whose products one thread adds up for a tap's gradient.
-SEGMENT = 512
 
 
 def check_shape(name: str, shape: Sequence[int], basis: str, expected: Sequence[int]) -> None:
@@ -17,44 +13,6 @@ def check_shape(name: str, shape: Sequence[int], basis: str, expected: Sequence[
         raise ValueError(
             f"`{name}` has shape {tuple(shape)}, but {basis} has shape {tuple(expected)}"
         )
-
-
-def checked_mode(mode: str) -> str:
-    if mode not in ("full", "same", "valid"):
-        raise ValueError(f"`mode` is {mode!r}, but must be 'full', 'same' or 'valid'")
-    return mode
-
-
-def filter(
-    kind: Kind, x: Any, h: Any, mode: str, is_convolution: bool, device: object = None
-) -> Any:
-    kind.check_float32("x", x)
-    kind.check_float32("h", h)
-    if x.ndim == 0:
-        raise ValueError("`x` has no axis to filter along")
-    if h.ndim != 1 or h.shape[0] == 0:
-        raise ValueError(f"`h` has shape {tuple(h.shape)}, but must be 1-D with at least one tap")
-    *batch, samples = x.shape
-    taps = h.shape[0]
-    if checked_mode(mode) == "same" or samples == 0:
-        outputs = samples
-    else:
-        outputs = samples + taps - 1 if mode == "full" else abs(samples - taps) + 1
-    terms = min(samples, taps)
-    return kind.run(
-        _native.filter, (x, h), (*batch, outputs), (mode, is_convolution), terms, device
-    )
-
-
-def lag_products(kind: Kind, x: Any, upstream: Any, taps: int, mode: str) -> Any:
-    """The gradient of the filter of a correlation."""
-    kind.check_float32("x", x)
-    kind.check_float32("upstream", upstream)
-    rows, outputs = prod(x.shape[:-1]), upstream.shape[-1]
-    # A segment is no shorter than the filter, so the partial sums are no larger than the input.
-    shape = (rows, outputs // max(SEGMENT, taps) + 1, taps)
-    matrices = (x.reshape(rows, x.shape[-1]), upstream.reshape(rows, outputs))
-    return kind.run(_native.lag_products, matrices, shape, (mode,), SEGMENT, None).sum((0, 1))
 
 
 def depth_mask(kind: Kind, depth: Any, out: Any = None, device: object = None) -> Any:

@@ -6,6 +6,7 @@ use crate::operand::Operand;
 use inbounds::foreign::{self, ForeignArray};
 use inbounds::{Array, Device, Stream, View, ViewMut};
 use pyo3::prelude::*;
+use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 
 /// Where a call runs.
@@ -50,27 +51,101 @@ pub fn run(
     output: &Operand,
     work: impl FnOnce(&Call<'_>) -> Result<(), Failure> + Send,
 ) -> PyResult<()> {
-    errors::detached(py, || {
-        let stream = match (place, output.gpu) {
-            // SAFETY: the package passes the framework's current stream for that GPU.
-            (&Place::Stream(handle), Some(gpu)) => unsafe { foreign::stream(gpu, handle) }?,
-            (Place::Device(name), None) => {
-                let device: Device = name.parse()?;
-                foreign::report_fault(device)?;
-                device.stream()?
-            }
-            _ => return Err(Failure::argument("device", "does not match the arrays")),
-        };
-        let call = Call { stream, inputs, gpu: output.gpu };
-        work(&call)?;
-        if call.gpu.is_none() {
-            call.stream.wait()?;
+    errors::detached(py, || attempt(place, (inputs, output), 0..0, work))
+}
+
+/// [`run`] for work that may need temporary arrays. On a framework's GPU arrays, `allocate` gives the
+/// capsule of so many bytes from that framework.
+pub fn run_with_scratch<'py>(
+    py: Python<'py>,
+    place: &Place,
+    arrays @ (_, output): (&[Named<'_>], &Operand),
+    allocate: impl Fn(usize) -> PyResult<Bound<'py, PyAny>>,
+    work: impl Fn(&Call<'_>) -> Result<(), Failure> + Sync,
+) -> PyResult<()> {
+    let (mut _owner, mut scratch) = (None, 0..0);
+    loop {
+        let lacking =
+            errors::detached(py, || match attempt(place, arrays, scratch.clone(), &work) {
+                Ok(()) => Ok(None),
+                Err(failure) => match failure.missing_bytes() {
+                    Some(bytes) if output.gpu.is_some() && bytes > scratch.len() => Ok(Some(bytes)),
+                    _ => Err(failure),
+                },
+            })?;
+        let Some(bytes) = lacking else { return Ok(()) };
+        let capsule = allocate(bytes)?;
+        let array = Operand::new(&capsule)?;
+        if array.gpu != output.gpu || !array.is_row_major() || array.len() < bytes {
+            return Err(Failure::argument("scratch", "is not what was asked for").into());
         }
-        Ok(())
-    })
+        (_owner, scratch) = (Some(capsule), array.address..array.address + bytes);
+    }
+}
+
+fn attempt(
+    place: &Place,
+    (inputs, output): (&[Named<'_>], &Operand),
+    scratch: Range<usize>,
+    work: impl FnOnce(&Call<'_>) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let stream = match (place, output.gpu) {
+        // SAFETY: the package passes the framework's current stream for that GPU. The scratch is a new
+        // array of that framework, which frees it in the order of this stream.
+        (&Place::Stream(handle), Some(gpu)) => unsafe { foreign::stream(gpu, handle, scratch) }?,
+        (Place::Device(name), None) => {
+            let device: Device = name.parse()?;
+            foreign::report_fault(device)?;
+            device.stream()?
+        }
+        _ => return Err(Failure::argument("device", "does not match the arrays")),
+    };
+    let call = Call { stream, inputs, gpu: output.gpu };
+    work(&call)?;
+    if call.gpu.is_none() {
+        call.stream.wait()?;
+    }
+    Ok(())
 }
 
 impl Call<'_> {
+    /// Whether the arrays are in host memory, and the work on a GPU.
+    pub fn is_staged(&self) -> bool {
+        self.gpu.is_none() && self.stream.device().is_gpu()
+    }
+
+    fn ensure_fits<T: Typed>(&self, (name, operand): Named<'_>) -> Result<(), Failure> {
+        if operand.dtype != T::DTYPE {
+            return Err(Failure::dtype(name));
+        }
+        if operand.gpu != self.gpu {
+            return Err(Failure::argument(name, "is on another device than the other arrays"));
+        }
+        Ok(())
+    }
+
+    fn ensure_is_apart(&self, output: &Operand) -> Result<(), Failure> {
+        match self.inputs.iter().find(|(_, input)| input.may_overlap(output)) {
+            Some((name, _)) => Err(Failure::argument("out", format!("overlaps `{name}`"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Gives `operation` the first two inputs and the output, which are row-major and in host memory.
+    pub fn on_host<T: Typed>(
+        &self,
+        output: &Operand,
+        operation: impl FnOnce([&[T]; 2], &mut [T]) -> inbounds::Result<()>,
+    ) -> Result<(), Failure> {
+        self.ensure_is_apart(output)?;
+        let [first, second, out] = [self.inputs[0], self.inputs[1], ("out", output)].map(|named| {
+            self.ensure_fits::<T>(named).and_then(|()| host_values::<T>(named.0, named.1))
+        });
+        let (first, second, out) = (first?, second?, out?);
+        // SAFETY: the caller's frame keeps the arrays alive. The output is writable and apart from both.
+        Ok(unsafe { operation([&*first, &*second], &mut *out) }?)
+    }
+
     fn reach<T: Typed, const N: usize>(
         &self,
         (name, operand): Named<'_>,
@@ -79,13 +154,8 @@ impl Call<'_> {
         let Some((shape, strides)) = operand.padded() else {
             return Err(Failure::argument(name, format!("has more than {N} dimensions")));
         };
-        if operand.dtype != T::DTYPE {
-            return Err(Failure::dtype(name));
-        }
-        if operand.gpu != self.gpu {
-            return Err(Failure::argument(name, "is on another device than the other arrays"));
-        }
-        if self.gpu.is_some() || !self.stream.device().is_gpu() {
+        self.ensure_fits::<T>((name, operand))?;
+        if !self.is_staged() {
             // SAFETY: the caller's frame keeps the array alive. A GPU framework frees it in the order
             // of this stream. `write` is for writable arrays, and refuses one that overlaps an input.
             let array =
@@ -115,9 +185,7 @@ impl Call<'_> {
     where
         Failure: From<E> + From<inbounds::Error>,
     {
-        if let Some((name, _)) = self.inputs.iter().find(|(_, input)| input.may_overlap(output)) {
-            return Err(Failure::argument("out", format!("overlaps `{name}`")));
-        }
+        self.ensure_is_apart(output)?;
         match self.reach(("out", output), self.inputs.is_empty())? {
             Reached::InPlace(mut array) => Ok(operation(array.view_mut("out")?)?),
             Reached::Staged(mut array) => {
@@ -132,6 +200,9 @@ impl Call<'_> {
 }
 
 fn host_values<T>(name: &'static str, operand: &Operand) -> Result<*mut [T], Failure> {
+    if operand.gpu.is_some() {
+        return Err(Failure::argument(name, "is not in host memory"));
+    }
     let start = if operand.len() == 0 {
         std::ptr::dangling_mut()
     } else {

@@ -3,11 +3,11 @@
 //! A volume, or its gradient, may be flat: of rank 4, with one axis for all the displacements.
 
 use crate::call::{self, Call, Place};
-use crate::dtype::{Typed, for_dtype};
+use crate::dtype::{Typed, for_float};
 use crate::errors::Failure;
 use crate::operand::Operand;
 use crate::operations::Object;
-use inbounds::CostVolume;
+use inbounds::{CostVolume, Float};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -56,11 +56,15 @@ impl Layer {
         [a, b]: [&Operand; 2],
         out: Operand,
     ) -> PyResult<()> {
-        fn typed<T: Typed>(call: &Call, layer: &CostVolume, out: &Operand) -> Result<(), Failure> {
+        fn typed<T: Typed + Float>(
+            call: &Call,
+            layer: &CostVolume,
+            out: &Operand,
+        ) -> Result<(), Failure> {
             let (a, b) = (call.read::<T, 4>(0)?, call.read(1)?);
             call.write(out, |out| call.stream.cost_volume_into(a.view(), b.view(), layer, out))
         }
-        let (work, out) = (for_dtype!(typed, a.dtype), self.unflattened(out));
+        let (work, out) = (for_float!(typed, a.dtype), self.unflattened(out));
         call::run(py, place, &[("a", a), ("b", b)], &out, |call| work(call, &self.parameters, &out))
     }
 }
@@ -101,7 +105,7 @@ pub fn cost_volume_gradient(
     scale: f64,
     is_of_b: bool,
 ) -> PyResult<()> {
-    fn typed<T: Typed>(
+    fn typed<T: Typed + Float>(
         call: &Call,
         layer: &CostVolume,
         out: &Operand,
@@ -117,7 +121,7 @@ pub fn cost_volume_gradient(
     let (py, layer) = (out.py(), Layer::new(geometry, scale));
     let upstream = layer.unflattened(Operand::new(upstream)?);
     let (partner, out) = (Operand::new(partner)?, Operand::new(out)?);
-    let work = for_dtype!(typed, partner.dtype);
+    let work = for_float!(typed, partner.dtype);
     call::run(py, &place, &[("upstream", &upstream), ("partner", &partner)], &out, |call| {
         work(call, &layer.parameters, &out, is_of_b)
     })
@@ -136,7 +140,7 @@ pub fn cost_volume_gradients(
     geometry: Geometry,
     scale: f64,
 ) -> PyResult<()> {
-    fn typed<T: Typed>(
+    fn typed<T: Typed + Float>(
         call: &Call,
         layer: &CostVolume,
         [of_a, of_b]: [&Operand; 2],
@@ -156,7 +160,7 @@ pub fn cost_volume_gradients(
     let upstream = layer.unflattened(Operand::new(upstream)?);
     let (a, b) = (Operand::new(a)?, Operand::new(b)?);
     let (of_a, of_b) = (Operand::new(of_a)?, Operand::new(of_b)?);
-    let work = for_dtype!(typed, a.dtype);
+    let work = for_float!(typed, a.dtype);
     call::run(py, &place, &[("upstream", &upstream), ("a", &a), ("b", &b)], &of_a, |call| {
         work(call, &layer.parameters, [&of_a, &of_b])
     })

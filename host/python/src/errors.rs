@@ -22,22 +22,32 @@ create_exception!(
 );
 
 /// A Python exception that can be made without the GIL.
-pub struct Failure(PyErr);
+pub struct Failure(PyErr, Option<usize>);
 
 impl Failure {
     pub fn argument(name: &str, problem: impl Display) -> Self {
-        Self(PyValueError::new_err(format!("`{name}` {problem}")))
+        Self(PyValueError::new_err(format!("`{name}` {problem}")), None)
+    }
+
+    /// The bytes of an allocation that failed.
+    pub fn missing_bytes(&self) -> Option<usize> {
+        self.1
     }
 
     pub fn dtype(name: &str) -> Self {
-        Self(PyTypeError::new_err(format!("`{name}` does not have the dtype of the operation")))
+        Self(
+            PyTypeError::new_err(format!("`{name}` does not have the dtype of the operation")),
+            None,
+        )
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let message = error.to_string();
-        Self(match error {
+        let missing_bytes =
+            if let Error::OutOfMemory { bytes, .. } = error { Some(bytes) } else { None };
+        let exception = match error {
             Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
             Error::DeviceUnavailable { .. }
             | Error::Driver { .. }
@@ -49,7 +59,8 @@ impl From<Error> for Failure {
             | Error::Overlap { .. }
             | Error::TooLarge { .. } => PyValueError::new_err(message),
             _ => KernelError::new_err(message),
-        })
+        };
+        Self(exception, missing_bytes)
     }
 }
 

@@ -6,6 +6,7 @@ mod correlation;
 mod dtype;
 mod errors;
 mod exit;
+mod filter;
 mod operand;
 mod operations;
 mod shortcut;
@@ -60,7 +61,9 @@ mod _native {
     #[pymodule_export]
     use super::errors::{DeviceError, KernelError};
     #[pymodule_export]
-    use super::operations::{depth_mask, filter, lag_products, read_past_end};
+    use super::filter::{filter, spectrum_into, spectrum_words};
+    #[pymodule_export]
+    use super::operations::{depth_mask, read_past_end};
     #[pymodule_export]
     use super::{cpu_threads, default_device, survey, synchronize};
     #[pymodule_export]

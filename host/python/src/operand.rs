@@ -30,7 +30,7 @@ const DL_CUDA_HOST: i32 = 3;
 const DL_CUDA_MANAGED: i32 = 13;
 
 /// An array of the caller's. It is valid while the object that it came from is alive.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Operand {
     pub address: usize,
     pub dtype: Dtype,
@@ -45,8 +45,8 @@ fn row_major(shape: &[usize]) -> Vec<isize> {
     (1..=shape.len()).map(|next| shape[next..].iter().product::<usize>() as isize).collect()
 }
 
-fn not_float() -> PyErr {
-    PyTypeError::new_err("an array is not of a supported float type")
+fn unsupported() -> PyErr {
+    PyTypeError::new_err("an array is not of a supported dtype")
 }
 
 impl Operand {
@@ -72,7 +72,7 @@ impl Operand {
         };
         let tensor = tensor.ok_or_else(|| PyErr::fetch(capsule.py()))?;
         let dtype = Dtype::from_dlpack(tensor.type_code, tensor.bits, tensor.lanes)
-            .ok_or_else(not_float)?;
+            .ok_or_else(unsupported)?;
         let gpu = match tensor.device_type {
             DL_CPU | DL_CUDA_HOST => None,
             DL_CUDA | DL_CUDA_MANAGED => Some(tensor.device_id as usize),
@@ -101,7 +101,7 @@ impl Operand {
         let py = array.py();
         let interface = array.getattr(intern!(py, "__array_interface__"))?;
         let typestr = interface.get_item(intern!(py, "typestr"))?;
-        let dtype = Dtype::from_numpy(typestr.extract()?).ok_or_else(not_float)?;
+        let dtype = Dtype::from_numpy(typestr.extract()?).ok_or_else(unsupported)?;
         let (address, _is_read_only): (usize, bool) =
             interface.get_item(intern!(py, "data"))?.extract()?;
         let shape: Vec<usize> = interface.get_item(intern!(py, "shape"))?.extract()?;
@@ -138,6 +138,15 @@ impl Operand {
     pub fn may_overlap(&self, other: &Self) -> bool {
         let (own, theirs) = (self.span(), other.span());
         self.len() > 0 && other.len() > 0 && own.start < theirs.end && theirs.start < own.end
+    }
+
+    /// With `after` more axes of length 1 if it is a line, so that it lies along an earlier axis.
+    pub fn followed_by(mut self, after: usize) -> Self {
+        if self.shape.len() == 1 {
+            self.shape.resize(1 + after, 1);
+            self.strides.resize(1 + after, 0);
+        }
+        self
     }
 
     /// The shape and strides with axes of length 1 in front, up to rank `N`.

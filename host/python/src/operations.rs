@@ -3,78 +3,14 @@
 use crate::call::{self, Call, Place};
 use crate::errors::Failure;
 use crate::operand::Operand;
-use inbounds::{Mode, ViewMut};
+use inbounds::ViewMut;
 use pyo3::prelude::*;
 
 pub type Object<'py> = Bound<'py, PyAny>;
 
 /// Arrays of any rank are padded to one of these: the usual, or NumPy's limit.
-const SMALL_RANK: usize = 6;
-const LARGE_RANK: usize = 64;
-
-pub fn parse_mode(name: &str) -> Result<Mode, Failure> {
-    match name {
-        "full" => Ok(Mode::Full),
-        "same" => Ok(Mode::Same),
-        "valid" => Ok(Mode::Valid),
-        _ => {
-            Err(Failure::argument("mode", format!("is {name:?}, but must be full, same or valid")))
-        }
-    }
-}
-
-#[pyfunction]
-pub fn filter(
-    place: Place,
-    x: &Object,
-    h: &Object,
-    out: &Object,
-    mode: &str,
-    is_convolution: bool,
-) -> PyResult<()> {
-    let operands = [&Operand::new(x)?, &Operand::new(h)?, &Operand::new(out)?];
-    run_filter(x.py(), &place, operands, parse_mode(mode)?, is_convolution)
-}
-
-pub fn run_filter(
-    py: Python<'_>,
-    place: &Place,
-    [x, h, out]: [&Operand; 3],
-    mode: Mode,
-    is_convolution: bool,
-) -> PyResult<()> {
-    fn at_rank<const N: usize>(
-        call: &Call,
-        out: &Operand,
-        mode: Mode,
-        is_convolution: bool,
-    ) -> Result<(), Failure> {
-        let (x, h) = (call.read::<f32, N>(0)?, call.read(1)?);
-        call.write(out, |out| match is_convolution {
-            true => call.stream.convolve_into(x.view(), h.view(), mode, out),
-            false => call.stream.correlate_into(x.view(), h.view(), mode, out),
-        })
-    }
-    let work =
-        if x.shape.len() <= SMALL_RANK { at_rank::<SMALL_RANK> } else { at_rank::<LARGE_RANK> };
-    call::run(py, place, &[("x", x), ("h", h)], out, |call| work(call, out, mode, is_convolution))
-}
-
-#[pyfunction]
-pub fn lag_products(
-    place: Place,
-    x: &Object,
-    upstream: &Object,
-    out: &Object,
-    mode: &str,
-) -> PyResult<()> {
-    let (py, mode) = (x.py(), parse_mode(mode)?);
-    let (x, upstream, out) = (Operand::new(x)?, Operand::new(upstream)?, Operand::new(out)?);
-    call::run(py, &place, &[("x", &x), ("upstream", &upstream)], &out, |call| {
-        let (x, upstream) = (call.read(0)?, call.read(1)?);
-        call.write(&out, |out| call.stream.lag_products_into(x.view(), upstream.view(), mode, out))
-    })
-}
+pub const SMALL_RANK: usize = 6;
+pub const LARGE_RANK: usize = 64;
 
 #[pyfunction]
 pub fn depth_mask(place: Place, depth: &Object, out: &Object) -> PyResult<()> {

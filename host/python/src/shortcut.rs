@@ -3,21 +3,34 @@
 
 use crate::call::Place;
 use crate::correlation::{Geometry, Layer};
-use crate::dtype::Dtype;
+use crate::filter::{Request, parse_method};
 use crate::operand::Operand;
-use crate::operations::{self, Object};
+use crate::operations::Object;
+use inbounds::Mode;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-/// Three functions of one framework.
+/// Four functions of one framework.
 #[pyclass(frozen)]
 pub struct Shortcut {
     /// From an array to its DLPack capsule.
     export: Py<PyAny>,
     /// From an array and a shape to a new array like it.
     allocate: Py<PyAny>,
+    /// From an array and a count to a new array of so many bytes beside it.
+    scratch: Py<PyAny>,
     /// From a GPU's ordinal to the handle of its current stream.
     current_stream: Py<PyAny>,
+}
+
+fn parse_mode(lags: &Object) -> Option<Mode> {
+    match lags.extract::<&str>() {
+        Ok("full") => Some(Mode::Full),
+        Ok("same") => Some(Mode::Same),
+        Ok("valid") => Some(Mode::Valid),
+        Ok(_) => None,
+        Err(_) => lags.extract().ok().map(|(first, count)| Mode::Lags { first, count }),
+    }
 }
 
 impl Shortcut {
@@ -55,29 +68,41 @@ impl Shortcut {
 #[pymethods]
 impl Shortcut {
     #[new]
-    fn new(export: Py<PyAny>, allocate: Py<PyAny>, current_stream: Py<PyAny>) -> Self {
-        Self { export, allocate, current_stream }
+    fn new(
+        export: Py<PyAny>,
+        allocate: Py<PyAny>,
+        scratch: Py<PyAny>,
+        current_stream: Py<PyAny>,
+    ) -> Self {
+        Self { export, allocate, scratch, current_stream }
     }
 
+    /// Along the last axis, with one filter. `lags` is a mode, or the first lag and their number.
     fn filter<'py>(
         &self,
         x: &Object<'py>,
         h: &Object<'py>,
-        mode: &Object<'py>,
+        lags: &Object<'py>,
         is_convolution: bool,
+        method: &Object<'py>,
     ) -> PyResult<Option<Object<'py>>> {
-        let Some(mode) = mode.extract().ok().and_then(|name| operations::parse_mode(name).ok())
-        else {
-            return Ok(None);
-        };
-        let shape = |x: &Operand, h: &Operand| match (x.dtype, &x.shape[..], &h.shape[..]) {
-            (Dtype::F32, [batch @ .., samples], &[taps]) => {
+        let method = method.extract().ok().and_then(|name| parse_method(name).ok());
+        let Some((mode, method)) = parse_mode(lags).zip(method) else { return Ok(None) };
+        // The signs of integers, which decide the result's dtype, are not known here.
+        let shape = |x: &Operand, h: &Operand| match (&x.shape[..], &h.shape[..]) {
+            ([batch @ .., samples], &[taps]) if !x.dtype.is_integer() => {
                 Some([batch, &[mode.output_len(*samples, taps).ok()?]].concat())
             }
             _ => None,
         };
+        let py = x.py();
+        let allocate =
+            |bytes: usize| self.export.bind(py).call1((self.scratch.bind(py).call1((x, bytes))?,));
         self.run([x, h], shape, |place, [signal, filter], out| {
-            operations::run_filter(x.py(), place, [signal, filter, &out], mode, is_convolution)
+            let first =
+                mode.first_lag(is_convolution, signal.shape[signal.shape.len() - 1], filter.len());
+            let request = Request { first, after: 0, is_convolution, method, beyond: None };
+            request.run(py, place, ([signal, filter, &out], &[]), allocate)
         })
     }
 
@@ -91,7 +116,10 @@ impl Shortcut {
     ) -> PyResult<Option<Object<'py>>> {
         let layer = Layer::new(geometry, scale);
         let shape = |a: &Operand, b: &Operand| {
-            let image = a.shape[..].try_into().ok().filter(|_| a.shape == b.shape)?;
+            let image = a.shape[..]
+                .try_into()
+                .ok()
+                .filter(|_| a.shape == b.shape && a.dtype.is_real_float())?;
             layer.volume_shape(image, is_flat).ok()
         };
         self.run([a, b], shape, |place, images, out| layer.forward(a.py(), place, images, out))

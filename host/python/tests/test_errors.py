@@ -17,8 +17,6 @@ def raises(kind, message):
 def test_other_dtypes_are_never_cast(backend, dtype):
     good, bad = backend(np.ones((1, 1, 2, 2))), backend.make(np.ones((1, 1, 2, 2), dtype))
     for name, call in {
-        "x": lambda: inbounds.convolve(bad, [1]),
-        "h": lambda: inbounds.correlate(good, bad[0, 0, 0]),
         "depth": lambda: inbounds.depth_mask(bad),
         "out": lambda: inbounds.depth_mask(good, out=bad),
     }.items():
@@ -53,32 +51,28 @@ def test_the_inputs_of_a_layer_must_be_alike(device):
 @pytest.mark.parametrize(
     ("values", "kind", "message"),
     [
-        ([2**24 + 1], ValueError, "`x` holds 16777217, which float32 cannot represent"),
-        ([0.5, -(2**24) - 1], ValueError, "`x` holds -16777217"),
-        ([np.ones(2)], TypeError, "`x` is a list that holds a ndarray of float64"),
-        ([torch.ones(2)], TypeError, "`x` is a list that holds a Tensor"),
-        ([1.0, 1e39], ValueError, "`x` holds 1e+39"),
-        ([1e-50], ValueError, "`x` holds 1e-50"),
-        ([[1], [1, 2]], ValueError, "`x` is not a rectangular array"),
-        ([1j], TypeError, "`x` must hold real numbers"),
-        ("text", TypeError, "`x` is <U4"),
-        (None, TypeError, "`x` is object"),
-        (np.ma.ones(2, np.float32), TypeError, "`x` is a masked array"),
-        (torch.ones(2).to_sparse(), TypeError, "`x` is torch.sparse_coo"),
+        ([2**24 + 1], ValueError, "`depth` holds 16777217, which float32 cannot represent"),
+        ([0.5, -(2**24) - 1], ValueError, "`depth` holds -16777217"),
+        ([np.ones(2)], TypeError, "`depth` is a list that holds a ndarray of float64"),
+        ([torch.ones(2)], TypeError, "`depth` is a list that holds a Tensor"),
+        ([1.0, 1e39], ValueError, "`depth` holds 1e+39"),
+        ([1e-50], ValueError, "`depth` holds 1e-50"),
+        ([[1], [1, 2]], ValueError, "`depth` is not a rectangular array"),
+        ([1j], TypeError, "`depth` must hold real numbers"),
+        ("text", TypeError, "`depth` is <U4"),
+        (None, TypeError, "`depth` is object"),
+        (np.ma.ones(2, np.float32), TypeError, "`depth` is a masked array"),
+        (torch.ones(2).to_sparse(), TypeError, "`depth` is torch.sparse_coo"),
     ],
 )
 def test_values_that_are_not_float32(values, kind, message):
     with raises(kind, message):
-        inbounds.convolve(values, [1])
+        inbounds.depth_mask(values)
 
 
 def test_bad_shapes_and_parameters(backend):
     x, image = backend([1, 2]), backend(np.ones((1, 1, 4, 4)))
     for message, call in {
-        "`h` has shape (0,), but must be 1-D with at least one": lambda: inbounds.convolve(x, []),
-        "`h` has shape (1, 2)": lambda: inbounds.convolve(x, x[None]),
-        "`x` has no axis": lambda: inbounds.convolve(backend(1), x),
-        "`mode` is 'wrap'": lambda: inbounds.convolve(x, x, "wrap"),
         "`out` has shape (1,), but `depth`": lambda: inbounds.depth_mask(x, out=backend([1])),
         "`a` has shape (2,)": lambda: inbounds.cost_volume(x, x, 3),
         "`b` has shape (2,), but `a` has shape": lambda: inbounds.cost_volume(image, x, 3),

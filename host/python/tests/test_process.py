@@ -85,7 +85,7 @@ def test_exit_with_daemon_threads(python, imports, device):
 def test_exit_with_layers_in_daemon_threads_and_exit_handlers(python, imports, device):
     script = f"""
         import atexit, threading
-        atexit.register(lambda: print(torch.ops.inbounds.filter(x[0, 0, 0], x[0, 0, 0], "valid", True).item()))
+        atexit.register(lambda: print(torch.ops.inbounds.filter(x[0, 0, 0], x[0, 0, 0], 0, 1, -1, False, "auto").item()))
         {imports}
         x = torch.ones(1, 2, 8, 8, device="{device}")
         layer = inbounds.torch.Correlation(1, 1, 1, 1, 1)

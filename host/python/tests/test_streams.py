@@ -4,6 +4,7 @@ import threading
 import time
 
 import numpy as np
+import pytest
 import torch
 from test_torch import Network, outputs_and_gradients
 from torch.testing import assert_close
@@ -45,6 +46,18 @@ def test_only_the_result_is_allocated_and_by_the_framework(cuda):
     before = torch.cuda.memory_allocated()
     y = inbounds.convolve(x, h, "same")
     assert torch.cuda.max_memory_allocated() - before == y.nbytes
+
+
+@pytest.mark.parametrize("taps", [500, 9000])
+def test_the_fft_is_captured_with_its_temporary_arrays(cuda, taps):
+    x, h = torch.zeros(100_000, device=cuda), torch.randn(taps, device=cuda)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        captured = inbounds.convolve(x, h, "same", "fft")
+    for middle in (torch.nan, 1):
+        x.normal_()[50_000] = middle
+        graph.replay()
+        want = inbounds.convolve(x, h, "same", "direct")
+        assert_close(captured, want, rtol=0, atol=2e-3, equal_nan=True)
 
 
 def test_graph_capture(cuda):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import formulas
 import pytest
 import torch
@@ -37,6 +39,24 @@ def test_filter_derivatives(random, name, mode, shape, taps):
         random(*shape),
         random(taps),
     )
+
+
+@pytest.mark.parametrize("name", ["convolve", "correlate"])
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
+@pytest.mark.parametrize(
+    ("shapes", "options"),
+    [
+        ([(5, 2), (3,)], {"axis": 0, "method": "fft"}),
+        ([(4,), (2, 3)], {"lags": range(-3, 9)}),
+        ([(2, 1, 4), (2, 6)], {"mode": "valid"}),
+    ],
+)
+def test_filter_derivatives_with_lags_and_broadcasts(randn, name, dtype, shapes, options):
+    parts = [(randn(shape, dtype), randn(shape, dtype)) for shape in shapes]
+    inputs = [(a + 1j * b if dtype.is_complex else a).requires_grad_() for a, b in parts]
+    function = partial(getattr(inbounds, name), **options)
+    assert torch.autograd.gradcheck(function, inputs, fast_mode=True)
+    assert torch.autograd.gradgradcheck(function, inputs, fast_mode=True)
 
 
 @pytest.mark.filterwarnings("ignore:There is a performance drop")
@@ -114,9 +134,9 @@ def test_opcheck(random):
     plain, upstream = random(2, 3, 6, 8), random(2, 3, 3, 6, 4)
     half = plain.detach().bfloat16().requires_grad_()
     for op, arguments in [
-        (ops.filter, (random(2, 9), random(4), "same", True)),
-        (ops.filter, (random(3), random(5), "valid", False)),
-        (ops.lag_products, (random(2, 9), random(2, 12), 4, "full")),
+        (ops.filter, (random(2, 9), random(4), 1, 9, -1, True, "auto")),
+        (ops.filter, (random(3), random(5), -2, 3, -1, False, "fft")),
+        (ops.filter, (random(9, 1), random(4, 2), 0, 12, -2, True, "direct")),
         (ops.depth_mask, (image,)),
         (ops.cost_volume, (image.requires_grad_(), plain, geometry, 0.5, True)),
         (ops.cost_volume, (half, half, geometry, 0.5, False)),
@@ -183,14 +203,14 @@ def test_inference_mode(random):
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
-def test_autocast_filters_and_masks_in_float32(random, device, dtype):
+def test_autocast_masks_in_float32_and_leaves_filters_alone(random, device, dtype):
     def network(x, h):
         return inbounds.convolve(x, h), inbounds.depth_mask(x)
 
     x, h = random(2, 8).to(dtype), random(3).to(dtype)
     with torch.autocast(device, dtype):
         got = network(x, h)
-    assert_close(got, network(x.float(), h.float()), rtol=0, atol=0)
+    assert_close(got, (inbounds.convolve(x, h), inbounds.depth_mask(x.float())), rtol=0, atol=0)
     assert torch.autograd.grad(got[0].sum(), h)[0].dtype == dtype
 
 

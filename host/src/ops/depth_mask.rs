@@ -25,7 +25,7 @@ impl Stream {
     ) -> Result<()> {
         let (depth, mut mask) = (depth.into(), mask.into());
         ensure_shape(("mask", mask.shape()), ("`depth`", depth.shape()))?;
-        as_matrices([depth.layout, mask.view.layout], true).try_for_each(|[from, to]| {
+        as_matrices([depth.layout, mask.view.layout]).try_for_each(|[from, to]| {
             self.launch(
                 depth_mask,
                 to.len().div_ceil(TILE),
@@ -40,7 +40,7 @@ impl Stream {
         depth: impl Into<ViewMut<'a, f32, N>>,
     ) -> Result<()> {
         let mut depth = depth.into();
-        as_matrices([depth.view.layout; 2], true).try_for_each(|[piece, _]| {
+        as_matrices([depth.view.layout; 2]).try_for_each(|[piece, _]| {
             self.launch(depth_mask_in_place, piece.len().div_ceil(TILE), (depth.piece(piece),))
         })
     }

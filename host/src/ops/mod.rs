@@ -1,12 +1,12 @@
 //! The operations. A call validates its arguments into a plan, which is plain data, and launches it.
 
-mod convolve;
+pub(crate) mod convolve;
 mod cost_volume;
 mod depth_mask;
-mod lag_products;
 
-pub use convolve::Mode;
-pub(crate) use convolve::ensure_has_taps;
+pub use convolve::{
+    Boundary, Convolution, Method, Mode, PreparedFilter, Sample, StreamingFilter, Taps,
+};
 pub use cost_volume::{CostVolume, Float};
 
 use crate::Result;

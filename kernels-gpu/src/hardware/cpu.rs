@@ -228,6 +228,16 @@ impl BlockContext {
     }
 
     /// # Safety
+    /// As for [`store`](Self::store).
+    #[inline(always)]
+    pub(crate) unsafe fn atomic_max(&self, address: usize, value: u64, site: Site) {
+        self.observe(site, move |shadow, by| shadow.update_atomically(address, by));
+        // SAFETY: the caller's promise. The lanes of an array of `u64` are its elements.
+        unsafe { AtomicU64::from_ptr(with_exposed_provenance_mut(address)) }
+            .fetch_max(value, Relaxed);
+    }
+
+    /// # Safety
     /// A `T` at `offset` lies in the block's shared memory.
     #[inline(always)]
     pub(crate) unsafe fn load_shared<T: Element>(&self, offset: SharedOffset, site: Site) -> T {

@@ -150,6 +150,16 @@ impl BlockContext {
     }
 
     /// # Safety
+    /// As for [`store`](Self::store).
+    #[inline(always)]
+    pub(crate) unsafe fn atomic_max(&self, address: usize, value: u64, _: Site) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            asm!("red.global.max.u64 [{}], {};", in(reg64) address, in(reg64) value, options(nostack))
+        }
+    }
+
+    /// # Safety
     /// An aligned `T` at `offset` lies in the block's shared memory.
     #[inline(always)]
     pub(crate) unsafe fn load_shared<T: Element>(&self, offset: SharedOffset, _: Site) -> T {

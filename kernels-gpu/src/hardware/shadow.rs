@@ -32,33 +32,54 @@ pub enum Hazard {
     UnwrittenRead,
 }
 
+/// Accesses that do not race with each other.
+///
+/// Blocks and phases run in order. So if any of them races with a later access, the first of all does,
+/// or one of the first two of the latest phase.
+#[derive(Clone, Copy, Default)]
+struct Sharers {
+    first: Option<Toucher>,
+    of_phase: [Option<Toucher>; 2],
+}
+
+impl Sharers {
+    fn ensure_before(&self, by: Toucher) -> Result<(), Hazard> {
+        [self.first, self.of_phase[0], self.of_phase[1]]
+            .into_iter()
+            .try_for_each(|earlier| ensure_before(earlier, by))
+    }
+
+    fn add(&mut self, by: Toucher) {
+        self.first.get_or_insert(by);
+        self.of_phase = match self.of_phase {
+            [Some(one), another] if (one.block, one.phase) == (by.block, by.phase) => {
+                [Some(one), another.or((one != by).then_some(by))]
+            }
+            _ => [Some(by), None],
+        };
+    }
+}
+
+fn ensure_before(earlier: Option<Toucher>, by: Toucher) -> Result<(), Hazard> {
+    earlier
+        .filter(|rival| rival.is_unordered_with(by))
+        .map_or(Ok(()), |rival| Err(Hazard::Race(rival)))
+}
+
 #[derive(Clone, Copy, Default)]
 struct History {
     writer: Option<Toucher>,
-    /// Blocks and phases run in order. So if any reader races with a later write, the first of all
-    /// does, or one of the first two of the latest phase.
-    first_reader: Option<Toucher>,
-    readers_of_phase: [Option<Toucher>; 2],
+    readers: Sharers,
 }
 
 impl History {
     fn touch(&mut self, by: Toucher, writes: bool) -> Result<(), Hazard> {
-        let [one, another] = self.readers_of_phase;
-        let readers = [self.first_reader, one, another].into_iter().filter(|_| writes);
-        let mut rivals = [self.writer].into_iter().chain(readers).flatten();
-        if let Some(rival) = rivals.find(|rival| rival.is_unordered_with(by)) {
-            return Err(Hazard::Race(rival));
-        }
+        ensure_before(self.writer, by)?;
         if writes {
+            self.readers.ensure_before(by)?;
             self.writer = Some(by);
         } else {
-            self.first_reader.get_or_insert(by);
-            self.readers_of_phase = match one {
-                Some(one) if (one.block, one.phase) == (by.block, by.phase) => {
-                    [Some(one), another.or((one != by).then_some(by))]
-                }
-                _ => [Some(by), None],
-            };
+            self.readers.add(by);
         }
         Ok(())
     }
@@ -73,6 +94,7 @@ struct SharedCell {
 
 pub(super) struct Shadow {
     global: HashMap<usize, History>,
+    atomics: HashMap<usize, Sharers>,
     /// By byte. One array may be seen as several types, so an element stands at each even byte of it.
     shared: Vec<SharedCell>,
     /// Groups of copies.
@@ -83,7 +105,7 @@ pub(super) struct Shadow {
 impl Shadow {
     pub fn new(shared_bytes: usize) -> Self {
         let shared = vec![SharedCell::default(); shared_bytes];
-        Self { global: HashMap::new(), shared, closed: 0, landed: 0 }
+        Self { global: HashMap::new(), atomics: HashMap::new(), shared, closed: 0, landed: 0 }
     }
 
     pub fn touch_global<T: Element>(
@@ -93,7 +115,17 @@ impl Shadow {
         writes: bool,
     ) -> Result<(), Hazard> {
         let mut lanes = (address..address + size_of::<T>()).step_by(T::LANE_BYTES);
+        self.atomics.get(&address).map_or(Ok(()), |updates| updates.ensure_before(by))?;
         lanes.try_for_each(|lane| self.global.entry(lane).or_default().touch(by, writes))
+    }
+
+    pub fn update_atomically(&mut self, address: usize, by: Toucher) -> Result<(), Hazard> {
+        if let Some(plain) = self.global.get(&address) {
+            ensure_before(plain.writer, by)?;
+            plain.readers.ensure_before(by)?;
+        }
+        self.atomics.entry(address).or_default().add(by);
+        Ok(())
     }
 
     fn cells<T>(&mut self, offset: usize) -> impl Iterator<Item = &mut SharedCell> {

@@ -6,5 +6,4 @@ pub mod convolve;
 pub mod cost_volume;
 pub mod depth_mask;
 pub mod divisor;
-pub mod lag_products;
 pub mod read_at;

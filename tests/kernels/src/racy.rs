@@ -42,3 +42,12 @@ pub fn shared_counter(block: &mut Block<THREADS>, counter: InOut<u32, 1>) {
         }
     });
 }
+
+/// Every thread raises `largest` to its index. Thread `reader` of the launch also reads it.
+#[kernel]
+pub fn raise(block: &mut Block<THREADS>, reader: u64, largest: InOut<u64, 1>) {
+    block.phase(|thread| {
+        let own = thread.global_index() as u64;
+        largest.atomic_max(thread, 0, if own == reader { largest.read(thread, 0) } else { own });
+    });
+}

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from inbounds._native import Shortcut
 
 #: Python's own numbers and sequences, which have no dtype.
-UNTYPED = (list, tuple, range, int, float)
+UNTYPED = (list, tuple, range, int, float, complex)
+#: Makes an array of a named argument that has no dtype.
+Reader = Callable[[str, object], NDArray[Any]]
 
 
 def check_untyped(name: str, values: Sequence[Any]) -> None:
@@ -29,13 +31,18 @@ def check_untyped(name: str, values: Sequence[Any]) -> None:
             raise TypeError(f"`{name}` is a list that holds a {what}: stack it into one array")
 
 
+def as_numpy_reads(name: str, values: object) -> NDArray[Any]:
+    """With the dtype that SciPy would give them."""
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"`{name}` is not a rectangular array") from error
+
+
 def from_untyped(name: str, values: object) -> NDArray[np.float32]:
     """Floats are rounded to float32, as literals. A value that would change more is refused."""
     check_untyped(name, [values])
-    try:
-        exact = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"`{name}` is not a rectangular array") from error
+    exact = as_numpy_reads(name, values)
     if exact.dtype.kind not in "biuf":
         raise TypeError(f"`{name}` must hold real numbers, not {exact.dtype}")
     with np.errstate(all="ignore"):
@@ -77,6 +84,8 @@ class Kind(ABC):
     #: The dtypes of the correlation layer.
     floats: Collection[Any]
     shortcut: Shortcut
+    #: Whether a list takes the precision of a floating array beside it.
+    has_weak_lists = False
 
     def is_direct(self, first: Any, second: Any) -> bool:
         """Whether these unchecked arguments may be offered to `shortcut`."""
@@ -86,7 +95,13 @@ class Kind(ABC):
         """The array, with no derivative."""
         return array
 
-    def adopt(self, names: Sequence[str], values: Sequence[Any], device: object) -> Sequence[Any]:
+    def adopt(
+        self,
+        names: Sequence[str],
+        values: Sequence[Any],
+        device: object,
+        read: Reader = from_untyped,
+    ) -> Sequence[Any]:
         """`values` as arrays of this kind on one device. Lists go where the arrays are."""
         first = 0
         while not isinstance(values[first], self.array_type):
@@ -101,16 +116,49 @@ class Kind(ABC):
                 continue
             if not isinstance(value, UNTYPED):
                 raise mismatch(names[i], value, names[first], leader)
-            adopted[i] = self.beside(leader, names[i], value)
+            adopted[i] = self.beside(leader, names[i], value, read)
         return adopted
 
     @abstractmethod
-    def beside(self, leader: Any, name: str, values: object) -> Any:
+    def beside(self, leader: Any, name: str, values: object, read: Reader) -> Any:
         """Untyped `values` as an array on the device of `leader`."""
 
     def dtype_of(self, name: str, array: Any) -> Any:
         """The dtype that a kernel would be given."""
         return array.dtype
+
+    def dtype_name(self, name: str, array: Any) -> str:
+        """NumPy's name for the dtype."""
+        return str(array.dtype.name)
+
+    def name_of(self, dtype: Any) -> str:
+        """NumPy's name for anything that stands for a dtype."""
+        return str(np.dtype(dtype).name)
+
+    def cast(self, array: Any, dtype: str) -> Any:
+        """The array itself if it has that dtype."""
+        return array.astype(dtype, copy=False)
+
+    def copy(self, array: Any) -> Any:
+        return array.copy()
+
+    def assign(self, out: Any, values: Any) -> None:
+        out[...] = values
+
+    @abstractmethod
+    def join(self, arrays: Sequence[Any], axis: int) -> Any:
+        """A new array of them all, end to end."""
+
+    @abstractmethod
+    def may_overlap(self, out: Any, other: Any) -> bool: ...
+
+    @abstractmethod
+    def export(self, array: Any) -> object:
+        """An input as the native functions take it."""
+
+    @abstractmethod
+    def uninitialised(self, like: Any, count: int, dtype: str = "uint8") -> Any:
+        """A line on the device of `like`."""
 
     def check_float32(self, name: str, array: Any) -> None:
         if self.dtype_of(name, array) != self.float32:
@@ -127,12 +175,15 @@ class Kind(ABC):
             if self.dtype_of(name, array) != dtype:
                 raise TypeError(f"`{name}` is {array.dtype}, but `{leader_name}` is {dtype}")
 
-    def check_out(self, out: Any, depth: Any) -> None:
-        if not isinstance(out, self.array_type) or location(out) != location(depth):
-            raise mismatch("out", out, "depth", depth)
-        self.check_float32("out", out)
+    def check_out(self, name: str, out: Any, leader_name: str, leader: Any) -> None:
+        if not isinstance(out, self.array_type) or location(out) != location(leader):
+            raise mismatch(name, out, leader_name, leader)
 
-    def needs_dispatcher(self, first: Any, second: Any) -> bool:
+    def check_is_apart_or_same(self, out: Any, depth: Any) -> None:
+        """The native call checks this, unless it is given a copy of either."""
+        return
+
+    def needs_dispatcher(self, first: Any, second: Any, takes_any_dtype: bool = False) -> bool:
         """Whether PyTorch must see the call, to differentiate, trace or autocast it."""
         return False
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from inbounds import _native
-from inbounds._kinds.base import UNTYPED, Kind, from_untyped
+from inbounds._kinds.base import UNTYPED, Kind, Reader, from_untyped
 
 # Rounded from `overhead.py` beside an H200.
 # The devices differ by rounding at most, so only time is at stake.
@@ -33,7 +33,14 @@ def native(dtype: Any) -> Any:
 
 def is_usable(array: Any, on_gpu: bool) -> bool:
     flags = array.flags
-    return bool(flags.aligned and array.dtype.isnative and (flags.c_contiguous or not on_gpu))
+    # NumPy aligns a complex number only to its parts.
+    offsets = (array.ctypes.data, *array.strides) if array.dtype.kind == "c" else ()
+    is_aligned = flags.aligned and not any(offset % array.itemsize for offset in offsets)
+    return bool(is_aligned and array.dtype.isnative and (flags.c_contiguous or not on_gpu))
+
+
+def usable(array: Any, on_gpu: bool) -> Any:
+    return array if is_usable(array, on_gpu) else np.array(array, native(array.dtype), order="C")
 
 
 class Host(Kind):
@@ -41,12 +48,18 @@ class Host(Kind):
     float32 = np.dtype("float32")
     floats = tuple(map(np.dtype, ("float16", "float32", "float64")))
 
-    def adopt(self, names: Sequence[str], values: Sequence[Any], device: object) -> Sequence[Any]:
-        return [self.beside(None, *named) for named in zip(names, values, strict=True)]
+    def adopt(
+        self,
+        names: Sequence[str],
+        values: Sequence[Any],
+        device: object,
+        read: Reader = from_untyped,
+    ) -> Sequence[Any]:
+        return [self.beside(None, *named, read) for named in zip(names, values, strict=True)]
 
-    def beside(self, leader: Any, name: str, values: object) -> Any:
+    def beside(self, leader: Any, name: str, values: object, read: Reader) -> Any:
         if isinstance(values, UNTYPED) and not isinstance(values, np.generic):
-            return from_untyped(name, values)
+            return read(name, values)
         if hasattr(values, "mask") and isinstance(values, np.ma.MaskedArray):
             raise TypeError(f"`{name}` is a masked array: fill it first")
         return np.asarray(values)
@@ -54,11 +67,27 @@ class Host(Kind):
     def dtype_of(self, name: str, array: Any) -> Any:
         return native(array.dtype)
 
-    def check_out(self, out: Any, depth: Any) -> None:
-        super().check_out(out, depth)
+    def assign(self, out: Any, values: Any) -> None:
+        np.asarray(out)[...] = values
+
+    def join(self, arrays: Sequence[Any], axis: int) -> Any:
+        return np.concatenate(arrays, axis)
+
+    def may_overlap(self, out: Any, other: Any) -> bool:
+        return np.may_share_memory(out, other)
+
+    def export(self, array: Any) -> object:
+        return usable(array, False)
+
+    def uninitialised(self, like: Any, count: int, dtype: str = "uint8") -> Any:
+        return np.empty(count, dtype)
+
+    def check_out(self, name: str, out: Any, leader_name: str, leader: Any) -> None:
+        super().check_out(name, out, leader_name, leader)
         if not out.flags.writeable:
-            raise ValueError("`out` is read-only")
-        # Checked here as well, because the kernel may be given a copy of either.
+            raise ValueError(f"`{name}` is read-only")
+
+    def check_is_apart_or_same(self, out: Any, depth: Any) -> None:
         is_alike = out.squeeze().strides == depth.squeeze().strides
         is_depth = is_alike and out.ctypes.data == depth.ctypes.data
         if np.may_share_memory(out, depth) and not is_depth:
@@ -80,15 +109,12 @@ class Host(Kind):
             transferred = sum(array.nbytes for array in (*inputs, *outputs))
             device = choose_device(sum(array.size for array in outputs) * terms, transferred)
         on_gpu = "cuda" in str(device).lower()
-        arrays = [
-            array if is_usable(array, on_gpu) else np.array(array, native(array.dtype), order="C")
-            for array in inputs
-        ]
+        arrays = [usable(array, on_gpu) for array in inputs]
         targets = [out if is_usable(out, on_gpu) else self.empty(out, out.shape) for out in outputs]
         kernel(str(device), *arrays, *targets, *parameters)
         for out, target in zip(outputs, targets, strict=True):
             if target is not out:
-                np.asarray(out)[...] = target
+                self.assign(out, target)
 
 
 HOST = Host()

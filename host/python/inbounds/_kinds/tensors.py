@@ -8,17 +8,24 @@ from torch._C import _has_storage as has_storage
 from torch._C import _to_dlpack as to_dlpack
 from torch.autograd import forward_ad
 
-from inbounds._kinds.base import Kind, from_untyped
+from inbounds._dtypes import NAMES, check_name
+from inbounds._kinds.base import Kind, Reader, from_untyped
 from inbounds._native import Shortcut
 
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 FLOAT32 = (torch.float32,)
 FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
+DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in NAMES}
+DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+def is_lazy(tensor: torch.Tensor) -> bool:
+    return tensor.is_neg() or tensor.is_conj()
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
-    """Whether the tensor's memory holds its values, as aligned floats."""
-    return not (tensor.data_ptr() % tensor.itemsize or tensor.is_neg())
+    """Whether the tensor's memory holds its values, as aligned elements."""
+    return not (tensor.data_ptr() % tensor.itemsize or is_lazy(tensor))
 
 
 def as_bytes(tensor: torch.Tensor) -> torch.Tensor:
@@ -26,12 +33,21 @@ def as_bytes(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.unsqueeze(-1).view(torch.uint8)
 
 
+def plain(tensor: torch.Tensor) -> torch.Tensor:
+    if is_plain(tensor):
+        return tensor
+    resolved = tensor.resolve_conj().resolve_neg()
+    copy = as_bytes(resolved).clone(memory_format=torch.contiguous_format)
+    return copy.view(tensor.dtype).squeeze(-1)
+
+
+def uninitialised(like: Any, count: int, dtype: str = "uint8") -> Any:
+    return like.new_empty(count, dtype=DTYPES[dtype])
+
+
 def capsule(tensor: torch.Tensor) -> object:
-    if not is_plain(tensor):
-        copy = as_bytes(tensor.resolve_neg()).clone(memory_format=torch.contiguous_format)
-        tensor = copy.view(tensor.dtype).squeeze(-1)
     # `__dlpack__` costs several microseconds more, and refuses a GPU that is not the current one.
-    return to_dlpack(tensor)
+    return to_dlpack(plain(tensor))
 
 
 # A build of PyTorch for the CPU lacks this, and never needs it.
@@ -62,7 +78,8 @@ class Tensors(Kind):
     array_type = torch.Tensor
     float32 = torch.float32
     floats = FLOATS
-    shortcut = Shortcut(to_dlpack, torch.Tensor.new_empty, current_stream)
+    shortcut = Shortcut(to_dlpack, torch.Tensor.new_empty, uninitialised, current_stream)
+    has_weak_lists = True
 
     def is_direct(self, first: Any, second: Any) -> bool:
         # `needs_dispatcher`, less its calls and the tests that the shortcut makes itself.
@@ -73,6 +90,8 @@ class Tensors(Kind):
             or ((first.requires_grad or second.requires_grad) and torch.is_grad_enabled())
             or first.is_neg()
             or second.is_neg()
+            or first.is_conj()
+            or second.is_conj()
             or torch._C._len_torch_dispatch_stack()
             or torch._C._is_tracing()
             or is_transformed()
@@ -81,20 +100,55 @@ class Tensors(Kind):
     def constant(self, array: Any) -> Any:
         return array.detach() if array.requires_grad else array
 
-    def beside(self, leader: Any, name: str, values: object) -> Any:
+    def beside(self, leader: Any, name: str, values: object, read: Reader) -> Any:
         if torch.compiler.is_compiling():
-            return torch.tensor(values, dtype=torch.float32, device=leader.device)
-        return torch.from_numpy(from_untyped(name, values)).to(leader.device)
+            dtype = torch.float32 if read is from_untyped else torch.tensor(values).dtype
+            if read is not from_untyped and (dtype.is_floating_point or dtype.is_complex):
+                dtype = torch.promote_types(dtype, torch.float64)
+            return torch.tensor(values, dtype=dtype, device=leader.device)
+        array = read(name, values)
+        check_name(name, array.dtype.name)
+        return torch.from_numpy(array).to(leader.device)
+
+    def dtype_name(self, name: str, array: Any) -> str:
+        return self.name_of(self.dtype_of(name, array))
+
+    def name_of(self, dtype: Any) -> str:
+        if not isinstance(dtype, torch.dtype):
+            return super().name_of(dtype)
+        return DTYPE_NAMES[dtype] if dtype in DTYPE_NAMES else str(dtype)
+
+    def cast(self, array: Any, dtype: str) -> Any:
+        return array.to(DTYPES[dtype])
+
+    def copy(self, array: Any) -> Any:
+        return array.clone()
+
+    def assign(self, out: Any, values: Any) -> None:
+        out.copy_(values)
+
+    def join(self, arrays: Sequence[Any], axis: int) -> Any:
+        return torch.cat(list(arrays), axis)
+
+    def may_overlap(self, out: Any, other: Any) -> bool:
+        own, theirs = out.untyped_storage(), other.untyped_storage()
+        return bool(-own.nbytes() < own.data_ptr() - theirs.data_ptr() < theirs.nbytes())
+
+    def export(self, array: Any) -> object:
+        return capsule(array)
+
+    def uninitialised(self, like: Any, count: int, dtype: str = "uint8") -> Any:
+        return uninitialised(like, count, dtype)
 
     def dtype_of(self, name: str, array: Any) -> Any:
         if array.layout is not torch.strided:
             raise TypeError(f"`{name}` is {array.layout}, but only dense tensors are supported")
         return array.dtype
 
-    def needs_dispatcher(self, first: Any, second: Any) -> bool:
+    def needs_dispatcher(self, first: Any, second: Any, takes_any_dtype: bool = False) -> bool:
         return bool(
             torch.compiler.is_compiling()
-            or is_observed(first, second, FLOAT32)
+            or is_observed(first, second, DTYPE_NAMES if takes_any_dtype else FLOAT32)
             or ((first.requires_grad or second.requires_grad) and torch.is_grad_enabled())
             or is_transformed()
         )
@@ -141,7 +195,7 @@ class Tensors(Kind):
         if result is out:
             torch.autograd.graph.increment_version(out)
         elif out is not None:
-            if out.is_neg():
+            if is_lazy(out):
                 return out.copy_(result)
             as_bytes(out).copy_(as_bytes(result))
             return out

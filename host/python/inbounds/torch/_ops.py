@@ -5,36 +5,49 @@ from typing import Any
 
 from torch import Tensor
 
-from inbounds import _operations
-from inbounds._kinds.tensors import FLOAT32, TENSORS
+from inbounds import _filtering, _operations
+from inbounds._kinds import Kind
+from inbounds._kinds.tensors import DTYPE_NAMES, FLOAT32, TENSORS
 from inbounds.torch._registry import Gradients, bilinear, define
 
 
-def signal_gradient(
-    upstream: Tensor, h: Tensor, samples: int, mode: str, is_convolution: bool
-) -> Tensor:
-    taps = h.shape[0]
-    if mode == "same":
-        return filter(upstream, h, "full", not is_convolution)[..., taps // 2 : taps // 2 + samples]
-    opposite = "valid" if mode == "full" or taps > samples else "full"
-    return filter(upstream, h, opposite, not is_convolution)
+def filter_lags(
+    kind: Kind,
+    x: Tensor,
+    h: Tensor,
+    first: int,
+    count: int,
+    axis: int,
+    is_convolution: bool,
+    method: str,
+) -> Any:
+    return _filtering.run(kind, x, h, _filtering.Task(first, count, axis, is_convolution, method))
+
+
+def filter_shortcut(
+    x: Tensor, h: Tensor, first: int, count: int, axis: int, is_convolution: bool, method: str
+) -> Any:
+    if axis == -1:
+        return TENSORS.shortcut.filter(x, h, (first, count), is_convolution, method)
+    return None
+
+
+def summed_to(shape: Sequence[int], gradient: Tensor, axis: int) -> Tensor:
+    """Undoes a broadcast."""
+    return (gradient.movedim(axis, -1) if len(shape) == 1 else gradient).sum_to_size(shape)
 
 
 def filter_backward(ctx: Any, upstream: Tensor) -> Gradients:
-    (x, h), (mode, is_convolution), (samples, taps) = ctx.saved_tensors, ctx.parameters, ctx.traits
-    of_x = None if h is None else signal_gradient(upstream, h, samples, mode, is_convolution)
-    of_h = None if x is None else lag_products(x, upstream, taps, mode)
-    return of_x, of_h.flip(0) if of_h is not None and is_convolution else of_h, None, None
-
-
-def lag_products_backward(ctx: Any, of_lags: Tensor) -> Gradients:
-    (x, upstream), (_, mode), (samples, _) = ctx.saved_tensors, ctx.parameters, ctx.traits
-    of_x = None if upstream is None else signal_gradient(upstream, of_lags, samples, mode, False)
-    return of_x, None if x is None else filter(x, of_lags, mode, False), None, None
-
-
-def lengths(first: Tensor, second: Tensor) -> tuple[int, int]:
-    return first.shape[-1], second.shape[-1]
+    (x, h), (first, _, axis, is_convolution, method) = ctx.saved_tensors, ctx.parameters
+    samples, taps = (_filtering.length(shape, axis) for shape in ctx.traits)
+    of_x = of_h = None
+    if h is not None:
+        of_x = filter(upstream, h, -first, samples, axis, not is_convolution, method)
+        of_x = summed_to(ctx.traits[0], of_x, axis)
+    if x is not None:
+        operands = (upstream, x, -first) if is_convolution else (x, upstream, first)
+        of_h = summed_to(ctx.traits[1], filter(*operands, taps, axis, False, method), axis)
+    return of_x, of_h, None, None, None, None, None
 
 
 def mark_constant(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
@@ -42,19 +55,13 @@ def mark_constant(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
 
 
 filter = bilinear(
-    "filter(Tensor x, Tensor h, str mode, bool is_convolution)",
-    _operations.filter,
+    "filter(Tensor x, Tensor h, SymInt first, SymInt count, int axis, bool is_convolution, "
+    "str method)",
+    filter_lags,
     filter_backward,
-    lengths,
-    FLOAT32,
-    TENSORS.shortcut.filter,
-)
-lag_products = bilinear(
-    "lag_products(Tensor x, Tensor upstream, SymInt taps, str mode)",
-    _operations.lag_products,
-    lag_products_backward,
-    lengths,
-    FLOAT32,
+    lambda x, h: (x.shape, h.shape),
+    DTYPE_NAMES,
+    filter_shortcut,
 )
 depth_mask = define(
     "depth_mask(Tensor depth) -> Tensor",

@@ -11,7 +11,7 @@ from torch.autograd import forward_ad
 
 from inbounds._kinds import Kind
 from inbounds._kinds.base import mismatch
-from inbounds._kinds.tensors import TENSORS, Tensors, is_observed, is_transformed
+from inbounds._kinds.tensors import TENSORS, Tensors, is_lazy, is_observed, is_transformed
 
 Gradients = tuple[Tensor | None, ...]
 Op = Callable[..., Tensor]
@@ -91,7 +91,7 @@ def bilinear(
     names = [argument.split()[-1] for argument in schema.split(",")[:2]]
 
     def checked(kind: Kind, first: Tensor, second: Tensor, *parameters: Any) -> Any:
-        if kind is TENSORS and not (first.is_neg() or second.is_neg()):
+        if kind is TENSORS and not (is_lazy(first) or is_lazy(second)):
             result = shortcut(first, second, *parameters)
             if result is not None:
                 return result

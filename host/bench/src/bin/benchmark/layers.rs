@@ -11,6 +11,7 @@ pub fn verified(stream: &Stream, layer: Layer) -> Result<Run> {
         Dtype::F64 => verified_in(stream, layer, f64::from),
         Dtype::F16 => verified_in(stream, layer, f16::from_f32),
         Dtype::Bf16 => verified_in(stream, layer, bf16::from_f32),
+        Dtype::C64 | Dtype::C128 => anyhow::bail!("the correlation layer is real"),
     }
 }
 
@@ -80,7 +81,11 @@ fn verified_in<T: Float + Into<f64>>(
             stream.cost_volume_into(a.view()?, b.view()?, &layer, volume.view_mut()?)
         };
         run(stream, &mut volume)?;
-        compare(&volume.last(stream)?, &reference::cost_volume(&last_a, &last_b, item, &layer)?)?;
+        compare(
+            &volume.last(stream)?,
+            &reference::cost_volume(&last_a, &last_b, item, &layer)?,
+            size_of::<T>(),
+        )?;
         return Ok(Box::new(move |stream| run(stream, &mut volume)));
     }
 
@@ -93,7 +98,7 @@ fn verified_in<T: Float + Into<f64>>(
         stream.cost_volume_backward_into(a.view()?, b.view()?, upstream.view()?, &layer, of_a, of_b)
     };
     run(stream, &mut gradients)?;
-    compare(&gradients[0].last(stream)?, &want.0)?;
-    compare(&gradients[1].last(stream)?, &want.1)?;
+    compare(&gradients[0].last(stream)?, &want.0, size_of::<T>())?;
+    compare(&gradients[1].last(stream)?, &want.1, size_of::<T>())?;
     Ok(Box::new(move |stream| run(stream, &mut gradients)))
 }

@@ -1,5 +1,6 @@
 //! Verifies and times the standard workloads, beside the floor measured in the same run.
 
+mod filters;
 mod layers;
 mod prepare;
 mod report;
@@ -8,11 +9,12 @@ mod workloads;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use inbounds::Device;
+use inbounds::{Device, Method};
 use report::{Peers, Report, Row};
 use std::path::{Path, PathBuf};
 use std::{fs, thread};
 use timer::Timer;
+use workloads::Job;
 
 #[derive(Parser)]
 struct Options {
@@ -21,6 +23,9 @@ struct Options {
     /// Print the workloads as JSON, for peers.py, and run nothing.
     #[arg(long)]
     list: bool,
+    /// Force a method of convolution, to find the crossovers.
+    #[arg(long, value_parser = ["direct", "fft"])]
+    method: Option<String>,
     /// The output of peers.py on this device.
     #[arg(long, value_name = "FILE")]
     peers: Option<PathBuf>,
@@ -44,6 +49,11 @@ fn main() -> Result<()> {
             || options.only.iter().any(|part| format!("{};", w.name).contains(part))
     });
     ensure!(!workloads.is_empty(), "no workload's name contains any of {:?}", options.only);
+    for workload in &mut workloads {
+        if let (Job::Convolve(filter), Some(method)) = (&mut workload.job, &options.method) {
+            filter.method = if method == "fft" { Method::Fft } else { Method::Direct };
+        }
+    }
     if options.list {
         println!("{}", serde_json::to_string(&workloads)?);
         return Ok(());

@@ -2,7 +2,7 @@
 
 use crate::workloads::{Job, Workload};
 use anyhow::{Context, Result, ensure};
-use inbounds::{Array, Device, Mode, Stream, reference};
+use inbounds::{Array, Device, Stream, reference};
 use std::thread;
 
 /// One run of a verified workload.
@@ -23,8 +23,9 @@ fn written<const N: usize>(stream: &Stream, array: &Array<f32, N>) -> Result<Vec
     Ok(values)
 }
 
-pub fn compare<T: Copy + Into<f64>>(got: &[T], want: &[f64]) -> Result<()> {
-    let tolerance = if size_of::<T>() == 2 { 3e-3 } else { 1e-5 };
+/// `bytes` is the size of the type in which the result was stored.
+pub fn compare<T: Copy + Into<f64>>(got: &[T], want: &[f64], bytes: usize) -> Result<()> {
+    let tolerance = if bytes == 2 { 3e-3 } else { 1e-5 };
     let error: f64 = got.iter().zip(want).map(|(&got, want)| (got.into() - want).powi(2)).sum();
     let relative = (error / want.iter().map(|want| want * want).sum::<f64>()).sqrt();
     ensure!(
@@ -51,28 +52,10 @@ pub fn all_verified(device: Device, workloads: &[Workload]) -> Result<Vec<Run>> 
 
 fn verified(stream: &Stream, job: Job) -> Result<Run> {
     match job {
-        Job::Convolve { rows, samples, taps } => convolve(stream, [rows, samples], taps),
+        Job::Convolve(filter) => crate::filters::verified(stream, filter),
         Job::DepthMask { side } => depth_mask(stream, [side, side]),
         Job::CostVolume(layer) => crate::layers::verified(stream, layer),
     }
-}
-
-/// The reference covers both ends and the middle of the first and last row.
-fn convolve(stream: &Stream, shape @ [rows, samples]: [usize; 2], taps: usize) -> Result<Run> {
-    const PROBE: usize = 4000;
-    let (signal, filter) = (random(rows * samples, 1), random(taps, 2));
-    let (x, h, mut y) =
-        (stream.upload(shape, &signal)?, stream.upload([taps], &filter)?, poisoned(stream, shape)?);
-    stream.convolve_into(&x, &h, Mode::Same, &mut y)?;
-    let got = written(stream, &y)?;
-    for row in [0, (rows - 1) * samples] {
-        for start in [0, samples / 2, samples - PROBE] {
-            let (from, to) = (start.saturating_sub(taps), samples.min(start + PROBE + taps));
-            let want = reference::convolve(&signal[row + from..row + to], &filter, Mode::Same)?;
-            compare(&got[row + start..][..PROBE], &want[start - from..][..PROBE])?;
-        }
-    }
-    Ok(Box::new(move |stream| stream.convolve_into(&x, &h, Mode::Same, &mut y)))
 }
 
 fn depth_mask(stream: &Stream, shape: [usize; 2]) -> Result<Run> {
@@ -80,6 +63,6 @@ fn depth_mask(stream: &Stream, shape: [usize; 2]) -> Result<Run> {
     values.iter_mut().filter(|z| **z < 0.0).for_each(|z| *z = f32::NEG_INFINITY);
     let (depth, mut mask) = (stream.upload(shape, &values)?, poisoned(stream, shape)?);
     stream.depth_mask_into(&depth, &mut mask)?;
-    compare(&written(stream, &mask)?, &reference::depth_mask(&values))?;
+    compare(&written(stream, &mask)?, &reference::depth_mask(&values), 4)?;
     Ok(Box::new(move |stream| stream.depth_mask_into(&depth, &mut mask)))
 }

@@ -4,6 +4,7 @@ use crate::prepare::random;
 use inbounds::{Array, Result, Stream};
 use inbounds_bench::{FLOPS_PER_ROUND, THREADS, empty, multiply_add};
 use serde::Serialize;
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 /// Several times any L2 cache. Clearing it also keeps the GPU busy while the host queues the run.
@@ -14,6 +15,8 @@ const BUDGET: Duration = Duration::from_millis(200);
 
 pub struct Timer {
     flush: Array<u8, 1>,
+    /// By length.
+    copies_us: HashMap<usize, f64>,
 }
 
 #[derive(Serialize)]
@@ -33,7 +36,7 @@ impl Ceilings {
 
 impl Timer {
     pub fn new(stream: &Stream) -> Result<Self> {
-        Ok(Self { flush: stream.zeros([FLUSH_BYTES])? })
+        Ok(Self { flush: stream.zeros([FLUSH_BYTES])?, copies_us: HashMap::new() })
     }
 
     /// The median time of `run` in microseconds, after one run to warm up.
@@ -54,8 +57,12 @@ impl Timer {
     }
 
     pub fn copy_us(&mut self, stream: &Stream, len: usize) -> Result<f64> {
+        if let Some(&us) = self.copies_us.get(&len) {
+            return Ok(us);
+        }
         let (source, mut target) = (stream.upload([len], &random(len, 0))?, stream.zeros([len])?);
-        self.median_us(stream, |stream| stream.copy(&source, &mut target))
+        let us = self.median_us(stream, |stream| stream.copy(&source, &mut target))?;
+        Ok(*self.copies_us.entry(len).or_insert(us))
     }
 
     pub fn ceilings(&mut self, stream: &Stream) -> Result<Ceilings> {

@@ -1,20 +1,14 @@
 //! The standard workloads, and the least that each must do.
 
+use crate::filters::{self, Filter};
 use inbounds::CostVolume;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(tag = "operation", rename_all = "snake_case")]
 pub enum Job {
-    /// In mode `same`.
-    Convolve {
-        rows: usize,
-        samples: usize,
-        taps: usize,
-    },
-    DepthMask {
-        side: usize,
-    },
+    Convolve(Filter),
+    DepthMask { side: usize },
     CostVolume(Layer),
 }
 
@@ -37,13 +31,26 @@ pub struct Layer {
     pub peers: &'static str,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Dtype {
     F32,
     F64,
     F16,
     Bf16,
+    C64,
+    C128,
+}
+
+impl Dtype {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::F16 | Self::Bf16 => 2,
+            Self::F32 => 4,
+            Self::F64 | Self::C64 => 8,
+            Self::C128 => 16,
+        }
+    }
 }
 
 impl Layer {
@@ -132,31 +139,26 @@ pub struct Workload {
 pub fn standard() -> Vec<Workload> {
     let mut all = Vec::new();
     let mut add = |name: String, job| all.push(Workload { name, job });
-    for taps in [16, 32, 100, 1025, 8193] {
-        add(
-            format!("convolve 2^26, {taps} taps"),
-            Job::Convolve { rows: 1, samples: 1 << 26, taps },
-        );
+    for (name, filter) in filters::standard() {
+        add(name, Job::Convolve(filter));
     }
-    add(
-        "convolve 4096 x 16384, 65 taps".into(),
-        Job::Convolve { rows: 4096, samples: 16384, taps: 65 },
-    );
-    add("convolve 2^18, 100 taps".into(), Job::Convolve { rows: 1, samples: 1 << 18, taps: 100 });
     add("mask 8192 x 8192".into(), Job::DepthMask { side: 8192 });
     for (pass, is_backward) in [("forward", false), ("backward", true)] {
         for (name, layer) in layers() {
             add(format!("{pass} {name}"), Job::CostVolume(Layer { is_backward, ..layer }));
         }
     }
+    for (name, filter) in filters::sweep() {
+        add(name, Job::Convolve(filter));
+    }
     all
 }
 
 impl Job {
-    /// The elements of the input, for the operations that are compared with a copy of it.
+    /// The 4-byte words of the input, for the operations that are compared with a copy of it.
     pub fn copied_len(self) -> Option<usize> {
         match self {
-            Self::Convolve { rows, samples, .. } => Some(rows * samples),
+            Self::Convolve(filter) => Some(filter.input_bytes() / 4),
             Self::DepthMask { side } => Some(side * side),
             Self::CostVolume(_) => None,
         }
@@ -165,17 +167,14 @@ impl Job {
     /// The bytes moved if each array is read or written once, and the floating-point operations.
     pub fn least_work(self) -> (f64, f64) {
         let (bytes, products) = match self {
-            Self::Convolve { rows, samples, taps } => (8 * rows * samples, rows * samples * taps),
+            // The FFT leaves the formula's products no bound on the time.
+            Self::Convolve(filter) => (2 * filter.input_bytes(), 0),
             Self::DepthMask { side } => (8 * side * side, 0),
             Self::CostVolume(layer) => {
                 let shape = layer.parameters().output_shape(layer.shape).expect("a valid layer");
                 let [image, volume]: [usize; 2] =
                     [layer.shape.iter().product(), shape.iter().product()];
-                let size = match layer.dtype {
-                    Dtype::F64 => 8,
-                    Dtype::F32 => 4,
-                    Dtype::F16 | Dtype::Bf16 => 2,
-                };
+                let size = layer.dtype.bytes();
                 // A stride past the kernel leaves rows unread, but their gradients are still written.
                 let read = image * layer.kernel_size.min(layer.stride) / layer.stride;
                 let (written, passes) = if layer.is_backward { (2 * image, 2) } else { (0, 1) };

@@ -1,13 +1,13 @@
-//! Direct filtering in one dimension: `y[i] = sum over j of filter[j] * signal[i + j - pad]`.
+//! The direct method for rows of adjacent `f32`s, with nothing beyond their ends.
 //!
 //! A block stages a tile of the signal in shared memory. Each thread then slides a window of
 //! registers along it, so that one 16-byte load feeds four taps of all its outputs.
 //!
 //! The tile starts where the output is aligned, and the taps are shifted by up to three places to
 //! where the signal is aligned. So rows at any address use 16-byte accesses, and every output sums
-//! its taps in the same order. Convolution passes a reversed view of the filter.
+//! its taps in the same order.
 
-use super::divisor::Divisor;
+use crate::ops::divisor::Divisor;
 use crate::{Block, Input, Output, Quad, RaggedInput, RaggedOutput, Shared, Thread, fma, kernel};
 use core::array::from_fn;
 use core::ops::Range;
@@ -48,17 +48,17 @@ macro_rules! batched_kernel {
         pub fn $name(
             block: &mut Block<THREADS>,
             signal: Input<f32, 2>,
-            filter: Input<f32, 1>,
+            filter: Input<f32, 2>,
             output: Output<f32, 2>,
-            pad: u64,
+            pad: i64,
             tiles_per_row: Divisor,
             samples: Shared<Quad, { ($quads + 1) * THREADS }>,
             taps: Shared<Quad, THREADS>,
         ) {
             let mut row = block.index() as u32;
             let tile = tiles_per_row.take_digit(&mut row);
-            let (signal, output) = (signal.at(row), output.at(row));
-            let row = Row { signal, filter, output, pad: pad as i64 };
+            let (signal, filter, output) = (signal.at(row), filter.at(row), output.at(row));
+            let row = Row { signal, filter, output, pad };
             filter_tile::<$quads, { $quads + 1 }, _, $is_long>(block, row, tile as usize, samples, taps);
         }
     };
@@ -99,7 +99,7 @@ pub fn convolve_ragged(
     signals: RaggedInput<f32>,
     filter: Input<f32, 1>,
     outputs: RaggedOutput<f32>,
-    pad: u64,
+    pad: i64,
     is_valid_mode: u32,
     samples: Shared<Quad, { (MEDIUM + 1) * THREADS }>,
     taps: Shared<Quad, THREADS>,
@@ -113,8 +113,8 @@ pub fn convolve_ragged(
     let tile = block.index() - first_block(row);
     let (signal, output) = (signals.at(row), outputs.at(row));
     let pad =
-        if is_valid_mode != 0 { filter.len().saturating_sub(signal.len()) } else { pad as usize };
-    let row = Row { signal, filter, output, pad: pad as i64 };
+        if is_valid_mode != 0 { filter.len().saturating_sub(signal.len()) as i64 } else { pad };
+    let row = Row { signal, filter, output, pad };
     filter_tile::<MEDIUM, { MEDIUM + 1 }, _, true>(block, row, tile, samples, taps);
 }
 

@@ -1,0 +1,72 @@
+"""A pytest plugin that runs SciPy's own tests on our functions. `test_scipy_suite.py` starts it."""
+
+import json
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import scipy.ndimage
+import scipy.signal
+from scipy._lib._array_api import xp_capabilities_table
+
+import inbounds
+
+# SciPy's Gaussian, Sobel, Prewitt and Laplace filters call the last of these.
+SWAPPED = [
+    (scipy.signal, "convolve"),
+    (scipy.signal, "correlate"),
+    (scipy.ndimage, "convolve1d"),
+    (scipy.ndimage, "correlate1d"),
+    (scipy.ndimage._filters, "correlate1d"),
+]
+
+# The tests that call them. The others are of other functions.
+SELECTED = re.compile(
+    r"signaltools.py::(TestConvolve|TestCorrelate(Real|Complex)?|test_correlation_lags)\b"
+    r"|filters.py::.*test_\w*(correlate|gauss|prewitt|sobel|laplace|extend|multiple_modes|orders)"
+)
+
+BATCH = "SciPy filters along every axis of N-D input, where we filter a batch along one"
+EXCLUDED = {
+    r"TestConvolve::test_(2d_arrays|input_swapping)\b": BATCH,
+    r"TestCorrelate(Real|Complex)::test_rank3": BATCH,
+    r"TestConvolve::test_mismatched_dims": "we broadcast a 1-D signal over a bank of filters",
+    r"TestCorrelate(Real|Complex)::.*longdouble": "no GPU has long doubles",
+}
+
+calls = Counter()
+
+
+def counted(name):
+    def call(*arguments, **options):
+        calls[name] += 1
+        return getattr(inbounds, name)(*arguments, **options)
+
+    call.__name__ = name
+    return call
+
+
+def pytest_configure():
+    """Comes before collection, in which the test modules import the functions by name."""
+    table = xp_capabilities_table
+    for module, name in SWAPPED:
+        original, ours = getattr(module, name), counted(name)
+        if original in table:
+            table[ours] = table[original]
+        setattr(module, name, ours)
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if SELECTED.search(item.nodeid)]
+    for pattern, reason in EXCLUDED.items():
+        matches = [item for item in items if re.search(pattern, item.nodeid)]
+        if not matches:
+            raise pytest.UsageError(f"no test matches the exclusion {pattern}")
+        for item in matches:
+            item.add_marker(pytest.mark.skip(reason=reason))
+
+
+def pytest_sessionfinish():
+    Path(os.environ["INBOUNDS_CALL_COUNTS"]).write_text(json.dumps(calls))

@@ -1,0 +1,125 @@
+"""`convolve1d` and `correlate1d` against SciPy, on every kind of array."""
+
+import inspect
+import re
+
+import numpy as np
+import pytest
+import scipy.ndimage
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+
+import inbounds
+
+NAMES = ["convolve1d", "correlate1d"]
+MODES = ["constant", "nearest", "wrap", "reflect", "mirror"]
+MODES += ["grid-constant", "grid-wrap", "grid-mirror"]
+
+
+def both(backend, name, x, h, **options):
+    got = getattr(inbounds, name)(backend.make(x), backend.make(h), **options, **backend.options)
+    return backend.to_numpy(got), getattr(scipy.ndimage, name)(x, h, **options)
+
+
+def random_options(rng, rank, taps):
+    origin = rng.integers(-(taps // 2), (taps + 1) // 2)
+    return {
+        "axis": rng.integers(-rank, rank),
+        "mode": str(rng.choice(MODES)),
+        "origin": origin,
+        "cval": 2.5,
+    }
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_signature_is_scipys(name):
+    ours, theirs = (
+        inspect.signature(getattr(m, name)).parameters for m in (inbounds, scipy.ndimage)
+    )
+    assert [(p.name, p.default) for p in ours.values()][:-1] == [
+        (p.name, p.default) for p in theirs.values()
+    ]
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+def test_random_floats(backend, rng, name, dtype):
+    for _ in range(40):
+        shape = [
+            int(2 ** rng.uniform(0, 11 / rank))
+            for rank in [rng.integers(1, 4)]
+            for _ in range(rank)
+        ]
+        taps = int(2 ** rng.uniform(0, 9))
+        x, h = rng.standard_normal(shape).astype(dtype), rng.standard_normal(taps)
+        if "complex" in dtype:
+            x, h = x + 1j * np.flip(x), h + 1j * rng.standard_normal(taps)
+        got, want = both(backend, name, x, h, **random_options(rng, len(shape), taps))
+        assert got.dtype == want.dtype
+        assert_allclose(got, want, rtol=0, atol=taps * 50 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("mode", MODES[:5])
+def test_long_filters_with_outliers(backend, rng, mode):
+    x, h = rng.standard_normal(40_000), rng.standard_normal(5001)
+    x[[3, 20_000]] = np.inf, np.nan
+    assert_allclose(*both(backend, "correlate1d", x, h, mode=mode, cval=-np.inf), atol=1e-10)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int16", "int32", "int64", "bool"])
+def test_integer_results_are_scipys_to_the_last_rounding(backend, rng, name, dtype):
+    for taps in range(1, 13):
+        plateaus = np.repeat(
+            rng.integers(0, 2 if dtype == "bool" else 120, (6, 5)), 9, axis=1
+        ).astype(dtype)
+        uneven = rng.random(taps)
+        for h in [np.ones(taps) / taps, uneven / uneven.sum(), uneven - uneven[::-1], uneven * 9]:
+            got, want = both(backend, name, plateaus, h, **random_options(rng, 2, taps))
+            assert_array_equal(
+                got, want if dtype != "bool" else want.view(np.uint8) != 0, strict=True
+            )
+
+
+def test_output_is_a_dtype_or_an_array_even_the_input(backend):
+    x, options = backend([1, 2, 4]), {"mode": "nearest", **backend.options}
+    for dtype, want in [(np.int16, [1, 1, 3]), ("float64", [1, 1.5, 3]), (np.float16, [1, 1.5, 3])]:
+        got = inbounds.correlate1d(x, [0.5, 0.5], output=dtype, **options)
+        out = backend.make(np.zeros(3, dtype))
+        assert inbounds.correlate1d(x, [0.5, 0.5], output=out, **options) is out
+        for result in (got, out):
+            assert_array_equal(backend.to_numpy(result), np.array(want, dtype), strict=True)
+    assert inbounds.correlate1d(x, [0.5, 0.5], output=x, **options) is x
+    assert backend.to_numpy(x).tolist() == [1, 1.5, 3]
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("mode", MODES[:5])
+def test_tensors_are_differentiable_and_compile(randn, name, mode):
+    def run(x, h):
+        return getattr(inbounds, name)(x, h, 0, mode=mode, cval=1.5, origin=-1)
+
+    for shape, taps in [((3, 2), 8), ((1,), 3), ((0,), 3)]:
+        x, h = (randn(size, torch.float64).requires_grad_() for size in (shape, taps))
+        torch.testing.assert_close(run(x, h), run(x.detach(), h.detach()))
+        assert x.numel() == 0 or torch.autograd.gradcheck(run, (x, h))
+    torch.compiler.reset()
+    x, h = randn((9, 2)), randn(4)
+    torch.testing.assert_close(
+        torch.compile(run, fullgraph=True, backend="aot_eager")(x, h), run(x, h)
+    )
+
+
+def test_bad_arguments(backend):
+    x = backend([1, 2, 3])
+    for kind, message, weights, options in [
+        (ValueError, "`origin` is -2, but with 3 taps must be from -1 to 1", x, {"origin": -2}),
+        (RuntimeError, "`weights` has shape (0,)", [], {}),
+        (RuntimeError, "`mode` is 'edge'", x, {"mode": "edge"}),
+        (RuntimeError, "`output` has shape (2,)", x, {"output": x[:2]}),
+        (RuntimeError, "`output` is float32, but the result is complex", [1j], {"output": x}),
+        (ValueError, "`cval` is 1j, but `input` is real", [1j], {"cval": 1j}),
+        (np.exceptions.AxisError, "`axis` is 1", x, {"axis": 1}),
+    ]:
+        with pytest.raises(kind, match=re.escape(message)):
+            inbounds.correlate1d(x, weights, **options)

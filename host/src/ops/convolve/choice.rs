@@ -1,0 +1,183 @@
+//! Chooses the method, and the length of the transform, by an estimate of each one's time.
+
+use super::digits::digits_of;
+use super::direct::DirectPlan;
+use super::fft::{FftPlan, HOP_MULTIPLE, MAX_LOG2_LEN, block_len};
+use super::rows::Sizes;
+use super::sample::{Filtered, Point, Route};
+use crate::{Error, Method, Result};
+
+/// Times in microseconds, fitted to the benchmark's sweep with each method forced.
+pub(super) struct Rates {
+    launch: f64,
+    /// To read or write one byte.
+    byte: f64,
+    /// Of `f32`, in the contiguous kernels and in the general one.
+    products: [f64; 2],
+    /// What an output costs beside its taps, in products.
+    extra_taps: f64,
+    /// How many times slower a block is by itself than its share of a full device.
+    lone_block: f64,
+    /// To transform a block's points and back, in `f32` and in `f64`.
+    transforms: [f64; 2],
+    /// To read and write the bytes of a block's points in a pass.
+    pass: f64,
+    /// What the FFT adds for a sample or an output that has a sector to itself.
+    strided: f64,
+}
+
+/// On an H100.
+const GPU: Rates = Rates {
+    launch: 2.5,
+    byte: 1.0 / 2.95e6,
+    products: [1.0 / 24e6, 1.0 / 21e6],
+    extra_taps: 12.0,
+    lone_block: 200.0,
+    transforms: [0.026, 0.03],
+    pass: 0.024,
+    strided: 7e-6,
+};
+
+/// On one core with AVX2.
+const CPU: Rates = Rates {
+    launch: 10.0,
+    byte: 1.0 / 1e4,
+    products: [1.0 / 4e3, 1.0 / 2e3],
+    extra_taps: 20.0,
+    lone_block: 1.0,
+    transforms: [150.0, 90.0],
+    pass: 60.0,
+    strided: 1e-3,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Plan {
+    Direct(DirectPlan),
+    Fft(FftPlan),
+}
+
+impl Rates {
+    pub fn of(is_gpu: bool) -> &'static Self {
+        if is_gpu { &GPU } else { &CPU }
+    }
+
+    /// The fastest plan that `method` allows, and its time.
+    pub fn choose<T: Filtered>(
+        &self,
+        sizes: &Sizes,
+        has_boundary: bool,
+        method: Method,
+    ) -> Result<(Plan, f64)> {
+        let direct = DirectPlan::new::<T>(sizes, has_boundary);
+        let direct = direct
+            .blocks(sizes)
+            .map(|blocks| (Plan::Direct(direct), self.direct::<T>(sizes, &direct, blocks)));
+        // Spares a small call the search.
+        let is_quick = |time: f64| time < 5.0 * self.launch;
+        match (method, direct) {
+            (Method::Direct, direct) => direct,
+            (Method::Auto, Ok(direct)) if is_quick(direct.1) => Ok(direct),
+            (method, direct) => match (self.best_fft::<T>(sizes), direct) {
+                (Ok((_, time)), Ok(direct)) if method == Method::Auto && direct.1 <= time => {
+                    Ok(direct)
+                }
+                (Err(_), Ok(direct)) if method == Method::Auto && sizes.outputs < HOP_MULTIPLE => {
+                    Ok(direct)
+                }
+                (fft, _) => fft.map(|(plan, time)| (Plan::Fft(plan), time)),
+            },
+        }
+    }
+
+    pub fn best_fft<T: Filtered>(&self, sizes: &Sizes) -> Result<(FftPlan, f64)> {
+        let shortest = sizes.taps.max(block_len::<T::Transformed>()).next_power_of_two().ilog2();
+        // Beyond this, the overlap that is saved is less than a hundredth.
+        let lens = (shortest..=MAX_LOG2_LEN.min(shortest + 7)).map(|log2| 1 << log2);
+        let plans = lens.filter_map(|len| FftPlan::new::<T::Transformed>(sizes, len));
+        let timed = plans.map(|plan| (plan, self.fft::<T>(sizes, &plan, sizes.filters)));
+        timed.min_by(|one, other| one.1.total_cmp(&other.1)).ok_or_else(|| Error::TooLarge {
+            what: format!("an FFT with {} taps", sizes.taps),
+            limit: (1 << MAX_LOG2_LEN) + 1 - HOP_MULTIPLE as u64,
+        })
+    }
+
+    fn direct<T: Filtered>(&self, sizes: &Sizes, plan: &DirectPlan, blocks: usize) -> f64 {
+        let taps = plan.part_len as f64 * T::PRODUCT_COST + self.extra_taps;
+        let block = plan.tile() as f64 * taps * self.products[usize::from(plan.is_general())];
+        let launches = if plan.parts > 1 { 2.0 } else { 1.0 };
+        let memory = 2.0 * self.byte * output_count(sizes) * size_of::<T>() as f64;
+        launches * self.launch + memory.max(block * self.lone_block.max(blocks as f64))
+    }
+
+    /// With the spectra of `filters` filters still to be made.
+    pub fn fft<T: Filtered>(&self, sizes: &Sizes, plan: &FftPlan, filters: usize) -> f64 {
+        let is_wide = size_of::<Point<T::Transformed>>() == 16;
+        let (blocks, passes) =
+            ((plan.len / block_len::<T::Transformed>()) as f64, f64::from(plan.passes));
+        let block = self.transforms[usize::from(is_wide)] + 2.0 * passes * self.pass;
+        // A spectrum is half of a transform and its inverse.
+        let work = blocks * block * (plan.transforms as f64 + 0.5 * filters as f64);
+        let batches = plan.transforms.div_ceil(plan.batch) as f64;
+        let of_spectrum = if filters > 0 { passes + 2.0 } else { 0.0 };
+        let launches = 3.0 + of_spectrum + batches * (2.0 * passes + 1.0);
+        let one = work + launches * self.launch;
+
+        let sectors =
+            sizes.steps.map(|step| (step.saturating_sub(1) * size_of::<T>()).min(32) as f64 / 32.0);
+        let strided = self.strided * (sectors[0] + sectors[1]) * output_count(sizes);
+        if T::ROUTE == Route::Itself {
+            return one + strided;
+        }
+        let (digits, bytes) =
+            (f64::from(digits_of::<T>(plan).1), size_of::<T>() + size_of::<T::Transformed>());
+        let conversions = 3.0 * self.launch + 2.0 * self.byte * output_count(sizes) * bytes as f64;
+        digits * (digits + 1.0) / 2.0 * (one + strided + conversions)
+    }
+}
+
+fn output_count(sizes: &Sizes) -> f64 {
+    (sizes.groups * sizes.rows * sizes.outputs) as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Complex;
+
+    fn choose<T: Filtered>(rates: &Rates, outputs: usize, taps: usize) -> (Plan, f64) {
+        rates.choose::<T>(&Sizes::line(outputs, taps), false, Method::Auto).unwrap()
+    }
+
+    #[test]
+    fn short_filters_and_few_lags_are_direct() {
+        for rates in [&GPU, &CPU] {
+            assert!(matches!(choose::<f32>(rates, 1 << 26, 16).0, Plan::Direct(_)));
+            assert!(matches!(choose::<f32>(rates, 21, 1 << 24).0, Plan::Direct(_)));
+        }
+        assert!(matches!(choose::<f32>(&GPU, 1 << 18, 100).0, Plan::Direct(_)));
+    }
+
+    #[test]
+    fn no_long_filter_takes_quadratic_time() {
+        fn check<T: Filtered>() {
+            for (rates, log2) in
+                [&GPU, &CPU].into_iter().flat_map(|r| (16..=30).map(move |n| (r, n)))
+            {
+                assert!(
+                    matches!(choose::<T>(rates, 2 << log2.max(20), 1 << log2).0, Plan::Fft(_)),
+                    "{log2}"
+                );
+            }
+        }
+        check::<f32>();
+        check::<Complex<f64>>();
+        check::<crate::f16>();
+        check::<u64>();
+    }
+
+    #[test]
+    fn a_filter_past_the_limit_is_refused() {
+        let plan = GPU.choose::<f32>(&Sizes::line(1 << 32, 1 << 31), false, Method::Auto);
+        assert!(matches!(plan, Err(Error::TooLarge { .. })));
+    }
+}

@@ -1,0 +1,176 @@
+//! What a caller can ask of a convolution.
+
+use super::Task;
+use crate::{Error, Result};
+
+/// Which outputs to keep, as in `scipy.signal`. With a signal of N samples and a filter of M taps,
+/// they are:
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// All N + M - 1 to which a sample contributes.
+    Full,
+    /// The middle N.
+    Same,
+    /// The |N - M| + 1 where the shorter lies wholly within the longer.
+    Valid,
+    /// A range of lags, and no work for the others. At lag `k` the first tap meets sample `k`, so the
+    /// full convolution starts at lag 0 and the full correlation at 1 - M. Lags with no term are zero.
+    Lags {
+        /// The lowest lag.
+        first: i64,
+        /// The number of lags.
+        count: usize,
+    },
+}
+
+/// How the sums are computed. NaN and infinity reach the same outputs either way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Whichever is faster for the sizes, strides, type and device.
+    #[default]
+    Auto,
+    /// Term by term. An output's error follows the size of its own terms.
+    Direct,
+    /// By overlap-save. An output's error follows the size of the samples around it.
+    Fft,
+}
+
+/// What lies beyond the ends of a signal `a b c d`, as in `scipy.ndimage`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Boundary<T> {
+    /// `k k k | a b c d | k k k`
+    Constant(T),
+    /// `a a a | a b c d | d d d`
+    Nearest,
+    /// `b c d | a b c d | a b c`
+    Wrap,
+    /// `c b a | a b c d | d c b`
+    Reflect,
+    /// `d c b | a b c d | c b a`
+    Mirror,
+}
+
+/// A [`Mode`], which converts into this, with a method and an axis.
+///
+/// ```
+/// use inbounds::{Convolution, Method, Mode};
+///
+/// let how = Convolution::new(Mode::Same).method(Method::Direct);
+/// assert_eq!(inbounds::convolve(&[1, 2, 3], &[1, 10], how)?, [1, 12, 23]);
+/// # Ok::<(), inbounds::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Convolution {
+    pub(super) mode: Mode,
+    pub(super) method: Method,
+    axis: Option<usize>,
+}
+
+impl From<Mode> for Convolution {
+    fn from(mode: Mode) -> Self {
+        Self::new(mode)
+    }
+}
+
+impl Convolution {
+    /// With [`Method::Auto`], along the last axis.
+    pub fn new(mode: Mode) -> Self {
+        Self { mode, method: Method::Auto, axis: None }
+    }
+
+    /// Forces a method.
+    pub fn method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
+
+    /// Filters along `axis`.
+    pub fn axis(self, axis: usize) -> Self {
+        Self { axis: Some(axis), ..self }
+    }
+
+    pub(super) fn axis_within(self, rank: usize) -> Result<usize> {
+        checked_axis(self.axis.unwrap_or(rank.saturating_sub(1)), rank)
+    }
+
+    /// The task for rows of these lengths, and its number of outputs.
+    pub(super) fn task<T>(
+        self,
+        is_convolution: bool,
+        samples: usize,
+        taps: usize,
+    ) -> Result<(Task<T>, usize)> {
+        let outputs = self.mode.output_len(samples, taps)?;
+        let first = self.mode.first_lag(is_convolution, samples, taps);
+        Ok((Task::new(is_convolution, first, self.method), outputs))
+    }
+
+    /// [`task`](Self::task) for one row.
+    pub(crate) fn of_lines<T>(
+        self,
+        is_convolution: bool,
+        samples: usize,
+        taps: usize,
+    ) -> Result<(Task<T>, usize)> {
+        self.axis_within(1).and_then(|_| self.task(is_convolution, samples, taps))
+    }
+}
+
+pub(super) fn checked_axis(axis: usize, rank: usize) -> Result<usize> {
+    match rank {
+        0 => Err(Error::invalid("signal", "has rank 0, but needs an axis to filter along")),
+        _ if axis < rank => Ok(axis),
+        _ => Err(Error::invalid("axis", format!("is {axis}, but the signal has rank {rank}"))),
+    }
+}
+
+pub(crate) fn ensure_has_taps(taps: usize) -> Result<()> {
+    if taps == 0 {
+        Err(Error::invalid("filter", "is empty, but needs at least one tap"))
+    } else {
+        Ok(())
+    }
+}
+
+impl Mode {
+    /// The number of outputs. An empty signal has none but the lags that are asked for, and an empty
+    /// filter is an error.
+    pub fn output_len(self, samples: usize, taps: usize) -> Result<usize> {
+        ensure_has_taps(taps)?;
+        match self {
+            Self::Lags { count, .. } => Ok(count),
+            _ if samples == 0 => Ok(0),
+            Self::Same => Ok(samples),
+            Self::Valid => Ok(samples.abs_diff(taps) + 1),
+            Self::Full => samples.checked_add(taps - 1).ok_or_else(|| Error::TooLarge {
+                what: format!("the full convolution of {samples} samples with {taps} taps"),
+                limit: usize::MAX as u64,
+            }),
+        }
+    }
+
+    /// The lag of the first output. The lengths are those of arrays.
+    #[doc(hidden)]
+    pub fn first_lag(self, is_convolution: bool, samples: usize, taps: usize) -> i64 {
+        let (samples, last_tap) = (samples as i64, taps as i64 - 1);
+        let skipped = match self {
+            Self::Lags { first, .. } => return first,
+            Self::Full => 0,
+            Self::Same => last_tap / 2,
+            Self::Valid => last_tap.min(samples - 1).max(0),
+        };
+        if is_convolution { skipped } else { skipped - last_tap }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_length_that_would_wrap_is_refused() {
+        assert!(matches!(Mode::Full.output_len(usize::MAX, 2), Err(Error::TooLarge { .. })));
+    }
+}

@@ -1,0 +1,92 @@
+//! A filter whose spectrum is computed once.
+
+use super::choice::Rates;
+use super::fft::{FftPlan, Spectrum, as_gains, transform_filters};
+use super::options::ensure_has_taps;
+use super::rows::Sizes;
+use super::sample::{Filtered, Point, Route};
+use crate::layout::Layout;
+use crate::{Array, Element, Error, Result, Sample, Stream, View, ViewMut};
+use std::fmt;
+
+/// One filter and its spectrum, from [`Stream::prepare_filter`]. A reference to it stands wherever a
+/// filter does, for convolution and correlation, on any stream of its device.
+pub struct PreparedFilter<T> {
+    taps: Array<T, 1>,
+    words: Array<u64, 1>,
+    mark: Array<u64, 1>,
+}
+
+impl<T: Element> fmt::Debug for PreparedFilter<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PreparedFilter of {:?}", self.taps)
+    }
+}
+
+/// A filter as a call takes it: made from `&Array`, [`View`] or [`&PreparedFilter`](PreparedFilter).
+#[derive(Clone, Copy)]
+pub struct Taps<'a, T, const M: usize> {
+    pub(super) view: View<'a, T, M>,
+    pub(super) spectrum: Option<Spectrum<'a>>,
+}
+
+impl<'a, T: Element, const M: usize> From<View<'a, T, M>> for Taps<'a, T, M> {
+    fn from(view: View<'a, T, M>) -> Self {
+        Self { view, spectrum: None }
+    }
+}
+
+impl<'a, T: Element, const M: usize> From<&'a Array<T, M>> for Taps<'a, T, M> {
+    fn from(array: &'a Array<T, M>) -> Self {
+        array.view().into()
+    }
+}
+
+impl<'a, T: Element> From<&'a PreparedFilter<T>> for Taps<'a, T, 1> {
+    fn from(PreparedFilter { taps, words, mark }: &'a PreparedFilter<T>) -> Self {
+        let spectrum = Spectrum { words: words.view(), mark: mark.view() };
+        Self { view: taps.view(), spectrum: (!words.is_empty()).then_some(spectrum) }
+    }
+}
+
+/// The length of [`Spectrum::words`]. It is zero for a type that has no use for them.
+pub fn spectrum_words<T: Sample>(is_gpu: bool, taps: usize) -> Result<usize> {
+    ensure_has_taps(taps)?;
+    if T::Bits::ROUTE != Route::Itself {
+        return Ok(0);
+    }
+    let sizes = Sizes::line(taps.saturating_mul(16).max(1 << 24), taps);
+    let (plan, _) = Rates::of(is_gpu).best_fft::<T::Bits>(&sizes)?;
+    Ok(plan.len * size_of::<Point<<T::Bits as Filtered>::Transformed>>() / 8)
+}
+
+impl Stream {
+    /// Uploads `taps`, and computes the spectrum that suits a long signal. A call uses that wherever it
+    /// is the fastest way. Half and integer filters are only uploaded.
+    pub fn prepare_filter<T: Sample>(&self, taps: &[T]) -> Result<PreparedFilter<T>> {
+        let mut words =
+            self.unwritten([spectrum_words::<T>(self.device().is_gpu(), taps.len())?])?;
+        let (taps, mut mark) = (self.upload([taps.len()], taps)?, self.zeros([1])?);
+        if !words.is_empty() {
+            self.spectrum_into(taps.view(), words.view_mut(), mark.view_mut())?;
+        }
+        Ok(PreparedFilter { taps, words, mark })
+    }
+
+    /// Fills in a [`Spectrum`], whose mark is zero.
+    #[doc(hidden)]
+    pub fn spectrum_into<T: Sample>(
+        &self,
+        filter: View<T, 1>,
+        words: ViewMut<u64, 1>,
+        mark: ViewMut<u64, 1>,
+    ) -> Result<()> {
+        type Own<T> = <<T as super::sample::Sealed>::Bits as Filtered>::Transformed;
+        let Layout { offset, shape: [taps], strides: [step] } = filter.layout;
+        let gains = ViewMut { view: as_gains::<Own<T>>(words.view)?, is_whole: words.is_whole };
+        let plan = FftPlan::new::<Own<T>>(&Sizes::line(1, taps), gains.shape()[2]);
+        let plan = plan.ok_or_else(|| Error::invalid("spectrum", "is too short for the filter"))?;
+        let rows = Layout { offset, shape: [1, 1, taps], strides: [0, 0, step] };
+        transform_filters(self, filter.cast::<Own<T>>().with_layout(rows), &plan, gains, mark)
+    }
+}

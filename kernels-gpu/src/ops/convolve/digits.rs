@@ -1,0 +1,132 @@
+//! Takes the types that have no FFT of their own to one that has, and back.
+//!
+//! A half becomes an `f32`. An integer is cut into digits in `f64`, so small that the convolution of two
+//! rounds to its exact value.
+
+use super::number::Stored;
+use crate::float::Float;
+use crate::ops::divisor::Divisor;
+use crate::{Block, Element, InOut, Input, Output, bf16, f16, kernel};
+use core::array::from_fn;
+
+const THREADS: usize = 256;
+const ROUNDS: usize = 4;
+/// Elements of a block.
+pub const TILE: usize = ROUNDS * THREADS;
+
+/// A type that is transformed as its digits.
+pub trait Digits: Stored {
+    /// The type of a digit.
+    type Digit: Element;
+
+    /// The `bits` bits from `shift`, or all of a half.
+    fn digit(self, shift: u32, bits: u32) -> Self::Digit;
+
+    /// Adds the nearest integer at `shift`. A half takes the value, as it has no other digit.
+    fn plus_digit(self, digit: Self::Digit, shift: u32) -> Self;
+}
+
+macro_rules! halves {
+    ($($half:ty),*) => {$(
+        impl Digits for $half {
+            type Digit = f32;
+
+            #[inline(always)]
+            fn digit(self, _: u32, _: u32) -> f32 {
+                self.widen()
+            }
+
+            #[inline(always)]
+            fn plus_digit(self, digit: f32, _: u32) -> Self {
+                Self::narrow(digit)
+            }
+        }
+    )*};
+}
+
+macro_rules! integers {
+    ($($integer:ty),*) => {$(
+        impl Digits for $integer {
+            type Digit = f64;
+
+            #[inline(always)]
+            fn digit(self, shift: u32, bits: u32) -> f64 {
+                f64::from((u64::from(self) >> shift) as u32 & ((1 << bits) - 1))
+            }
+
+            #[inline(always)]
+            fn plus_digit(self, digit: f64, shift: u32) -> Self {
+                self.wrapping_add((((digit + 0.5) as u64) << shift) as Self)
+            }
+        }
+    )*};
+}
+
+halves!(f16, bf16);
+integers!(u8, u16, u32, u64);
+
+/// The block's group, its row, and its first position.
+#[inline(always)]
+fn place(block: &Block<THREADS>, [tiles, rows]: [Divisor; 2]) -> (u32, i32, usize) {
+    let mut group = block.index() as u32;
+    let first = tiles.take_digit(&mut group) as usize * TILE;
+    let row = rows.take_digit(&mut group);
+    (group, row, first)
+}
+
+macro_rules! digit_kernels {
+    ($($take:ident, $add:ident: $stored:ty => $digit:ty;)*) => {$(
+        /// One digit of each value.
+        #[kernel]
+        pub fn $take(
+            block: &mut Block<THREADS>,
+            values: Input<$stored, 3>,
+            digits: Output<$digit, 3>,
+            shift: u32,
+            bits: u32,
+            counts: [Divisor; 2],
+        ) {
+            let (group, row, first) = place(block, counts);
+            let (values, digits) = (values.at(group).at(row), digits.at(group).at(row));
+            block.phase(|thread| {
+                let index = |round: usize| first + round * THREADS + thread.index();
+                let own: [_; ROUNDS] = from_fn(|round| values.read_or_zero(index(round)));
+                for round in 0..ROUNDS {
+                    digits.write_clipped(thread, index(round), own[round].digit(shift, bits));
+                }
+            });
+        }
+
+        /// Adds a digit to each value. That with no shift comes first, and replaces them.
+        #[kernel]
+        pub fn $add(
+            block: &mut Block<THREADS>,
+            digits: Input<$digit, 3>,
+            values: InOut<$stored, 3>,
+            shift: u32,
+            counts: [Divisor; 2],
+        ) {
+            let (group, row, first) = place(block, counts);
+            let (values, digits) = (values.at(group).at(row), digits.at(group).at(row));
+            block.phase(|thread| {
+                let index = |round: usize| first + round * THREADS + thread.index();
+                let own: [_; ROUNDS] = from_fn(|round| {
+                    let is_read = (shift > 0) & values.contains(index(round));
+                    let value =
+                        if is_read { values.read(thread, index(round)) } else { Default::default() };
+                    value.plus_digit(digits.read_or_zero(index(round)), shift)
+                });
+                (0..ROUNDS).for_each(|round| values.write_clipped(thread, index(round), own[round]));
+            });
+        }
+    )*};
+}
+
+digit_kernels! {
+    take_digit_f16, add_digit_f16: f16 => f32;
+    take_digit_bf16, add_digit_bf16: bf16 => f32;
+    take_digit_u8, add_digit_u8: u8 => f64;
+    take_digit_u16, add_digit_u16: u16 => f64;
+    take_digit_u32, add_digit_u32: u32 => f64;
+    take_digit_u64, add_digit_u64: u64 => f64;
+}

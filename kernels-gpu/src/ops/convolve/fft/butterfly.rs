@@ -1,0 +1,159 @@
+//! Transforms of 16 points in a thread's registers, and the roots of unity between them.
+
+use crate::Complex;
+use crate::ops::convolve::number::{Real, Sum};
+use core::f64::consts::{FRAC_1_SQRT_2, TAU};
+
+/// Points of a thread.
+pub const RADIX: usize = 16;
+/// Stages of two-point butterflies in a transform of [`RADIX`] points.
+pub const STAGES: u32 = RADIX.ilog2();
+
+pub(super) type Points<R> = [Complex<R>; RADIX];
+
+/// The cosine and sine of a sixteenth of a turn.
+const SIXTEENTH: [f64; 2] = [0.923_879_532_511_286_7, 0.382_683_432_365_089_8];
+
+/// `(-1)^(n / 2) / n!`: the series of the cosine at even `n`, and of the sine at odd `n`.
+const SERIES: [f64; 18] = {
+    let (mut terms, mut factorial, mut n) = ([1.0; 18], 1u64, 1);
+    while n < terms.len() {
+        factorial *= n as u64;
+        terms[n] = if n / 2 % 2 == 0 { 1.0 } else { -1.0 } / factorial as f64;
+        n += 1;
+    }
+    terms
+};
+
+#[inline(always)]
+pub(super) fn times<R: Real>(a: Complex<R>, b: Complex<R>) -> Complex<R> {
+    Complex::new((a.re * b.re).add_product(-a.im, b.im), (a.re * b.im).add_product(a.im, b.re))
+}
+
+/// `exp(-2 pi i phase / 2^32)`, to the last bit or so. The GPU's own sine is ten times coarser.
+#[inline(always)]
+pub(super) fn root<R: Real>(phase: u32) -> Complex<R> {
+    let quadrant = phase.wrapping_add(1 << 29) >> 30;
+    let offset = phase.wrapping_sub(quadrant << 30) as i32;
+    let angle = R::from_integer(offset) * R::nearest(TAU / (1u64 << 32) as f64);
+    // Within an eighth of a turn, the next term is below half a unit in the last place.
+    let (square, terms) = (angle * angle, if size_of::<R>() == 4 { 11 } else { SERIES.len() });
+    let mut sums = [R::zeroed(); 2];
+    for n in (2..terms).rev() {
+        let term = R::nearest(SERIES[n]);
+        sums[n % 2] = if n + 2 < terms { term.add_product(sums[n % 2], square) } else { term };
+    }
+    let cosine = R::nearest(1.0).add_product(sums[0], square);
+    let sine = angle.add_product(sums[1], square * angle);
+    let (re, im) = if quadrant % 2 == 0 { (cosine, -sine) } else { (-sine, -cosine) };
+    if quadrant < 2 { Complex::new(re, im) } else { Complex::new(-re, -im) }
+}
+
+/// `point * exp(-2 pi i sixteenths / 16)` for less than half a turn, or with the opposite angle.
+#[inline(always)]
+fn turned<R: Real>(point: Complex<R>, sixteenths: usize, is_inverse: bool) -> Complex<R> {
+    let [cosine, sine] = match sixteenths % 4 {
+        1 => SIXTEENTH,
+        2 => [FRAC_1_SQRT_2; 2],
+        _ => [SIXTEENTH[1], SIXTEENTH[0]],
+    };
+    let root = Complex::new(R::nearest(cosine), R::nearest(-sine)).conjugate_if(is_inverse);
+    let point = if sixteenths.is_multiple_of(4) { point } else { times(point, root) };
+    match (sixteenths >= 4, is_inverse) {
+        (false, _) => point,
+        (true, false) => Complex::new(point.im, -point.re),
+        (true, true) => Complex::new(-point.im, point.re),
+    }
+}
+
+#[inline(always)]
+fn sum_and_difference<R: Real>(a: Complex<R>, b: Complex<R>) -> (Complex<R>, Complex<R>) {
+    (a.plus(b), Complex::new(a.re - b.re, a.im - b.im))
+}
+
+/// Transforms each run of `2^stages` points, which leaves it in bit-reversed order.
+#[inline(always)]
+pub(super) fn forward<R: Real>(points: &mut Points<R>, stages: u32) {
+    for stage in (0..STAGES).rev() {
+        if stage < stages {
+            let distance = 1 << stage;
+            for pair in 0..RADIX / 2 {
+                let (place, low) = (pair % distance, 2 * pair - pair % distance);
+                let (sum, difference) = sum_and_difference(points[low], points[low + distance]);
+                points[low] = sum;
+                points[low + distance] = turned(difference, place * RADIX / 2 / distance, false);
+            }
+        }
+    }
+}
+
+/// Undoes [`forward`], but for a factor of `2^stages`.
+#[inline(always)]
+pub(super) fn inverse<R: Real>(points: &mut Points<R>, stages: u32) {
+    for stage in 0..STAGES {
+        if stage < stages {
+            let distance = 1 << stage;
+            for pair in 0..RADIX / 2 {
+                let (place, low) = (pair % distance, 2 * pair - pair % distance);
+                let high = turned(points[low + distance], place * RADIX / 2 / distance, true);
+                (points[low], points[low + distance]) = sum_and_difference(points[low], high);
+            }
+        }
+    }
+}
+
+/// The first pass of a longer transform, on the points `2^log2_pitch` apart from `index`. What is left
+/// are transforms of `2^log2_pitch` adjacent points.
+#[derive(Clone, Copy)]
+pub(super) struct Column {
+    pub index: u32,
+    pub log2_pitch: u32,
+    pub stages: u32,
+}
+
+impl Column {
+    #[inline(always)]
+    pub fn forward<R: Real>(self, points: &mut Points<R>) {
+        forward(points, self.stages);
+        self.twiddle(points, false);
+    }
+
+    #[inline(always)]
+    pub fn inverse<R: Real>(self, points: &mut Points<R>) {
+        self.twiddle(points, true);
+        inverse(points, self.stages);
+    }
+
+    /// Each factor is a product of at most four exact roots: one for each bit of its place.
+    #[inline(always)]
+    fn twiddle<R: Real>(self, points: &mut Points<R>, is_inverse: bool) {
+        let mut factors = *points;
+        for place in 1..RADIX {
+            let bit = place.ilog2();
+            factors[place] = if place.is_power_of_two() {
+                let phase = self.index << (31 - bit - self.log2_pitch);
+                root(if bit < self.stages { phase } else { 0 })
+            } else {
+                times(factors[1 << bit], factors[place - (1 << bit)])
+            };
+            points[place] = times(points[place], factors[place].conjugate_if(is_inverse));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{TAU, root};
+
+    #[test]
+    fn roots_are_right_to_the_last_bits() {
+        for phase in (0..=u32::MAX).step_by(65_521).chain((0..8).map(|eighth| eighth << 29)) {
+            // A signed angle keeps the reference's own rounding small.
+            let (sine, cosine) = (f64::from(phase as i32) * TAU / 2f64.powi(32)).sin_cos();
+            let (narrow, wide) = (root::<f32>(phase), root::<f64>(phase));
+            assert!((wide.re - cosine).hypot(wide.im + sine) < 3.0 * f64::EPSILON, "{phase}");
+            let error = (f64::from(narrow.re) - cosine).hypot(f64::from(narrow.im) + sine);
+            assert!(error < 1.5 * f64::from(f32::EPSILON), "{phase}");
+        }
+    }
+}

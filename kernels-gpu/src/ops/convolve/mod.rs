@@ -1,0 +1,12 @@
+//! Filtering in one dimension: `y[i] = sum over j of filter[j] * signal[i + j - pad]`.
+//!
+//! Arrays of rank 3 are (groups, rows, positions). Convolution passes a reversed view of the filter.
+
+pub mod contiguous;
+pub mod digits;
+pub mod fft;
+pub mod general;
+pub mod number;
+pub mod ordered;
+pub mod parts;
+pub mod signal;

@@ -1,0 +1,176 @@
+//! The types that can be filtered, and the types in which they are summed.
+
+use crate::float::{Float, Wide};
+use crate::{Complex, Element, bf16, f16};
+use core::ops::{Neg, Sub};
+
+/// `f32` or `f64`.
+pub trait Real: Wide + Sum + Sub<Output = Self> + Neg<Output = Self> {
+    /// The nearest value.
+    fn from_integer(value: i32) -> Self;
+}
+
+/// A type of sums and products. Integers wrap.
+pub trait Sum: Element {
+    /// `self + sample * tap`.
+    fn plus_product(self, sample: Self, tap: Self) -> Self;
+
+    /// `self + other`.
+    fn plus(self, other: Self) -> Self;
+
+    /// The complex conjugate, where `is_wanted`.
+    #[inline(always)]
+    fn conjugate_if(self, _is_wanted: bool) -> Self {
+        self
+    }
+
+    /// Whether no part is NaN or infinite.
+    #[inline(always)]
+    fn is_finite(self) -> bool {
+        true
+    }
+
+    /// Whether some part is NaN.
+    #[inline(always)]
+    fn has_nan(self) -> bool {
+        false
+    }
+
+    /// Whether every part is NaN, so that no further term can change it.
+    #[inline(always)]
+    fn is_all_nan(self) -> bool {
+        self.has_nan()
+    }
+}
+
+/// A type that arrays hold. Signed integers stand as the unsigned ones with the same bits.
+pub trait Stored: Element {
+    /// The type of its sums.
+    type Sum: Sum + Stored<Sum = Self::Sum>;
+
+    /// The same value.
+    fn to_sum(self) -> Self::Sum;
+
+    /// The nearest value, or for an integer the low bits.
+    fn from_sum(sum: Self::Sum) -> Self;
+}
+
+macro_rules! reals {
+    ($($real:ty),*) => {$(
+        impl Real for $real {
+            #[inline(always)]
+            fn from_integer(value: i32) -> Self {
+                value as Self
+            }
+        }
+
+        impl Sum for $real {
+            #[inline(always)]
+            fn plus_product(self, sample: Self, tap: Self) -> Self {
+                self.add_product(sample, tap)
+            }
+
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                self + other
+            }
+
+            #[inline(always)]
+            fn is_finite(self) -> bool {
+                <$real>::is_finite(self)
+            }
+
+            #[inline(always)]
+            fn has_nan(self) -> bool {
+                self.is_nan()
+            }
+        }
+    )*};
+}
+
+reals!(f32, f64);
+
+macro_rules! integer_sums {
+    ($($integer:ty),*) => {$(
+        impl Sum for $integer {
+            #[inline(always)]
+            fn plus_product(self, sample: Self, tap: Self) -> Self {
+                self.wrapping_add(sample.wrapping_mul(tap))
+            }
+
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                self.wrapping_add(other)
+            }
+        }
+    )*};
+}
+
+integer_sums!(u32, u64);
+
+impl<R: Real> Sum for Complex<R> {
+    #[inline(always)]
+    fn plus_product(self, sample: Self, tap: Self) -> Self {
+        Self::new(
+            self.re.add_product(sample.re, tap.re).add_product(-sample.im, tap.im),
+            self.im.add_product(sample.re, tap.im).add_product(sample.im, tap.re),
+        )
+    }
+
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        Self::new(self.re + other.re, self.im + other.im)
+    }
+
+    #[inline(always)]
+    fn conjugate_if(self, is_wanted: bool) -> Self {
+        Self::new(self.re, if is_wanted { -self.im } else { self.im })
+    }
+
+    #[inline(always)]
+    fn is_finite(self) -> bool {
+        self.re.is_finite() & self.im.is_finite()
+    }
+
+    #[inline(always)]
+    fn has_nan(self) -> bool {
+        self.re.has_nan() | self.im.has_nan()
+    }
+
+    #[inline(always)]
+    fn is_all_nan(self) -> bool {
+        self.re.has_nan() & self.im.has_nan()
+    }
+}
+
+macro_rules! stored {
+    ($($stored:ty => $sum:ty, |$value:ident| $to_sum:expr, $from_sum:expr;)*) => {$(
+        impl Stored for $stored {
+            type Sum = $sum;
+
+            #[inline(always)]
+            fn to_sum(self) -> $sum {
+                let $value = self;
+                $to_sum
+            }
+
+            #[inline(always)]
+            fn from_sum($value: $sum) -> Self {
+                $from_sum
+            }
+        }
+    )*};
+}
+
+stored! {
+    f16 => f32, |value| value.widen(), Self::narrow(value);
+    bf16 => f32, |value| value.widen(), Self::narrow(value);
+    f32 => f32, |value| value, value;
+    f64 => f64, |value| value, value;
+    Complex<f32> => Complex<f32>, |value| value, value;
+    Complex<f64> => Complex<f64>, |value| value, value;
+    u8 => u32, |value| value.into(), value as u8;
+    u16 => u32, |value| value.into(), value as u16;
+    u32 => u32, |value| value, value;
+    u64 => u64, |value| value, value;
+}

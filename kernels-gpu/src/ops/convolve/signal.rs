@@ -1,0 +1,124 @@
+//! A row of a signal, and what lies beyond its ends.
+
+use super::number::{Stored, Sum};
+use crate::Input;
+use bytemuck::{Pod, Zeroable};
+use core::ops::Range;
+
+/// What lies beyond the ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Rule(u32);
+
+#[allow(missing_docs, reason = "the others are those of the host's `Boundary`")]
+impl Rule {
+    /// Nothing: such terms are left out, even where the tap is not finite.
+    pub const ABSENT: Self = Self(0);
+    pub const CONSTANT: Self = Self(1);
+    pub const NEAREST: Self = Self(2);
+    pub const WRAP: Self = Self(3);
+    pub const REFLECT: Self = Self(4);
+    pub const MIRROR: Self = Self(5);
+
+    /// The one of `len` samples that stands at `index`. The rule is one that repeats samples.
+    #[inline(always)]
+    pub fn source(self, index: i64, len: i64) -> i64 {
+        if self == Self::NEAREST || len < 2 {
+            return if index < 0 { 0 } else { index.min(len - 1) };
+        }
+        // Counting from the middle of the first sample, a reflection turns half a sample before it.
+        let lead = i64::from(self == Self::REFLECT);
+        let period = if self == Self::WRAP { len } else { 2 * (len - 1 + lead) };
+        let phase = index.rem_euclid(period);
+        if phase < len { phase } else { period - lead - phase }
+    }
+}
+
+/// How a kernel reads the signal.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Extension {
+    /// How far before the first sample the first output's window starts.
+    pub pad: i64,
+    /// What lies beyond the ends.
+    pub rule: Rule,
+    /// Zero or one.
+    pub is_conjugated: u32,
+}
+
+/// A row, indexed from the start of the first output's window.
+#[derive(Clone, Copy)]
+pub(super) struct Signal<'k, T> {
+    pub line: Input<'k, T, 1>,
+    pub extension: Extension,
+    /// For [`Rule::CONSTANT`].
+    pub fill: T,
+}
+
+impl<'k, T: Stored> Signal<'k, T> {
+    /// Taps, with nothing around them.
+    #[inline(always)]
+    pub fn plain(line: Input<'k, T, 1>, is_conjugated: u32) -> Self {
+        let extension = Extension { pad: 0, rule: Rule::ABSENT, is_conjugated };
+        Self { line, extension, fill: T::zeroed() }
+    }
+
+    /// The value of a sample of the line.
+    #[inline(always)]
+    pub fn value(self, sample: T) -> T::Sum {
+        sample.to_sum().conjugate_if(self.extension.is_conjugated != 0)
+    }
+
+    /// Zero beyond the ends, whatever the rule. It has no branch.
+    #[inline(always)]
+    pub fn inside(self, index: i64) -> T::Sum {
+        self.value(self.line.read_or_zero(index - self.extension.pad))
+    }
+
+    /// Whether the positions from `first` to `last` reach beyond an end.
+    #[inline(always)]
+    pub fn overhangs(self, first: i64, last: i64) -> bool {
+        (first < self.extension.pad) | (last - self.extension.pad >= self.line.len() as i64)
+    }
+
+    /// Whether `inside` is wrong for any of the positions from `first` to `last`.
+    #[inline(always)]
+    pub fn is_extended(self, first: i64, last: i64) -> bool {
+        (self.extension.rule != Rule::ABSENT) & self.overhangs(first, last)
+    }
+
+    #[inline(always)]
+    pub fn get(self, index: i64) -> T::Sum {
+        let (rule, mut at) = (self.extension.rule, index - self.extension.pad);
+        if self.is_extended(index, index) {
+            if rule == Rule::CONSTANT {
+                return self.value(self.fill);
+            }
+            at = rule.source(at, self.line.len() as i64);
+        }
+        self.value(self.line.read_or_zero(at))
+    }
+
+    /// Those of `taps` that are terms of `output`.
+    #[inline(always)]
+    pub fn terms(self, output: i64, taps: Range<i64>) -> Range<i64> {
+        if self.extension.rule != Rule::ABSENT {
+            return taps;
+        }
+        let first = self.extension.pad - output;
+        taps.start.max(first)..taps.end.min(first + self.line.len() as i64)
+    }
+
+    /// The part of `output` that comes from `taps`, term by term.
+    #[inline(always)]
+    pub fn slow_sum(self, filter: Self, output: i64, taps: Range<i64>) -> T::Sum {
+        let mut sum = T::Sum::zeroed();
+        for tap in self.terms(output, taps) {
+            sum = sum.plus_product(self.get(output + tap), filter.inside(tap));
+            if sum.is_all_nan() {
+                break;
+            }
+        }
+        sum
+    }
+}

@@ -1,0 +1,229 @@
+//! Both methods on every type, against the formula.
+
+use crate::filtering::{Case, Rows, Value, any_len, dense, random_boundary, spoil};
+use crate::support::{Placement, assert_close, random};
+use anyhow::Result;
+use fastrand::Rng;
+use inbounds::foreign::Task;
+use inbounds::{
+    Boundary, Complex, Convolution, Device, Method, Mode, Sample, Stream, bf16, f16, reference,
+};
+use std::fmt::Debug;
+
+register!(All: random_direct, random_fused, random_passes, long_filters_in_parts, integers_are_exact);
+register!(All: an_overflow_in_the_transform_does_not_show, filters_broadcast_along_any_axis);
+register!(CpuAndGpu: every_length_of_transform, outliers_in_long_signals_of_equal_length);
+
+macro_rules! for_each_type {
+    ($check:ident($($argument:expr),*)) => {
+        [
+            $check::<f32>, $check::<f64>, $check::<Complex<f32>>, $check::<Complex<f64>>,
+            $check::<f16>, $check::<bf16>,
+        ]
+        .iter()
+        .try_for_each(|check| check($($argument),*))
+    };
+}
+
+/// The checking device is slow, and needs to see each path only once or twice.
+fn seeds(stream: &Stream, count: u64) -> std::ops::Range<u64> {
+    0..if stream.device() == Device::checking_cpu() { count.div_ceil(10) } else { count }
+}
+
+/// Any batch, direction, lags and boundary, with outliers in a third of the cases.
+fn random_case<T: Value>(
+    rng: &mut Rng,
+    [before, samples, after]: [usize; 3],
+    taps: usize,
+    method: Method,
+) -> Case<T> {
+    let mut shape = |len: usize, rarity: u8| {
+        let [before, after] = [before, after].map(|len| if rng.u8(..4) < rarity { 1 } else { len });
+        [before, len, after]
+    };
+    let shapes = [shape(samples, 1), shape(taps, 3)];
+    let [mut signal, mut filter] = shapes.map(|shape| Rows::random(rng, shape));
+    for rows in [&mut signal, &mut filter] {
+        if rng.u8(..5) == 0 {
+            spoil(rng, &mut rows.0);
+        }
+    }
+    let lags = Mode::Lags {
+        first: rng.i64(-(taps as i64) - 5..(samples + taps) as i64),
+        count: rng.usize(1..samples + taps + 9),
+    };
+    let (mode, is_convolution) =
+        ([Mode::Full, Mode::Same, Mode::Valid, lags][rng.usize(..4)], rng.bool());
+    let mut task = Task::new(is_convolution, mode.first_lag(is_convolution, samples, taps), method);
+    task.boundary = (rng.u8(..3) == 0).then(|| random_boundary(rng));
+    Case { signal, filter, task, outputs: mode.output_len(samples, taps).unwrap() }
+}
+
+fn random_direct(stream: &Stream) -> Result<()> {
+    fn check<T: Value>(stream: &Stream) -> Result<()> {
+        seeds(stream, 120).try_for_each(|seed| {
+            let rng = &mut Rng::with_seed(seed);
+            let after = [1, 1, 2, 3, 7, 19][rng.usize(..6)];
+            let shape = [rng.usize(1..4), any_len(rng, 4096 / after, 7), after];
+            let taps = any_len(rng, 256, 7);
+            random_case::<T>(rng, shape, taps, Method::Direct).check(stream, rng, Placement::random)
+        })
+    }
+    for_each_type!(check(stream))
+}
+
+fn long_filters_in_parts(stream: &Stream) -> Result<()> {
+    fn check<T: Value>(stream: &Stream) -> Result<()> {
+        seeds(stream, 20).try_for_each(|seed| {
+            let rng = &mut Rng::with_seed(seed);
+            let (shape, taps) =
+                ([rng.usize(1..3), rng.usize(3000..9000), rng.usize(1..3)], rng.usize(1024..9000));
+            let mut case = random_case::<T>(rng, shape, taps, Method::Direct);
+            case.outputs = rng.usize(1..300);
+            case.task.first =
+                rng.i64(-200..200) + if case.task.is_convolution { taps as i64 } else { 0 };
+            case.check(stream, rng, Placement::random)
+        })
+    }
+    for_each_type!(check(stream))
+}
+
+fn random_fused(stream: &Stream) -> Result<()> {
+    fn check<T: Value>(stream: &Stream) -> Result<()> {
+        seeds(stream, 40).try_for_each(|seed| {
+            let rng = &mut Rng::with_seed(seed);
+            let shape = [rng.usize(1..3), any_len(rng, 16_384, 5), rng.usize(1..3)];
+            let taps = any_len(rng, 1024, 7);
+            random_case::<T>(rng, shape, taps, Method::Fft).check(stream, rng, Placement::random)
+        })
+    }
+    for_each_type!(check(stream))
+}
+
+fn random_passes(stream: &Stream) -> Result<()> {
+    fn check<T: Value>(stream: &Stream) -> Result<()> {
+        seeds(stream, 20).try_for_each(|seed| {
+            let rng = &mut Rng::with_seed(seed + 3);
+            let (shape, taps) = (
+                [rng.usize(1..3), rng.usize(5000..30_000), rng.usize(1..3)],
+                rng.usize(4100..9000),
+            );
+            random_case::<T>(rng, shape, taps, Method::Fft).check(stream, rng, Placement::random)
+        })
+    }
+    for_each_type!(check(stream))
+}
+
+/// Two inputs of equal length, up to three passes each way, on both sides of each power of two.
+fn every_length_of_transform(stream: &Stream) -> Result<()> {
+    fn check<T: Value>(stream: &Stream, longest: u32) -> Result<()> {
+        let rng = &mut Rng::with_seed(1);
+        (10..=longest).try_for_each(|log2| {
+            let len = (1 << log2) + [0, 1, 31][log2 as usize % 3] - 16;
+            let [signal, filter] = [0, 1].map(|_| Rows::<T>::random(rng, [1, len, 1]));
+            let first = Mode::Full.first_lag(log2 % 2 == 0, len, len);
+            let task = Task::new(log2 % 2 == 0, first, Method::Fft);
+            Case { signal, filter, task, outputs: 2 * len - 1 }.check(stream, rng, dense)
+        })
+    }
+    check::<f32>(stream, 20)?;
+    check::<Complex<f64>>(stream, 19)
+}
+
+/// The direct method would take hours over the outputs that these reach.
+fn outliers_in_long_signals_of_equal_length(stream: &Stream) -> Result<()> {
+    const LEN: usize = 1 << 19;
+    let (mut signal, mut filter) = (vec![1.0; LEN], vec![1.0; LEN]);
+    (signal[LEN / 4], signal[LEN / 2], filter[LEN - 9]) =
+        (f32::INFINITY, f32::NEG_INFINITY, f32::NAN);
+    let (x, h) = (stream.upload([LEN], &signal)?, stream.upload([LEN], &filter)?);
+    for (lag, got) in
+        stream.download(&stream.convolve(&x, &h, Mode::Full)?)?.into_iter().enumerate()
+    {
+        let agrees = match lag {
+            _ if lag < LEN / 4 || lag > 2 * LEN - 10 => {
+                (got - (lag + 1).min(2 * LEN - 1 - lag) as f32).abs() < 0.5
+            }
+            _ if lag < LEN / 2 => got == f32::INFINITY,
+            _ => got.is_nan(),
+        };
+        assert!(agrees, "{got} at lag {lag}");
+    }
+    Ok(())
+}
+
+fn an_overflow_in_the_transform_does_not_show(stream: &Stream) -> Result<()> {
+    for taps in [4, 4500] {
+        let (x, h) = (stream.upload([5000], &[2f32.powi(126); 5000])?, vec![2f32.powi(-20); taps]);
+        let how = Convolution::new(Mode::Valid).method(Method::Fft);
+        let got = stream.download(&stream.convolve(&x, &stream.upload([taps], &h)?, how)?)?;
+        assert_eq!(got, vec![taps as f32 * 2f32.powi(106); 5001 - taps]);
+    }
+    Ok(())
+}
+
+fn integers_are_exact(stream: &Stream) -> Result<()> {
+    fn check<T: Sample + PartialEq + Debug>(stream: &Stream, narrow: fn(u64) -> T) -> Result<()> {
+        let rng = &mut Rng::with_seed(size_of::<T>() as u64);
+        let sizes = [(700, 9, false), (1100, 1100, true), (2300, 2100, false)];
+        for (samples, taps, is_largest) in sizes.into_iter().take(seeds(stream, 20).count()) {
+            let [signal, filter] = [samples, taps].map(|len| {
+                (0..len)
+                    .map(|_| if is_largest { u64::MAX } else { rng.u64(..) })
+                    .collect::<Vec<_>>()
+            });
+            let [x, h] = [&signal, &filter].map(|all| {
+                stream.upload([all.len()], &all.iter().map(|&v| narrow(v)).collect::<Vec<_>>())
+            });
+            let (x, h, fill) = (x?, h?, rng.u64(..));
+            let sum = |lag: usize, beyond: u64| {
+                let sample = |j: usize| *signal.get(lag.wrapping_sub(j)).unwrap_or(&beyond);
+                narrow(
+                    (0..taps)
+                        .fold(0, |sum: u64, j| sum.wrapping_add(sample(j).wrapping_mul(filter[j]))),
+                )
+            };
+            let want: Vec<T> = (0..samples + taps - 1).map(|lag| sum(lag, 0)).collect();
+            let filled: Vec<T> = (0..samples).map(|lag| sum(lag, fill)).collect();
+            for method in [Method::Direct, Method::Fft] {
+                let how = Convolution::new(Mode::Full).method(method);
+                assert_eq!(stream.download(&stream.convolve(&x, &h, how)?)?, want, "{method:?}");
+                let (mut task, mut y) = (Task::new(true, 0, method), stream.zeros([samples])?);
+                task.boundary = Some(Boundary::Constant(narrow(fill)));
+                stream.filter_into([x.view(), h.view()], None, (task, 0), y.view_mut())?;
+                assert_eq!(stream.download(&y)?, filled, "{method:?}");
+            }
+        }
+        Ok(())
+    }
+    check(stream, |bits| bits as u8)?;
+    check(stream, |bits| bits as i16)?;
+    check(stream, |bits| bits as i32)?;
+    check(stream, |bits| bits as i64)
+}
+
+/// Three axes of rows that cannot merge, so that a call takes several launches.
+fn filters_broadcast_along_any_axis(stream: &Stream) -> Result<()> {
+    let rng = &mut Rng::with_seed(2);
+    let (signal, filter) = (random(rng, 2 * 40 * 3), random(rng, 4 * 5));
+    let (x, h) = (stream.upload([2, 1, 40, 3], &signal)?, stream.upload([4, 5, 1], &filter)?);
+    for method in [Method::Direct, Method::Fft] {
+        let output =
+            stream.convolve(&x, &h, Convolution::new(Mode::Valid).axis(2).method(method))?;
+        assert_eq!(output.shape(), [2, 4, 36, 3]);
+        for (map, got) in stream.download(&output)?.chunks(36 * 3).enumerate() {
+            for column in 0..3 {
+                let line = |values: &[f32]| {
+                    values[column..].iter().step_by(3).copied().collect::<Vec<_>>()
+                };
+                let want = reference::convolve(
+                    &line(&signal[map / 4 * 120..][..120]),
+                    &filter[map % 4 * 5..][..5],
+                    Mode::Valid,
+                )?;
+                assert_close(&line(got), &want, 5, (method, map, column));
+            }
+        }
+    }
+    Ok(())
+}
