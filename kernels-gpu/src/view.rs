@@ -217,6 +217,17 @@ impl<'k, T: Element, A: Access> View<'k, T, 1, A> {
             .then_some(Self { raw: RawView { strides, ..self.raw }, ..self })
     }
 
+    /// The `COUNT` elements `step` apart from `start`, unless one of them lies outside.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn try_stepped<const COUNT: usize>(self, start: i64, step: u32) -> Option<Self> {
+        const { assert!(COUNT > 0 && COUNT <= u32::MAX as usize) };
+        let strides = [self.raw.strides[0].wrapping_mul(step as isize)];
+        let raw = RawView { address: self.address_of([start]), shape: [COUNT], strides };
+        span_is_inside(start, (COUNT - 1) * step as usize + 1, self.len())
+            .then_some(Self { raw, ..self })
+    }
+
     /// The middle that can be accessed in quads, and the index (0 to 3) at which it starts. The middle
     /// is empty where the elements are not contiguous.
     #[inline(always)]

@@ -10,7 +10,7 @@ use inbounds::{
 };
 use std::fmt::Debug;
 
-register!(All: random_direct, random_fused, random_passes, long_filters_in_parts, integers_are_exact);
+register!(All: few_taps_on_long_rows, random_direct, random_fused, random_passes, long_filters_in_parts, integers_are_exact);
 register!(All: an_overflow_in_the_transform_does_not_show, filters_broadcast_along_any_axis);
 register!(CpuAndGpu: every_length_of_transform, outliers_in_long_signals_of_equal_length);
 
@@ -67,6 +67,19 @@ fn random_direct(stream: &Stream) -> Result<()> {
             let shape = [rng.usize(1..4), any_len(rng, 4096 / after, 7), after];
             let taps = any_len(rng, 256, 7);
             random_case::<T>(rng, shape, taps, Method::Direct).check(stream, rng, Placement::random)
+        })
+    }
+    for_each_type!(check(stream))
+}
+
+fn few_taps_on_long_rows(stream: &Stream) -> Result<()> {
+    fn check<T: Value>(stream: &Stream) -> Result<()> {
+        seeds(stream, 30).try_for_each(|seed| {
+            let (rng, after) = (&mut Rng::with_seed(seed), [1, 3, 19][seed as usize % 3]);
+            let (shape, taps) =
+                ([rng.usize(1..3), 21_000 / after + rng.usize(..500), after], rng.usize(1..8));
+            let place = if seed % 2 == 0 { dense } else { Placement::random };
+            random_case::<T>(rng, shape, taps, Method::Direct).check(stream, rng, place)
         })
     }
     for_each_type!(check(stream))
@@ -165,8 +178,8 @@ fn an_overflow_in_the_transform_does_not_show(stream: &Stream) -> Result<()> {
 fn integers_are_exact(stream: &Stream) -> Result<()> {
     fn check<T: Sample + PartialEq + Debug>(stream: &Stream, narrow: fn(u64) -> T) -> Result<()> {
         let rng = &mut Rng::with_seed(size_of::<T>() as u64);
-        let sizes = [(700, 9, false), (1100, 1100, true), (2300, 2100, false)];
-        for (samples, taps, is_largest) in sizes.into_iter().take(seeds(stream, 20).count()) {
+        let sizes = [(700, 9, false), (17_000, 3, false), (1100, 1100, true), (2300, 2100, false)];
+        for (samples, taps, is_largest) in sizes.into_iter().take(seeds(stream, 30).count()) {
             let [signal, filter] = [samples, taps].map(|len| {
                 (0..len)
                     .map(|_| if is_largest { u64::MAX } else { rng.u64(..) })

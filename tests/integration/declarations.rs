@@ -64,6 +64,8 @@ const CONVOLUTION: &[&Declaration] = declarations! {
     convolve::contiguous: convolve_small convolve_medium convolve_large convolve_long convolve_ragged;
     convolve::general: general_f16 general_bf16 general_f32 general_f64 general_c32 general_c64
         general_u8 general_u16 general_u32 general_u64;
+    convolve::short: short_f16 short_bf16 short_f32 short_f64 short_c32 short_c64
+        short_u8 short_u16 short_u32 short_u64;
     convolve::parts: add_parts_f16 add_parts_bf16 add_parts_f32 add_parts_f64 add_parts_c32
         add_parts_c64 add_parts_u8 add_parts_u16 add_parts_u32 add_parts_u64;
     convolve::ordered: ordered_f64;

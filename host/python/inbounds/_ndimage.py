@@ -32,7 +32,7 @@ def output_dtype(kind: Kind, output: Any, input: Any, has_complex: bool) -> tupl
     out = None
     if output is None:
         dtype = kind.dtype_name("input", input)
-    elif hasattr(output, "shape") and not isinstance(output, type):
+    elif hasattr(output, "shape") and not isinstance(output, (type, np.dtype)):
         out = output
         kind.check_out("output", out, "input", input)
         if tuple(out.shape) != tuple(input.shape):
@@ -46,14 +46,17 @@ def output_dtype(kind: Kind, output: Any, input: Any, has_complex: bool) -> tupl
         if out is not None:
             raise ArgumentError(f"`output` is {dtype}, but the result is complex")
         if output is not None:
-            warnings.warn(f"`output` is {dtype}, and is promoted to complex", stacklevel=4)
+            # In SciPy's words, which programs filter by.
+            warnings.warn("promoting specified output dtype to complex", stacklevel=4)
         dtype = PROMOTED[dtype, "complex64"]
     return dtype, out
 
 
 def truncated(kind: Kind, sums: Any, dtype: str) -> Any:
     """Towards zero, keeping the low bits, as SciPy's conversion does."""
-    whole = kind.cast(sums, "uint64" if dtype == "uint64" else "int64")
+    if dtype == "uint64":
+        sums = sums - (sums >= 2.0**63) * 2.0**64
+    whole = kind.cast(sums, "int64")
     return kind.cast(kind.cast(whole, "uint8") if dtype == "bool" else whole, dtype)
 
 

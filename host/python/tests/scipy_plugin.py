@@ -31,9 +31,10 @@ SELECTED = re.compile(
 BATCH = "SciPy filters along every axis of N-D input, where we filter a batch along one"
 EXCLUDED = {
     r"TestConvolve::test_(2d_arrays|input_swapping)\b": BATCH,
-    r"TestCorrelate(Real|Complex)::test_rank3": BATCH,
-    r"TestConvolve::test_mismatched_dims": "we broadcast a 1-D signal over a bank of filters",
-    r"TestCorrelate(Real|Complex)::.*longdouble": "no GPU has long doubles",
+    r"TestCorrelate(Real|Complex)::test_(rank3|method)": BATCH,
+    r"Test(Convolve|Correlate)::test_mismatched_dims": "we broadcast a 1-D signal over a bank of filters",
+    r"test_gauss03": "it needs weights in float64, and for float32 input we round them to float32",
+    r"test_gaussian_filter_float16": "it expects float16 to be refused, and we filter it",
 }
 
 calls = Counter()
@@ -58,10 +59,15 @@ def pytest_configure():
         setattr(module, name, ours)
 
 
+def name_of(item):
+    """Outside its own folder, a test's `nodeid` lacks its file."""
+    return f"{item.path.name}::{item.nodeid.partition('::')[2]}"
+
+
 def pytest_collection_modifyitems(items):
-    items[:] = [item for item in items if SELECTED.search(item.nodeid)]
+    items[:] = [item for item in items if SELECTED.search(name_of(item))]
     for pattern, reason in EXCLUDED.items():
-        matches = [item for item in items if re.search(pattern, item.nodeid)]
+        matches = [item for item in items if re.search(pattern, name_of(item))]
         if not matches:
             raise pytest.UsageError(f"no test matches the exclusion {pattern}")
         for item in matches:

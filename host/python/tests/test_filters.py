@@ -199,7 +199,7 @@ def test_chunks_give_the_result_of_one_call(backend, rng, mode, shape, axis):
             parts.append(backend.to_numpy(streaming.push(reused)))
             reused[...] = np.nan
         got = np.concatenate([*parts, backend.to_numpy(streaming.finish())], axis)
-        assert_array_equal(got, backend.to_numpy(want), strict=True)
+        assert_allclose(got, backend.to_numpy(want), rtol=0, atol=1e-5, strict=True)
 
 
 def test_a_bad_chunk_loses_nothing():

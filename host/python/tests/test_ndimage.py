@@ -67,7 +67,7 @@ def test_long_filters_with_outliers(backend, rng, mode):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("dtype", ["uint8", "int8", "int16", "int32", "int64", "bool"])
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int16", "int32", "int64", "uint64", "bool"])
 def test_integer_results_are_scipys_to_the_last_rounding(backend, rng, name, dtype):
     for taps in range(1, 13):
         plateaus = np.repeat(

@@ -40,7 +40,7 @@ def test_a_large_first_call(python, device):
     script = f"""
         import inbounds, numpy
         x = numpy.ones(1 << 24, numpy.float32)
-        y = inbounds.convolve(x, x[:100], "valid", device="{device}")
+        y = inbounds.convolve(x, x[:100], "valid", "direct", device="{device}")
         print(len(y), y.min(), y.max())
     """
     assert python(script) == "16777117 100.0 100.0\n"
@@ -118,7 +118,7 @@ def test_data_loader_workers(python, imports, start, device):
             def __getitem__(self, i):
                 # Enough work for the GPU to be chosen, where it can be used.
                 x = numpy.full(20_000, i, numpy.float32)
-                return inbounds.convolve(x, numpy.ones(4000, numpy.float32), "valid")
+                return inbounds.convolve(x, numpy.ones(4000, numpy.float32), "valid", "direct")
 
         if __name__ == "__main__":
             warnings.filterwarnings("ignore", "This process .* is multi-threaded")

@@ -7,6 +7,7 @@ use crate::fault::Site;
 use crate::hardware::SharedOffset;
 use crate::index::Coordinate;
 use crate::view::access::Read;
+use core::array::from_fn;
 use core::marker::PhantomData;
 
 /// Like [`Shared`](crate::Shared), with its length in a field. Where that is a constant after
@@ -63,6 +64,50 @@ impl<'k, T: Element> Span<'k, T> {
     pub fn write(self, thread: Thread<'_>, index: impl Coordinate, value: T) {
         // SAFETY: the offset is checked.
         unsafe { thread.context.store_shared(self.checked_offset(index, 1), value, self.site) }
+    }
+
+    /// The `COUNT` elements `step` apart from `start`, checked once.
+    #[inline(always)]
+    pub fn read_stepped<const COUNT: usize>(
+        self,
+        thread: Thread<'_>,
+        start: u32,
+        step: u32,
+    ) -> [T; COUNT] {
+        let offset = self.stepped_offsets::<COUNT>(start, step);
+        // SAFETY: the offsets are checked.
+        from_fn(
+            #[inline(always)]
+            |i| unsafe { thread.context.load_shared(offset(i), self.site) },
+        )
+    }
+
+    /// Sets the elements `step` apart from `start`, checked once.
+    #[inline(always)]
+    pub fn write_stepped<const COUNT: usize>(
+        self,
+        thread: Thread<'_>,
+        start: u32,
+        step: u32,
+        values: [T; COUNT],
+    ) {
+        let offset = self.stepped_offsets::<COUNT>(start, step);
+        for (i, &value) in values.iter().enumerate() {
+            // SAFETY: the offsets are checked.
+            unsafe { thread.context.store_shared(offset(i), value, self.site) }
+        }
+    }
+
+    /// For any index below `COUNT`, the offset of an element.
+    #[inline(always)]
+    fn stepped_offsets<const COUNT: usize>(
+        self,
+        start: u32,
+        step: u32,
+    ) -> impl Fn(usize) -> SharedOffset {
+        const { assert!(COUNT > 0 && COUNT <= u32::MAX as usize) };
+        let first = self.checked_offset(start, (COUNT - 1) * step as usize + 1);
+        move |i| first + i as SharedOffset * step as SharedOffset * size_of::<T>() as SharedOffset
     }
 
     /// Sets the element at `index` where `is_wanted`, without a branch.

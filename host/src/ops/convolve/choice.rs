@@ -15,7 +15,7 @@ pub(super) struct Rates {
     /// Of `f32`, in the contiguous kernels and in the general one.
     products: [f64; 2],
     /// What an output costs beside its taps, in products.
-    extra_taps: f64,
+    extra_taps: [f64; 2],
     /// How many times slower a block is by itself than its share of a full device.
     lone_block: f64,
     /// To transform a block's points and back, in `f32` and in `f64`.
@@ -26,26 +26,26 @@ pub(super) struct Rates {
     strided: f64,
 }
 
-/// On an H100.
+/// Between those of an H100 and an H200.
 const GPU: Rates = Rates {
-    launch: 2.5,
-    byte: 1.0 / 2.95e6,
-    products: [1.0 / 24e6, 1.0 / 21e6],
-    extra_taps: 12.0,
+    launch: 3.5,
+    byte: 1.0 / 3.5e6,
+    products: [1.0 / 29e6, 1.0 / 22e6],
+    extra_taps: [42.0, 40.0],
     lone_block: 200.0,
-    transforms: [0.026, 0.03],
-    pass: 0.024,
-    strided: 7e-6,
+    transforms: [0.024, 0.022],
+    pass: 0.02,
+    strided: 8e-6,
 };
 
 /// On one core with AVX2.
 const CPU: Rates = Rates {
     launch: 10.0,
     byte: 1.0 / 1e4,
-    products: [1.0 / 4e3, 1.0 / 2e3],
-    extra_taps: 20.0,
+    products: [1.0 / 4.7e3, 1.0 / 3e3],
+    extra_taps: [25.0, 50.0],
     lone_block: 1.0,
-    transforms: [150.0, 90.0],
+    transforms: [190.0, 110.0],
     pass: 60.0,
     strided: 1e-3,
 };
@@ -102,8 +102,9 @@ impl Rates {
     }
 
     fn direct<T: Filtered>(&self, sizes: &Sizes, plan: &DirectPlan, blocks: usize) -> f64 {
-        let taps = plan.part_len as f64 * T::PRODUCT_COST + self.extra_taps;
-        let block = plan.tile() as f64 * taps * self.products[usize::from(plan.is_general())];
+        let kernel = usize::from(plan.is_general());
+        let taps = plan.part_len as f64 * T::PRODUCT_COST + self.extra_taps[kernel];
+        let block = plan.tile() as f64 * taps * self.products[kernel];
         let launches = if plan.parts > 1 { 2.0 } else { 1.0 };
         let memory = 2.0 * self.byte * output_count(sizes) * size_of::<T>() as f64;
         launches * self.launch + memory.max(block * self.lone_block.max(blocks as f64))

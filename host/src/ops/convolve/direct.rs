@@ -9,8 +9,8 @@ use crate::{Element, Result, Stream, View, ViewMut};
 use inbounds_kernels::ops::convolve::contiguous::{
     self, LARGE_TILE, MAX_LEAD, MAX_SHORT_TAPS, MEDIUM_TILE, SMALL_TILE,
 };
-use inbounds_kernels::ops::convolve::general::{MAX_LANES, THREADS, Tiling, outputs_per_thread};
-use inbounds_kernels::ops::convolve::{ordered, parts};
+use inbounds_kernels::ops::convolve::lanes::{MAX_LANES, THREADS, Tiling};
+use inbounds_kernels::ops::convolve::{general, ordered, parts, short};
 use std::any::TypeId;
 
 /// About two blocks for each multiprocessor of a large GPU. Fewer leave some of them idle.
@@ -28,6 +28,7 @@ enum Variant {
     Medium,
     Large,
     Long,
+    Short { lanes: usize },
     General { lanes: usize },
 }
 
@@ -55,10 +56,7 @@ impl DirectPlan {
         let (variant, span) = if is_plain && groups == 1 && sizes.steps == [1; 2] && fills_a_tile {
             contiguous_variant(rows, outputs, taps)
         } else {
-            let tile = outputs_per_thread::<T::Sum>() * THREADS;
-            let lanes =
-                lane_count(rows * parts, outputs, tile, sizes.is_interleaved.then_some(rows));
-            (Variant::General { lanes }, tile / lanes)
+            strided_variant::<T>(sizes, parts)
         };
         Self { variant, span, parts, part_len }
     }
@@ -77,11 +75,15 @@ impl DirectPlan {
     }
 
     pub fn is_general(&self) -> bool {
-        matches!(self.variant, Variant::General { .. })
+        matches!(self.variant, Variant::Short { .. } | Variant::General { .. })
     }
 
     fn lanes(&self) -> usize {
-        if let Variant::General { lanes } = self.variant { lanes } else { 1 }
+        if let Variant::Short { lanes } | Variant::General { lanes } = self.variant {
+            lanes
+        } else {
+            1
+        }
     }
 
     fn spans(&self, sizes: &Sizes) -> usize {
@@ -104,6 +106,24 @@ fn contiguous_variant(rows: usize, outputs: usize, taps: usize) -> (Variant, usi
         (Variant::Medium, MEDIUM_TILE)
     } else {
         (Variant::Small, SMALL_TILE)
+    }
+}
+
+fn strided_variant<T: Filtered>(sizes: &Sizes, parts: usize) -> (Variant, usize) {
+    let Sizes { rows, outputs, taps, .. } = *sizes;
+    let lanes =
+        |tile| lane_count(rows * parts, outputs, tile, sizes.is_interleaved.then_some(rows));
+    let [of_short, of_general] =
+        [short::outputs_per_thread::<T::Sum>(), general::outputs_per_thread::<T::Sum>()]
+            .map(|each| each * THREADS);
+    // The cache's time for a tap hides behind the memory's, which grows with the type. The ends of a
+    // row are slow there, so they must be a small share of it.
+    let most_taps =
+        std::env::var("TUNE_SHORT").map_or(4 + size_of::<T>() / 2, |v| v.parse().unwrap());
+    if taps <= most_taps && outputs >= 16 * of_short / lanes(of_short) {
+        (Variant::Short { lanes: lanes(of_short) }, of_short / lanes(of_short))
+    } else {
+        (Variant::General { lanes: lanes(of_general) }, of_general / lanes(of_general))
     }
 }
 
@@ -155,9 +175,15 @@ pub(super) fn filter_directly<T: Filtered>(
     let mut partials =
         (plan.parts > 1).then(|| stream.unwritten::<T::Sum, 4>(shape)).transpose()?;
     for job in launches {
+        let (extension, fill) = (job.task.extension(sizes.taps), job.task.fill());
+        if let Variant::Short { .. } = plan.variant {
+            let arguments =
+                (job.signal, job.sliding_filter(), job.output(), extension, fill, tiling);
+            stream.launch_as::<T::Short>(blocks, arguments)?;
+            continue;
+        }
         let output = OrEmpty(partials.is_none().then(|| job.output()));
         let sums = OrEmpty(partials.as_mut().map(Into::into));
-        let (extension, fill) = (job.task.extension(sizes.taps), job.task.fill());
         let arguments = (job.signal, job.sliding_filter(), output, sums, extension, fill, tiling);
         stream.launch_as::<T::General>(blocks, arguments)?;
         if let Some(partials) = &partials {

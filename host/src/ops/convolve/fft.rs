@@ -48,9 +48,7 @@ impl FftPlan {
         let passes = len.ilog2().checked_sub(block_len::<T>().ilog2())?.div_ceil(STAGES);
         let per_row = sizes.outputs.div_ceil(Some(T::SEGMENTS * hop).filter(|_| hop > 0)?);
         let transforms = block_count(&[sizes.groups, sizes.rows, per_row]).ok()?;
-        let budget =
-            std::env::var("TUNE_BATCH").map_or(BATCH_BYTES, |v| v.parse::<usize>().unwrap() << 20);
-        let batches = transforms.div_ceil((budget / (len * size_of::<Point<T>>())).max(1));
+        let batches = transforms.div_ceil((BATCH_BYTES / (len * size_of::<Point<T>>())).max(1));
         let batch = if passes == 0 { transforms } else { transforms.div_ceil(batches) };
         Some(Self { len, hop, passes, per_row, transforms, batch })
     }

@@ -8,10 +8,10 @@ use inbounds_kernels::ops::convolve::digits::{self, Digits};
 use inbounds_kernels::ops::convolve::fft::repair::{self, Search};
 use inbounds_kernels::ops::convolve::fft::segments::{Segments, Transformed};
 use inbounds_kernels::ops::convolve::fft::{fused, passes};
-use inbounds_kernels::ops::convolve::general::{self, Tiling};
+use inbounds_kernels::ops::convolve::lanes::Tiling;
 use inbounds_kernels::ops::convolve::number::{Real, Stored};
-use inbounds_kernels::ops::convolve::parts;
 use inbounds_kernels::ops::convolve::signal::Extension;
+use inbounds_kernels::ops::convolve::{general, parts, short};
 use inbounds_kernels::ops::divisor::Divisor;
 
 type In<T, const N: usize> = inbounds_kernels::Input<'static, T, N>;
@@ -60,6 +60,7 @@ pub trait Filtered: Stored {
     type General: Kernel<Params = (
         In<Self, 3>, In<Self, 3>, Out<Self, 3>, Out<Self::Sum, 4>, Extension, Self, Tiling,
     )>;
+    type Short: Kernel<Params = (In<Self, 3>, In<Self, 3>, Out<Self, 3>, Extension, Self, Tiling)>;
     type AddParts: Kernel<Params = (In<Self::Sum, 4>, Out<Self, 3>, u32, Divisor, Divisor)>;
 
     /// Filters each of `launches`, which have the same sizes.
@@ -104,11 +105,12 @@ pub trait DigitKernels: Filtered + Digits<Digit: FftKernels> {
 }
 
 macro_rules! filtered {
-    ($($stored:ty: $cost:literal, $route:ident $transformed:ty, $by_fft:ident, $general:ident, $parts:ident;)*) => {$(
+    ($($stored:ty: $cost:literal, $route:ident $transformed:ty, $by_fft:ident, $short:ident, $general:ident, $parts:ident;)*) => {$(
         impl Filtered for $stored {
             const PRODUCT_COST: f64 = $cost;
             const ROUTE: Route = Route::$route;
             type Transformed = $transformed;
+            type Short = short::$short;
             type General = general::$general;
             type AddParts = parts::$parts;
 
@@ -125,16 +127,16 @@ macro_rules! filtered {
 }
 
 filtered! {
-    f32: 1.0, Itself f32, filter_by_fft, general_f32, add_parts_f32;
-    f64: 2.0, Itself f64, filter_by_fft, general_f64, add_parts_f64;
-    Complex<f32>: 4.0, Itself Self, filter_by_fft, general_c32, add_parts_c32;
-    Complex<f64>: 8.0, Itself Self, filter_by_fft, general_c64, add_parts_c64;
-    f16: 1.0, Widened f32, filter_digits, general_f16, add_parts_f16;
-    bf16: 1.0, Widened f32, filter_digits, general_bf16, add_parts_bf16;
-    u8: 2.0, Exact f64, filter_digits, general_u8, add_parts_u8;
-    u16: 2.0, Exact f64, filter_digits, general_u16, add_parts_u16;
-    u32: 2.0, Exact f64, filter_digits, general_u32, add_parts_u32;
-    u64: 8.0, Exact f64, filter_digits, general_u64, add_parts_u64;
+    f32: 1.0, Itself f32, filter_by_fft, short_f32, general_f32, add_parts_f32;
+    f64: 2.0, Itself f64, filter_by_fft, short_f64, general_f64, add_parts_f64;
+    Complex<f32>: 4.0, Itself Self, filter_by_fft, short_c32, general_c32, add_parts_c32;
+    Complex<f64>: 8.0, Itself Self, filter_by_fft, short_c64, general_c64, add_parts_c64;
+    f16: 1.0, Widened f32, filter_digits, short_f16, general_f16, add_parts_f16;
+    bf16: 1.0, Widened f32, filter_digits, short_bf16, general_bf16, add_parts_bf16;
+    u8: 2.0, Exact f64, filter_digits, short_u8, general_u8, add_parts_u8;
+    u16: 2.0, Exact f64, filter_digits, short_u16, general_u16, add_parts_u16;
+    u32: 2.0, Exact f64, filter_digits, short_u32, general_u32, add_parts_u32;
+    u64: 8.0, Exact f64, filter_digits, short_u64, general_u64, add_parts_u64;
 }
 
 /// Names the kernels of `$family` for each type.

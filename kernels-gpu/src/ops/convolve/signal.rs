@@ -3,6 +3,7 @@
 use super::number::{Stored, Sum};
 use crate::Input;
 use bytemuck::{Pod, Zeroable};
+use core::array::from_fn;
 use core::ops::Range;
 
 /// What lies beyond the ends.
@@ -73,6 +74,13 @@ impl<'k, T: Stored> Signal<'k, T> {
     #[inline(always)]
     pub fn inside(self, index: i64) -> T::Sum {
         self.value(self.line.read_or_zero(index - self.extension.pad))
+    }
+
+    /// The `COUNT` samples `step` apart from `first`, unless one lies beyond an end.
+    #[inline(always)]
+    pub fn try_inside<const COUNT: usize>(self, first: i64, step: u32) -> Option<[T::Sum; COUNT]> {
+        let samples = self.line.try_stepped::<COUNT>(first - self.extension.pad, step)?;
+        Some(from_fn(|i| self.value(samples.read(i))))
     }
 
     /// Whether the positions from `first` to `last` reach beyond an end.

@@ -8,7 +8,6 @@ use crate::hardware::opaque;
 use crate::ops::convolve::number::{Real, Sum};
 use crate::tiles::Span;
 use crate::{Block, Complex, Thread};
-use core::array::from_fn;
 
 /// A spare cell after every run of points keeps each pass's accesses in distinct banks.
 const RUN_PITCH: usize = RADIX + 1;
@@ -150,25 +149,26 @@ impl<'k, R: Real, const THREADS: usize> Transform<'k, R, THREADS> {
 
     #[inline(always)]
     fn line(self, start: usize, pitch: usize) -> Cells<'k, R> {
-        Cells { cells: self.cells.part(start, (RADIX - 1) * pitch + 1), pitch }
+        Cells { all: self.cells, start: start as u32, pitch: pitch as u32 }
     }
 }
 
 /// Where a thread's points lie in one pass.
 #[derive(Clone, Copy)]
 struct Cells<'k, R> {
-    cells: Span<'k, Complex<R>>,
-    pitch: usize,
+    all: Span<'k, Complex<R>>,
+    start: u32,
+    pitch: u32,
 }
 
 impl<R: Real> Cells<'_, R> {
     #[inline(always)]
     fn read(self, thread: Thread) -> Points<R> {
-        from_fn(|i| self.cells.read(thread, i * self.pitch))
+        self.all.read_stepped(thread, self.start, self.pitch)
     }
 
     #[inline(always)]
     fn write(self, thread: Thread, points: Points<R>) {
-        (0..RADIX).for_each(|i| self.cells.write(thread, i * self.pitch, points[i]));
+        self.all.write_stepped(thread, self.start, self.pitch, points);
     }
 }

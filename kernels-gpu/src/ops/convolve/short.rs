@@ -1,0 +1,94 @@
+//! The direct method for a few taps, of any type and strides.
+//!
+//! The cache serves each sample to the few outputs that need it, so nothing is staged and no thread
+//! waits for another.
+
+use super::lanes::{THREADS, Tile, Tiling};
+use super::number::{Stored, Sum};
+use super::signal::Extension;
+use crate::hardware::opaque;
+use crate::{Block, Complex, Input, Output, bf16, f16, kernel};
+use bytemuck::Zeroable;
+use core::array::from_fn;
+
+/// Outputs of a thread: enough bytes in flight to keep the memory busy.
+pub const fn outputs_per_thread<S>() -> usize {
+    if size_of::<S>() < 16 { 8 } else { 4 }
+}
+
+macro_rules! short_kernels {
+    ($($name:ident: $stored:ty => $sum:ty;)*) => {$(
+        /// The filter is one part.
+        #[kernel(min_blocks = 8)]
+        pub fn $name(
+            block: &mut Block<THREADS>,
+            signal: Input<$stored, 3>,
+            filter: Input<$stored, 3>,
+            output: Output<$stored, 3>,
+            extension: Extension,
+            fill: $stored,
+            tiling: Tiling,
+        ) {
+            const OUTPUTS: usize = outputs_per_thread::<$sum>();
+            let tile = Tile::new(block.index() as u32, OUTPUTS, [signal, filter], (extension, fill, tiling));
+            filter_tile::<_, OUTPUTS>(block, &tile, output);
+        }
+    )*};
+}
+
+short_kernels! {
+    short_f16: f16 => f32;
+    short_bf16: bf16 => f32;
+    short_f32: f32 => f32;
+    short_f64: f64 => f64;
+    short_c32: Complex<f32> => Complex<f32>;
+    short_c64: Complex<f64> => Complex<f64>;
+    short_u8: u8 => u32;
+    short_u16: u16 => u32;
+    short_u32: u32 => u32;
+    short_u64: u64 => u64;
+}
+
+#[inline(always)]
+fn filter_tile<T: Stored, const OUTPUTS: usize>(
+    block: &mut Block<THREADS>,
+    tile: &Tile<T>,
+    output: Output<T, 3>,
+) {
+    block.keep_loops_rolled();
+    block.phase(
+        #[inline(always)]
+        |thread| {
+            let lane = tile.lane(thread.index());
+            if lane.is_spare {
+                return;
+            }
+            let (first, line) =
+                (tile.first_output + i64::from(lane.slot), output.at(tile.group).at(lane.row));
+            let (mut sums, mut tap, taps) =
+                ([T::Sum::zeroed(); OUTPUTS], 0, lane.filter.line.len());
+            while tap < taps
+                && let Some(samples) =
+                    lane.signal.try_inside::<OUTPUTS>(first + tap as i64, tile.width)
+            {
+                let weight = lane.filter.value(lane.filter.line.read(tap));
+                sums = from_fn(|i| sums[i].plus_product(samples[i], weight));
+                tap += 1;
+            }
+            if tap == taps {
+                return tile.store::<_, OUTPUTS>(
+                    thread,
+                    &lane,
+                    line,
+                    from_fn(|i| T::from_sum(sums[i])),
+                );
+            }
+            // A window reaches beyond an end.
+            for i in 0..opaque(OUTPUTS as u32) {
+                let index = first + i64::from(i * tile.width);
+                let sum = lane.signal.slow_sum(lane.filter, index, 0..taps as i64);
+                line.write_clipped(thread, index, T::from_sum(sum));
+            }
+        },
+    );
+}
