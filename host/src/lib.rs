@@ -52,7 +52,7 @@ pub use half::{bf16, f16};
 pub use inbounds_kernels::{Complex, Element, Kernel, Record};
 pub use launch::{Argument, Arguments};
 pub use ops::{
-    Boundary, Convolution, CostVolume, Float, Method, Mode, PreparedFilter, Sample,
+    Boundary, Convolution, Convolution1d, CostVolume, Float, Method, Mode, PreparedFilter, Sample,
     StreamingFilter, Taps,
 };
 pub use ragged::RaggedArray;

@@ -1,10 +1,10 @@
 //! One-line calls on slices. Each uploads to [`Device::from_env`], runs, and downloads.
 
 use crate::array::ensure_fills;
-use crate::ops::convolve::{HostRows, Task, filter_in_pieces};
+use crate::ops::convolve::{HostRows, Options, filter_in_pieces};
 use crate::transfer::try_zeros;
 use crate::{
-    Array, Boundary, Convolution, CostVolume, Device, Element, Float, Result, Sample, Stream,
+    Array, Convolution, Convolution1d, CostVolume, Device, Element, Float, Result, Sample, Stream,
 };
 
 fn default_stream() -> Result<Stream> {
@@ -22,14 +22,16 @@ fn upload<T: Element, const N: usize>(
 }
 
 fn filter_slice<T: Sample>(
+    is_convolution: bool,
     signal: &[T],
     filter: &[T],
-    (task, outputs): (Task<T>, usize),
+    how: impl Options<T>,
 ) -> Result<Vec<T>> {
+    how.axis_within(1)?;
+    let (task, outputs) = how.task(is_convolution, signal.len(), filter.len())?;
     let mut output = try_zeros(outputs)?;
-    let [signal, filter] =
-        [signal, filter].map(|values| HostRows { values, shape: [1, values.len(), 1] });
-    filter_in_pieces(Device::from_env()?, [signal, filter], task, &mut output, [1, outputs, 1])?;
+    let inputs = [signal, filter].map(|values| HostRows { values, shape: [1, values.len(), 1] });
+    filter_in_pieces(Device::from_env()?, inputs, task, &mut output, [1, outputs, 1])?;
     Ok(output)
 }
 
@@ -39,7 +41,7 @@ pub fn convolve<T: Sample>(
     filter: &[T],
     how: impl Into<Convolution>,
 ) -> Result<Vec<T>> {
-    filter_slice(signal, filter, how.into().of_lines(true, signal.len(), filter.len())?)
+    filter_slice(true, signal, filter, how.into())
 }
 
 /// [`Stream::correlate`] on slices, in pieces.
@@ -48,35 +50,25 @@ pub fn correlate<T: Sample>(
     filter: &[T],
     how: impl Into<Convolution>,
 ) -> Result<Vec<T>> {
-    filter_slice(signal, filter, how.into().of_lines(false, signal.len(), filter.len())?)
+    filter_slice(false, signal, filter, how.into())
 }
 
 /// [`Stream::convolve1d`] on slices, in pieces.
 pub fn convolve1d<T: Sample>(
     signal: &[T],
     filter: &[T],
-    boundary: Boundary<T>,
-    origin: isize,
+    how: impl Into<Convolution1d<T>>,
 ) -> Result<Vec<T>> {
-    filter_slice(
-        signal,
-        filter,
-        (Task::centred(true, filter.len(), boundary, origin)?, signal.len()),
-    )
+    filter_slice(true, signal, filter, how.into())
 }
 
 /// [`Stream::correlate1d`] on slices, in pieces.
 pub fn correlate1d<T: Sample>(
     signal: &[T],
     filter: &[T],
-    boundary: Boundary<T>,
-    origin: isize,
+    how: impl Into<Convolution1d<T>>,
 ) -> Result<Vec<T>> {
-    filter_slice(
-        signal,
-        filter,
-        (Task::centred(false, filter.len(), boundary, origin)?, signal.len()),
-    )
+    filter_slice(false, signal, filter, how.into())
 }
 
 /// [`Stream::depth_mask`] on a slice.

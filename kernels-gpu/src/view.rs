@@ -255,6 +255,14 @@ impl<T: Element, const N: usize> Input<'_, T, N> {
         unsafe { hardware::load_constant(self.checked_address(index)) }
     }
 
+    /// Starts to bring the element at `index` into the cache that all blocks share.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn prefetch(self, index: impl Index<N>) {
+        // SAFETY: the address is checked.
+        unsafe { hardware::prefetch(self.checked_address(index)) }
+    }
+
     /// The element at `index`, or zero outside the shape. This is padding, not a fault.
     #[inline(always)]
     pub fn read_or_zero(self, index: impl Index<N>) -> T {

@@ -1,7 +1,7 @@
 use crate::support::{Placement, assert_close, assert_fails, random, spoil};
 use anyhow::Result;
 use fastrand::Rng;
-use inbounds::{Boundary, Complex, Convolution, Method, Mode, Stream, reference};
+use inbounds::{Boundary, Complex, Convolution, Convolution1d, Method, Mode, Stream, reference};
 use inbounds_kernels::ops::convolve::contiguous::{
     LARGE_TILE, MAX_SHORT_TAPS, MEDIUM_TILE, SMALL_TILE,
 };
@@ -63,17 +63,12 @@ fn known_boundaries(stream: &Stream) -> Result<()> {
         (Boundary::Mirror, [2., 3., 2.], [2., 1., 2.]),
     ] {
         assert_close(
-            &stream.download(&stream.correlate1d(&x, &h, 0, boundary, 0)?)?,
+            &stream.download(&stream.correlate1d(&x, &h, boundary)?)?,
             &before,
             0,
             boundary,
         );
-        assert_close(
-            &stream.download(&stream.convolve1d(&x, &h, 0, boundary, 0)?)?,
-            &after,
-            0,
-            boundary,
-        );
+        assert_close(&stream.download(&stream.convolve1d(&x, &h, boundary)?)?, &after, 0, boundary);
         assert_eq!(reference::correlate1d(&signal, &filter, boundary, 0)?, before);
         assert_eq!(reference::convolve1d(&signal, &filter, boundary, 0)?, after);
     }
@@ -82,9 +77,10 @@ fn known_boundaries(stream: &Stream) -> Result<()> {
         [(0, [10., 21., 32.], [12., 23., 30.]), (-1, [21., 32., 3.], [1., 12., 23.])]
     {
         let zero = Boundary::Constant(0.0);
-        stream.correlate1d_into(&x, &h, 0, zero, origin, &mut y)?;
+        let how = Convolution1d::new(zero).origin(origin).axis(0).method(Method::Direct);
+        stream.correlate1d_into(&x, &h, how, &mut y)?;
         assert_close(&stream.download(&y)?, &correlated, 0, origin);
-        stream.convolve1d_into(&x, &h, 0, zero, origin, &mut y)?;
+        stream.convolve1d_into(&x, &h, how, &mut y)?;
         assert_close(&stream.download(&y)?, &convolved, 0, origin);
         assert_eq!(reference::convolve1d(&signal, &[1.0, 10.0], zero, origin)?, convolved);
     }
@@ -290,7 +286,11 @@ fn bad_arguments(stream: &Stream) -> Result<()> {
     assert_fails(stream.convolve_ragged(&stream.zeros_ragged([])?, &empty, Mode::Full), no_taps);
     assert_fails(stream.prepare_filter::<f32>(&[]), no_taps);
     assert_fails(
-        stream.correlate1d(&x, &line(stream, &[1.0; 3])?, 0, Boundary::Reflect, -2),
+        stream.correlate1d(
+            &x,
+            &line(stream, &[1.0; 3])?,
+            Convolution1d::new(Boundary::Reflect).origin(-2),
+        ),
         "`origin` is -2, but with 3 taps must be from -1 to 1",
     );
     assert_fails(

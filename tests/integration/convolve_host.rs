@@ -52,12 +52,16 @@ fn pieces_join_up(stream: &Stream) -> Result<()> {
     Ok(())
 }
 
-fn memory_does_not_follow_the_signal(stream: &Stream) -> Result<()> {
-    const LEN: usize = 1 << 25;
-    let (device, is_done) = (stream.device(), AtomicBool::new(false));
-    let (signal, mut output, before) = (vec![1.0f32; LEN], vec![0.0; LEN], device.memory_in_use()?);
-    let inputs =
-        [&signal[..], &[1.0, 2.0]].map(|values| HostRows { values, shape: [1, values.len(), 1] });
+/// The result of one row, and the most memory that it took on the device.
+fn watched(
+    device: Device,
+    inputs: [&[f32]; 2],
+    task: Task<f32>,
+    outputs: usize,
+) -> Result<(Vec<f32>, usize)> {
+    let (mut output, before, is_done) =
+        (vec![f32::NAN; outputs], device.memory_in_use()?, AtomicBool::new(false));
+    let inputs = inputs.map(|values| HostRows { values, shape: [1, values.len(), 1] });
     let peak = std::thread::scope(|scope| {
         let watcher = scope.spawn(|| {
             let mut peak = 0;
@@ -67,18 +71,36 @@ fn memory_does_not_follow_the_signal(stream: &Stream) -> Result<()> {
             }
             peak
         });
-        let result = filter_in_pieces(
-            device,
-            inputs,
-            Task::new(true, 0, Method::Auto),
-            &mut output,
-            [1, LEN, 1],
-        );
+        let result = filter_in_pieces(device, inputs, task, &mut output, [1, outputs, 1]);
         is_done.store(true, Relaxed);
         result.map(|()| watcher.join().unwrap())
     })?;
-    assert!(peak > before && peak - before <= 65 << 20, "{peak} bytes, from {before}");
+    Ok((output, peak - before))
+}
+
+fn memory_does_not_follow_the_signal(stream: &Stream) -> Result<()> {
+    const LEN: usize = 1 << 25;
+    let (signal, task) = (vec![1.0; LEN], Task::new(true, 0, Method::Auto));
+    let (output, bytes) = watched(stream.device(), [&signal, &[1.0, 2.0]], task, LEN)?;
+    assert!((1..=65 << 20).contains(&bytes), "{bytes} bytes");
     assert!(output[0] == 1.0 && output[1..].iter().all(|&sum| sum == 3.0));
+
+    // A few lags of two long inputs, whose sums are exact.
+    let comb = |len: usize| (0..len).map(|i| f32::from(i % 8 == 0)).collect::<Vec<_>>();
+    let (signal, filter) = (comb(LEN / 2), comb(LEN / 2 + 100));
+    for (is_convolution, first) in [(false, -9), (true, LEN as i64 / 2)] {
+        let task = Task::new(is_convolution, first, Method::Auto);
+        let (output, bytes) = watched(stream.device(), [&signal, &filter], task, 18)?;
+        assert!((1..=24 << 20).contains(&bytes), "{bytes} bytes");
+        let formula =
+            if is_convolution { reference::convolve::<f32> } else { reference::correlate };
+        assert_close(
+            &output,
+            &formula(&signal, &filter, Mode::Lags { first, count: 18 })?,
+            0,
+            first,
+        );
+    }
     Ok(())
 }
 

@@ -154,7 +154,7 @@ fn outliers_in_long_signals_of_equal_length(stream: &Stream) -> Result<()> {
         stream.download(&stream.convolve(&x, &h, Mode::Full)?)?.into_iter().enumerate()
     {
         let agrees = match lag {
-            _ if lag < LEN / 4 || lag > 2 * LEN - 10 => {
+            _ if !(LEN / 4..=2 * LEN - 10).contains(&lag) => {
                 (got - (lag + 1).min(2 * LEN - 1 - lag) as f32).abs() < 0.5
             }
             _ if lag < LEN / 2 => got == f32::INFINITY,

@@ -47,7 +47,7 @@ fn convolve(stream: &Stream) -> Result<()> {
         let filter: Vec<f32> = (1..=taps).map(pattern).collect();
         let h = stream.upload([taps], &filter)?;
         let output = match is_centred {
-            true => stream.convolve1d(&signal, &h, 0, Boundary::Constant(0.0), 0)?,
+            true => stream.convolve1d(&signal, &h, Boundary::Constant(0.0))?,
             false => stream.convolve(&signal, &h, Mode::Same)?,
         };
         for start in PROBES {

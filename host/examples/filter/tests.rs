@@ -76,11 +76,23 @@ fn files_as_recorders_leave_them_give_the_same_samples() {
 fn a_bad_file_is_named_and_the_old_output_stays() {
     let folder = tempfile::tempdir().unwrap();
     let (input, output) = (folder.path().join("in.wav"), folder.path().join("out.wav"));
-    fs::write(&input, "not a recording").unwrap();
+    write(&input, spec(1, 16, SampleFormat::Int), &[0.5; 100]);
+    let zeroed = |start: usize| {
+        let mut bytes = fs::read(&input).unwrap();
+        bytes[start..start + 4].fill(0);
+        bytes
+    };
     fs::write(&output, "earlier").unwrap();
-    assert_eq!(
-        filtered(&input).unwrap_err().to_string(),
-        format!("cannot read {}", input.display())
-    );
-    assert_eq!(fs::read(&output).unwrap(), b"earlier");
+    for (bytes, cause) in
+        [(zeroed(0), "riff"), (zeroed(24), "not valid"), (zeroed(40), "never closed")]
+    {
+        fs::write(&input, bytes).unwrap();
+        let message = format!("{:#}", filtered(&input).unwrap_err());
+        assert!(
+            message.starts_with(&format!("cannot read {}", input.display()))
+                && message.contains(cause),
+            "{message}"
+        );
+        assert_eq!(fs::read(&output).unwrap(), b"earlier");
+    }
 }

@@ -2,11 +2,12 @@
 //!
 //! `hound` only writes: its reader stumbles over chunks of odd length and over unknown lengths.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use hound::{SampleFormat, WavSpec, WavWriter};
 use std::fs::{File, Permissions};
 use std::io::{BufWriter, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use symphonia::core::audio::SampleBuffer;
 use symphonia::core::codecs::{CODEC_TYPE_PCM_F32LE, CODEC_TYPE_PCM_F64LE, Decoder};
@@ -28,8 +29,14 @@ pub struct Reader {
 impl Reader {
     pub fn open(path: &Path) -> Result<Self> {
         let source = MediaSourceStream::new(Box::new(File::open(path)?), Default::default());
-        let packets = WavReader::try_new(source, &Default::default())?;
+        // It panics at a sample rate of zero.
+        let open = AssertUnwindSafe(|| WavReader::try_new(source, &Default::default()));
+        let packets = catch_unwind(open).ok().context("its header is not valid")??;
         let format = &packets.default_track().context("it has no samples")?.codec_params;
+        ensure!(
+            format.n_frames != Some(0),
+            "its header gives it no samples, as that of a recording that was never closed does"
+        );
         let decoder = symphonia::default::get_codecs().make(format, &Default::default())?;
         let is_float = [CODEC_TYPE_PCM_F32LE, CODEC_TYPE_PCM_F64LE].contains(&format.codec);
         let bits =

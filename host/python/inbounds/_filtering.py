@@ -21,9 +21,10 @@ class Task(NamedTuple):
     outputs: int
     axis: int
     is_convolution: bool
+    #: One of the public ones, or "ordered" for sums of float64 in the order of `scipy.ndimage`.
     method: str
-    #: A rule of `scipy.ndimage`, the bytes of its constant, and whether to sum in its order.
-    beyond: tuple[str, bytes, bool] | None = None
+    #: A rule of `scipy.ndimage`, and the bytes of its constant.
+    beyond: tuple[str, bytes] | None = None
 
 
 def length(shape: Sequence[int], axis: int) -> int:
@@ -72,7 +73,7 @@ def run(
         zeros[...] = 0
         return zeros
     terms = min(length(x.shape, task.axis), taps)
-    if task.method != "direct":
+    if task.method in ("auto", "fft"):
         terms = min(terms, MOST_TERMS)
     if kind is HOST and len(shape) > 2:
         x, h = (a if a.ndim == 1 else in_whole_groups(a, shape, task.axis) for a in (x, h))

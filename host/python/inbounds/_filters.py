@@ -20,8 +20,8 @@ MAX_LAG = 1 << 60
 class PreparedFilter:
     """A copy of the 1-D filter `h`, with its spectrum. It stands for `h` in later calls.
 
-    The spectrum is used where it is the fastest way, on signals that need no wider dtype than that of
-    `h`. No gradient reaches `h`.
+    `h` is the same kind of array as the signals, on their device. The spectrum is used where it is
+    the fastest way, on signals that need no wider dtype. No gradient flows back to `h`.
     """
 
     def __init__(self, h: object) -> None:
@@ -36,7 +36,8 @@ class PreparedFilter:
         words = 0 if self._dtype in INTEGERS else _native.spectrum_words(kind.export(self._taps))
         if words:
             self._spectrum = [kind.uninitialised(taps, count, "int64") for count in (words, 1)]
-            self._spectrum[1][...] = 0
+            with kind.device_of(taps):
+                self._spectrum[1][...] = 0
             kind.launch(_native.spectrum_into, (self._taps,), self._spectrum, (), 0, "cpu")
 
     def __repr__(self) -> str:
@@ -47,16 +48,20 @@ def taps_of(h: object) -> Any:
     return h._taps if isinstance(h, PreparedFilter) else h
 
 
-def check_choices(mode: object, method: object) -> None:
+def check_mode(mode: object) -> None:
     if not isinstance(mode, str) or mode not in ("full", "same", "valid"):
         raise ValueError(f"`mode` is {mode!r}, but must be 'full', 'same' or 'valid'")
+
+
+def check_method(method: object) -> None:
     if not isinstance(method, str) or method not in ("auto", "direct", "fft"):
         raise ValueError(f"`method` is {method!r}, but must be 'auto', 'direct' or 'fft'")
 
 
 def checked_axis(axis: SupportsIndex, x: Any, h: Any) -> int:
     """Counted from the end."""
-    rank, axis = max(x.ndim, h.ndim), index(axis)
+    rank: int = max(x.ndim, h.ndim)
+    axis = index(axis)
     for name, array in (("x", x), ("h", h)):
         if array.ndim == 0:
             raise ValueError(f"`{name}` has no axis to filter along")
@@ -124,7 +129,8 @@ def _filter(
         if result is not None:
             return result
 
-    check_choices(mode, method)
+    check_mode(mode)
+    check_method(method)
     x, h = kind.adopt(("x", "h"), given, device, as_numpy_reads)
     dtype = result_dtype(kind, (x, h), given)
     if x.ndim == 0 and h.ndim == 0 and lags is None and out is None:

@@ -30,7 +30,7 @@ def filter(
     h: object,
     out: object,
     lags: tuple[int, int, bool, str],
-    beyond: tuple[str, bytes, bool] | None,
+    beyond: tuple[str, bytes] | None,
     spectrum: Sequence[object],
     allocate: Callable[[int], object],
 ) -> None: ...

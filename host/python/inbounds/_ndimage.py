@@ -9,7 +9,7 @@ import numpy as np
 from inbounds import _filtering
 from inbounds._dtypes import COMPLEX, INTEGERS, PROMOTED, check_name
 from inbounds._filtering import Task
-from inbounds._filters import PreparedFilter, taps_of
+from inbounds._filters import Method, PreparedFilter, check_method, taps_of
 from inbounds._kinds import Kind, kind_of
 from inbounds._kinds.base import as_numpy_reads
 
@@ -52,10 +52,19 @@ def output_dtype(kind: Kind, output: Any, input: Any, has_complex: bool) -> tupl
     return dtype, out
 
 
+def checked_cval(cval: Any) -> complex:
+    """As a `float`, unless it is complex."""
+    number = cval.item() if hasattr(cval, "item") else cval
+    if not isinstance(number, (int, float, complex)):
+        raise TypeError(f"`cval` is {cval!r}, but must be a number")
+    return number if isinstance(number, complex) else float(number)
+
+
 def truncated(kind: Kind, sums: Any, dtype: str) -> Any:
-    """Towards zero, keeping the low bits, as SciPy's conversion does."""
+    """Towards zero, keeping the low bits."""
     if dtype == "uint64":
-        sums = sums - (sums >= 2.0**63) * 2.0**64
+        with kind.device_of(sums):
+            sums = sums - (sums >= 2.0**63) * 2.0**64
     whole = kind.cast(sums, "int64")
     return kind.cast(kind.cast(whole, "uint8") if dtype == "bool" else whole, dtype)
 
@@ -69,6 +78,7 @@ def _filter(
     mode: str,
     cval: Any,
     origin: SupportsIndex,
+    method: str,
     device: object,
 ) -> Any:
     kind, names = kind_of(input, taps_of(weights)), ("input", "weights")
@@ -86,7 +96,9 @@ def _filter(
         raise ValueError(f"`origin` is {origin}, but with {taps} taps must be {limits}")
     if not isinstance(mode, str) or mode not in RULES:
         raise ArgumentError(f"`mode` is {mode!r}, but must be one of {', '.join(RULES)}")
-    if of_x not in COMPLEX and not isinstance(cval, (int, float)) and np.iscomplexobj(cval):
+    check_method(method)
+    cval = checked_cval(cval)
+    if of_x not in COMPLEX and isinstance(cval, complex):
         raise ValueError(f"`cval` is {cval}, but `input` is real")
     dtype, out = output_dtype(kind, output, x, of_x in COMPLEX or of_h in COMPLEX)
 
@@ -95,7 +107,13 @@ def _filter(
     spectrum = weights._spectrum if isinstance(weights, PreparedFilter) and of_h == summed else ()
     x, h, centre = kind.cast(x, summed), kind.cast(h, summed), taps // 2 + origin
     first = centre if is_convolution else -centre
-    task = Task(first, x.shape[axis], axis % x.ndim - x.ndim, is_convolution, "auto")
+    task = Task(
+        first,
+        x.shape[axis],
+        axis % x.ndim - x.ndim,
+        is_convolution,
+        "ordered" if is_truncated else method,
+    )
     if is_truncated:
         x, h = kind.constant(x), kind.constant(h)
     if kind.needs_dispatcher(x, h, True):
@@ -103,7 +121,7 @@ def _filter(
 
         x, task = extended(x, taps, task, RULES[mode], cval)
     else:
-        task = task._replace(beyond=(RULES[mode], np.array(cval, summed).tobytes(), is_truncated))
+        task = task._replace(beyond=(RULES[mode], np.array(cval, summed).tobytes()))
     sums = _filtering.evaluate(kind, x, h, task, device, out, spectrum)
     if sums is out:
         return out
@@ -120,6 +138,7 @@ def convolve1d(
     cval: complex = 0.0,
     origin: SupportsIndex = 0,
     *,
+    method: Method = "auto",
     device: object = None,
 ) -> Any:
     """Convolves along `axis` as `scipy.ndimage.convolve1d` does, with an output for each sample.
@@ -128,9 +147,9 @@ def convolve1d(
     "wrap". Tap `len(weights) // 2 + origin` lies on the output's own sample.
 
     `output` is an array or a dtype. By default the result has the dtype of `input`, and an integer
-    one is truncated. `device` is as for `convolve`.
+    one is truncated. `method` and `device` are as for `convolve`.
     """
-    return _filter(True, input, weights, axis, output, mode, cval, origin, device)
+    return _filter(True, input, weights, axis, output, mode, cval, origin, method, device)
 
 
 def correlate1d(
@@ -142,7 +161,8 @@ def correlate1d(
     cval: complex = 0.0,
     origin: SupportsIndex = 0,
     *,
+    method: Method = "auto",
     device: object = None,
 ) -> Any:
     """`convolve1d` for cross-correlation, as `scipy.ndimage.correlate1d`."""
-    return _filter(False, input, weights, axis, output, mode, cval, origin, device)
+    return _filter(False, input, weights, axis, output, mode, cval, origin, method, device)

@@ -1,26 +1,30 @@
 """A convolution whose signal arrives in chunks."""
 
+from copy import deepcopy
 from typing import Any, SupportsIndex
 
 from inbounds._filtering import length
 from inbounds._filters import (
     Method,
     Mode,
-    check_choices,
+    PreparedFilter,
+    check_method,
+    check_mode,
     checked_axis,
     convolve,
     lags_of,
+    result_dtype,
     taps_of,
 )
 from inbounds._kinds import kind_of
-from inbounds._kinds.base import as_numpy_reads
+from inbounds._kinds.base import UNTYPED, as_numpy_reads
 
 
 class StreamingFilter:
     """`convolve` for a signal that arrives in chunks of any size, along `axis`.
 
     What `push` and `finish` return is, end to end, the result of one call on the whole signal. It
-    keeps only as many samples as `h` has taps.
+    keeps a copy of `h`, and as many samples as that has taps. No gradient flows back to those.
     """
 
     def __init__(
@@ -32,7 +36,15 @@ class StreamingFilter:
         axis: SupportsIndex = -1,
         device: object = None,
     ) -> None:
-        check_choices(mode, method)
+        check_mode(mode)
+        check_method(method)
+        if not isinstance(h, PreparedFilter):
+            kind = kind_of(h)
+            (taps,) = kind.adopt(("h",), (h,), None, as_numpy_reads)
+            if taps.ndim == 0 or 0 in taps.shape:
+                raise ValueError(f"`h` has shape {tuple(taps.shape)}, but needs at least one tap")
+            # A list stays one, to follow the chunks to their device.
+            h = deepcopy(h) if isinstance(h, UNTYPED) else kind.copy(kind.constant(taps))
         self._h, self._mode, self._method, self._axis, self._device = h, mode, method, axis, device
         self._restart()
 
@@ -49,17 +61,19 @@ class StreamingFilter:
         )
         axis = checked_axis(self._axis, x, h)
         taps, seen = length(h.shape, axis), self._seen + length(x.shape, axis)
+        # An empty list has no dtype that could widen the result.
+        is_blank = isinstance(chunk, UNTYPED) and seen == self._seen
+        x = kind.cast(x, result_dtype(kind, (h if is_blank else x, h), (chunk, given[1])))
         along = 0 if x.ndim == 1 else x.ndim + axis
         if self._recent is not None:
             rows = [(*a.shape[:along], *a.shape[along + 1 :]) for a in (x, recent)]
             if x.ndim != recent.ndim or rows[0] != rows[1]:
                 raise ValueError(f"`chunk` has rows of shape {rows[0]}, but the last had {rows[1]}")
-            # An empty list is float64, which must not widen the result.
-            x = kind.join((recent, x), along) if x.shape[along] else recent
+            x = kind.join((recent, x), along)
         first = lags_of(self._mode, taps, taps)[0]
         output = self._outputs(x, seen - x.shape[along], first, max(seen - first, 0))
         kept = slice(max(x.shape[along] + 1 - taps, 0), None)
-        self._recent = kind.copy(x[(slice(None),) * along + (kept,)])
+        self._recent = kind.copy(kind.constant(x)[(slice(None),) * along + (kept,)])
         self._seen, self._taps, self._along = seen, taps, along
         return output
 

@@ -9,8 +9,8 @@ use inbounds::foreign::{self, HostRows, Spectrum, Task};
 use inbounds::{Boundary, Method, Sample};
 use pyo3::prelude::*;
 
-/// The name of a rule of `scipy.ndimage`, the bytes of its constant, and whether to sum in its order.
-type Beyond = (String, Vec<u8>, bool);
+/// The name of a rule of `scipy.ndimage`, and the bytes of its constant.
+type Beyond = (String, Vec<u8>);
 
 /// All of a call but its arrays. The output gives the number of lags.
 pub struct Request {
@@ -19,6 +19,7 @@ pub struct Request {
     pub after: usize,
     pub is_convolution: bool,
     pub method: Method,
+    pub is_ordered: bool,
     pub beyond: Option<Beyond>,
 }
 
@@ -37,10 +38,10 @@ pub fn parse_method(name: &str) -> Result<Method, Failure> {
 impl Request {
     fn task<T: Sample>(&self) -> Result<Task<T>, Failure> {
         let mut task = Task::new(self.is_convolution, self.first, self.method);
-        if let Some((rule, constant, is_ordered)) = &self.beyond {
+        task.is_ordered = self.is_ordered;
+        if let Some((rule, constant)) = &self.beyond {
             let constant =
                 bytemuck::try_pod_read_unaligned(constant).map_err(|_| Failure::dtype("cval"));
-            task.is_ordered = *is_ordered;
             task.boundary = Some(match rule.as_str() {
                 "constant" => Boundary::Constant(constant?),
                 "nearest" => Boundary::Nearest,
@@ -137,7 +138,9 @@ pub fn filter<'py>(
     allocate: &Object<'py>,
 ) -> PyResult<()> {
     let (py, (first, after, is_convolution, method)) = (x.py(), lags);
-    let request = Request { first, after, is_convolution, method: parse_method(&method)?, beyond };
+    let is_ordered = method == "ordered";
+    let method = if is_ordered { Method::Direct } else { parse_method(&method)? };
+    let request = Request { first, after, is_convolution, method, is_ordered, beyond };
     let (x, h) = (Operand::new(x)?.followed_by(after), Operand::new(h)?.followed_by(after));
     let spectrum = spectrum.iter().map(Operand::new).collect::<PyResult<Vec<_>>>()?;
     request.run(py, &place, ([&x, &h, &Operand::new(out)?], &spectrum), |bytes| {

@@ -101,7 +101,14 @@ impl Shortcut {
         self.run([x, h], shape, |place, [signal, filter], out| {
             let first =
                 mode.first_lag(is_convolution, signal.shape[signal.shape.len() - 1], filter.len());
-            let request = Request { first, after: 0, is_convolution, method, beyond: None };
+            let request = Request {
+                first,
+                after: 0,
+                is_convolution,
+                method,
+                is_ordered: false,
+                beyond: None,
+            };
             request.run(py, place, ([signal, filter, &out], &[]), allocate)
         })
     }

@@ -36,7 +36,7 @@ def test_the_signature_is_scipys(name):
     ours, theirs = (
         inspect.signature(getattr(m, name)).parameters for m in (inbounds, scipy.ndimage)
     )
-    assert [(p.name, p.default) for p in ours.values()][:-1] == [
+    assert [(p.name, p.default) for p in ours.values()][:-2] == [
         (p.name, p.default) for p in theirs.values()
     ]
 
@@ -81,6 +81,21 @@ def test_integer_results_are_scipys_to_the_last_rounding(backend, rng, name, dty
             )
 
 
+def test_integer_results_are_the_same_when_compiled(device):
+    x, h = np.repeat(np.arange(256), 8).astype(np.uint8), np.full(7, 1 / 7)
+    torch.compiler.reset()
+    compiled = torch.compile(inbounds.correlate1d, fullgraph=True, backend="aot_eager")
+    got = compiled(torch.tensor(x, device=device), torch.tensor(h, device=device))
+    assert_array_equal(got.cpu().numpy(), scipy.ndimage.correlate1d(x, h), strict=True)
+
+
+def test_the_direct_method_keeps_a_loud_sample_to_its_window(backend):
+    x = np.zeros(200_000, np.float32)
+    x[100_000] = 1e31
+    got = inbounds.convolve1d(backend(x), [1] * 501, method="direct", **backend.options)
+    assert np.count_nonzero(backend.to_numpy(got)) == 501
+
+
 def test_output_is_a_dtype_or_an_array_even_the_input(backend):
     x, options = backend([1, 2, 4]), {"mode": "nearest", **backend.options}
     for dtype, want in [(np.int16, [1, 1, 3]), ("float64", [1, 1.5, 3]), (np.float16, [1, 1.5, 3])]:
@@ -119,6 +134,8 @@ def test_bad_arguments(backend):
         (RuntimeError, "`output` has shape (2,)", x, {"output": x[:2]}),
         (RuntimeError, "`output` is float32, but the result is complex", [1j], {"output": x}),
         (ValueError, "`cval` is 1j, but `input` is real", [1j], {"cval": 1j}),
+        (TypeError, "`cval` is None", x, {"cval": None}),
+        (ValueError, "`method` is 'ordered'", x, {"method": "ordered"}),
         (np.exceptions.AxisError, "`axis` is 1", x, {"axis": 1}),
     ]:
         with pytest.raises(kind, match=re.escape(message)):

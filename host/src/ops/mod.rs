@@ -5,7 +5,8 @@ mod cost_volume;
 mod depth_mask;
 
 pub use convolve::{
-    Boundary, Convolution, Method, Mode, PreparedFilter, Sample, StreamingFilter, Taps,
+    Boundary, Convolution, Convolution1d, Method, Mode, PreparedFilter, Sample, StreamingFilter,
+    Taps,
 };
 pub use cost_volume::{CostVolume, Float};
 

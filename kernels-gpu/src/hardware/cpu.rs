@@ -320,3 +320,8 @@ pub unsafe fn load_constant_or_zero<T: Element>(address: usize, wanted: u32) -> 
     // SAFETY: the caller's promise.
     if wanted != 0 { unsafe { load_constant(address) } } else { T::zeroed() }
 }
+
+/// # Safety
+/// None on the CPU, which foresees its own reads.
+#[inline(always)]
+pub unsafe fn prefetch(_address: usize) {}

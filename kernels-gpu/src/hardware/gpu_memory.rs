@@ -99,6 +99,14 @@ pub unsafe fn load_constant_or_zero<T: Element>(address: usize, wanted: u32) -> 
     }
 }
 
+/// # Safety
+/// `address` is that of an element of an array.
+#[inline(always)]
+pub unsafe fn prefetch(address: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) address, options(nostack)) }
+}
+
 #[allow(unused_assignments, reason = "only a conditional load reads its zeros")]
 impl BlockContext {
     /// The PTX build declares this symbol, and the launch gives it its size.

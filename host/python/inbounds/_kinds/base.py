@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -134,6 +135,10 @@ class Kind(ABC):
     def name_of(self, dtype: Any) -> str:
         """NumPy's name for anything that stands for a dtype."""
         return str(np.dtype(dtype).name)
+
+    def device_of(self, array: Any) -> AbstractContextManager[object]:
+        """Within this, the framework's own operations run where `array` is."""
+        return nullcontext()
 
     def cast(self, array: Any, dtype: str) -> Any:
         """The array itself if it has that dtype."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import cupy
 
+from inbounds._dtypes import check_name
 from inbounds._kinds.base import Kind, Reader
 from inbounds._native import Shortcut
 
@@ -51,8 +52,13 @@ class CupyArrays(Kind):
         return bool(is_same and first.flags.c_contiguous and second.flags.c_contiguous)
 
     def beside(self, leader: Any, name: str, values: object, read: Reader) -> Any:
+        array = read(name, values)
+        check_name(name, array.dtype.name)
         with leader.device:
-            return cupy.asarray(read(name, values))
+            return cupy.asarray(array)
+
+    def device_of(self, array: Any) -> Any:
+        return array.device
 
     def cast(self, array: Any, dtype: str) -> Any:
         if array.dtype == dtype:

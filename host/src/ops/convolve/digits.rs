@@ -12,9 +12,9 @@ use inbounds_kernels::ops::divisor::Divisor;
 /// The bits of a digit, and the digits of a `T`.
 ///
 /// With digits of `b` bits and a transform of `L` points, the norms of the inputs multiply to at most
-/// `2^(2b) * L * sqrt(2)`. The error is below `20 * log2(L) * 2^-53` of that, and must be below a half.
+/// `2^(2b) * L * sqrt(2)`. The error is below `25 * log2(L) * 2^-53` of that, and must be below a half.
 pub(super) fn digits_of<T: Filtered>(plan: &FftPlan) -> (u32, u32) {
-    let (width, bits) = (8 * size_of::<T>() as u32, (42 - plan.len.ilog2()) / 2);
+    let (width, bits) = (8 * size_of::<T>() as u32, (41 - plan.len.ilog2()) / 2);
     if T::ROUTE == Route::Exact { (bits, width.div_ceil(bits)) } else { (width, 1) }
 }
 

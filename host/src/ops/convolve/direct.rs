@@ -10,7 +10,7 @@ use inbounds_kernels::ops::convolve::contiguous::{
     self, LARGE_TILE, MAX_LEAD, MAX_SHORT_TAPS, MEDIUM_TILE, SMALL_TILE,
 };
 use inbounds_kernels::ops::convolve::lanes::{MAX_LANES, THREADS, Tiling};
-use inbounds_kernels::ops::convolve::{general, ordered, parts, short};
+use inbounds_kernels::ops::convolve::{BLOCKS_AHEAD, general, ordered, parts, short};
 use std::any::TypeId;
 
 /// About two blocks for each multiprocessor of a large GPU. Fewer leave some of them idle.
@@ -116,10 +116,9 @@ fn strided_variant<T: Filtered>(sizes: &Sizes, parts: usize) -> (Variant, usize)
     let [of_short, of_general] =
         [short::outputs_per_thread::<T::Sum>(), general::outputs_per_thread::<T::Sum>()]
             .map(|each| each * THREADS);
-    // The cache's time for a tap hides behind the memory's, which grows with the type. The ends of a
-    // row are slow there, so they must be a small share of it.
-    let most_taps =
-        std::env::var("TUNE_SHORT").map_or(4 + size_of::<T>() / 2, |v| v.parse().unwrap());
+    // Past these, staging repays its cost. The short kernel is slow at the ends of a row, so they must
+    // be a small share of it.
+    let most_taps = if T::PRODUCT_COST < 4.0 { 4 } else { 8 };
     if taps <= most_taps && outputs >= 16 * of_short / lanes(of_short) {
         (Variant::Short { lanes: lanes(of_short) }, of_short / lanes(of_short))
     } else {
@@ -160,16 +159,19 @@ pub(super) fn filter_directly<T: Filtered>(
         });
     }
 
+    let lane_groups = (rows * plan.parts).div_ceil(plan.lanes());
+    // Narrower types are bound by their instructions, to which it would only add.
+    let ahead = if size_of::<T>() >= 8 { BLOCKS_AHEAD / lane_groups } else { 0 };
     let tiling = Tiling {
         part_len: plan.part_len as i64,
         rows: divisor(rows)?,
-        lane_groups: divisor((rows * plan.parts).div_ceil(plan.lanes()))?,
+        lane_groups: divisor(lane_groups)?,
         spans,
         lane_count: block_count(&[rows, plan.parts])? as u32,
         log2_lanes: plan.lanes().ilog2(),
         is_interleaved: sizes.is_interleaved.into(),
         is_filter_conjugated: (!launches[0].task.is_convolution).into(),
-        spare: 0,
+        lookahead: (ahead * plan.span) as u32,
     };
     let shape = [groups, rows, plan.parts, outputs];
     let mut partials =

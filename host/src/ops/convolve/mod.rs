@@ -15,8 +15,8 @@ mod streaming;
 mod task;
 
 pub use fft::Spectrum;
-pub(crate) use options::ensure_has_taps;
-pub use options::{Boundary, Convolution, Method, Mode};
+pub use options::{Boundary, Convolution, Convolution1d, Method, Mode};
+pub(crate) use options::{Options, ensure_has_taps};
 pub use pieces::{HostRows, filter_in_pieces};
 pub use prepared::{PreparedFilter, Taps, spectrum_words};
 pub use sample::Sample;
@@ -26,7 +26,6 @@ pub use task::Task;
 use crate::error::ensure_shape;
 use crate::layout::Layout;
 use crate::{Array, Error, Result, Stream, View, ViewMut};
-use options::checked_axis;
 use run::result_shape;
 
 /// A call whose arguments fit together.
@@ -39,13 +38,13 @@ struct Call<'a, T, const N: usize> {
 }
 
 impl<'a, T: Sample, const N: usize> Call<'a, T, N> {
-    /// `task` takes the numbers of samples and taps, and also gives that of the outputs.
     fn new<const M: usize>(
+        is_convolution: bool,
         signal: View<'a, T, N>,
         Taps { view, spectrum }: Taps<'a, T, M>,
-        axis: usize,
-        task: impl FnOnce(usize, usize) -> Result<(Task<T>, usize)>,
+        how: impl Options<T>,
     ) -> Result<Self> {
+        let axis = how.axis_within(N)?;
         if M == 0 || M > N {
             return Err(Error::invalid(
                 "filter",
@@ -56,31 +55,9 @@ impl<'a, T: Sample, const N: usize> Call<'a, T, N> {
         let first = if M == 1 { axis } else { N - M };
         layout.shape[first..][..M].copy_from_slice(&view.layout.shape);
         layout.strides[first..][..M].copy_from_slice(&view.layout.strides);
-        let (task, outputs) = task(signal.shape()[axis], layout.shape[axis])?;
+        let (task, outputs) = how.task(is_convolution, signal.shape()[axis], layout.shape[axis])?;
         let shape = result_shape([signal.shape(), layout.shape], axis, outputs)?;
         Ok(Self { inputs: [signal, view.with_layout(layout)], spectrum, task, axis, shape })
-    }
-
-    fn sliding<const M: usize>(
-        is_convolution: bool,
-        signal: View<'a, T, N>,
-        filter: Taps<'a, T, M>,
-        how: Convolution,
-    ) -> Result<Self> {
-        Self::new(signal, filter, how.axis_within(N)?, |samples, taps| {
-            how.task(is_convolution, samples, taps)
-        })
-    }
-
-    fn centred<const M: usize>(
-        is_convolution: bool,
-        signal: View<'a, T, N>,
-        filter: Taps<'a, T, M>,
-        (axis, boundary, origin): (usize, Boundary<T>, isize),
-    ) -> Result<Self> {
-        Self::new(signal, filter, checked_axis(axis, N)?, |samples, taps| {
-            Ok((Task::centred(is_convolution, taps, boundary, origin)?, samples))
-        })
     }
 
     fn write(self, stream: &Stream, output: ViewMut<T, N>) -> Result<()> {
@@ -106,7 +83,7 @@ impl Stream {
         filter: impl Into<Taps<'a, T, M>>,
         how: impl Into<Convolution>,
     ) -> Result<Array<T, N>> {
-        Call::sliding(true, signal.into(), filter.into(), how.into())?.allocate(self)
+        Call::new(true, signal.into(), filter.into(), how.into())?.allocate(self)
     }
 
     /// [`convolve`](Self::convolve) into a given array.
@@ -117,7 +94,7 @@ impl Stream {
         how: impl Into<Convolution>,
         output: impl Into<ViewMut<'a, T, N>>,
     ) -> Result<()> {
-        Call::sliding(true, signal.into(), filter.into(), how.into())?.write(self, output.into())
+        Call::new(true, signal.into(), filter.into(), how.into())?.write(self, output.into())
     }
 
     /// Cross-correlates each row of `signal` with `filter`. This is [`convolve`](Self::convolve) with
@@ -128,7 +105,7 @@ impl Stream {
         filter: impl Into<Taps<'a, T, M>>,
         how: impl Into<Convolution>,
     ) -> Result<Array<T, N>> {
-        Call::sliding(false, signal.into(), filter.into(), how.into())?.allocate(self)
+        Call::new(false, signal.into(), filter.into(), how.into())?.allocate(self)
     }
 
     /// [`correlate`](Self::correlate) into a given array.
@@ -139,20 +116,18 @@ impl Stream {
         how: impl Into<Convolution>,
         output: impl Into<ViewMut<'a, T, N>>,
     ) -> Result<()> {
-        Call::sliding(false, signal.into(), filter.into(), how.into())?.write(self, output.into())
+        Call::new(false, signal.into(), filter.into(), how.into())?.write(self, output.into())
     }
 
-    /// Convolves along `axis` as `scipy.ndimage.convolve1d` does: there is an output for each sample, on
-    /// which tap `taps / 2 + origin` lies. Filters are given as to [`convolve`](Self::convolve).
+    /// Convolves each row as `scipy.ndimage.convolve1d` does, with an output for each sample. `how` is a
+    /// [`Boundary`], or a [`Convolution1d`]. Filters are given as to [`convolve`](Self::convolve).
     pub fn convolve1d<'a, T: Sample, const N: usize, const M: usize>(
         &self,
         signal: impl Into<View<'a, T, N>>,
         filter: impl Into<Taps<'a, T, M>>,
-        axis: usize,
-        boundary: Boundary<T>,
-        origin: isize,
+        how: impl Into<Convolution1d<T>>,
     ) -> Result<Array<T, N>> {
-        Call::centred(true, signal.into(), filter.into(), (axis, boundary, origin))?.allocate(self)
+        Call::new(true, signal.into(), filter.into(), how.into())?.allocate(self)
     }
 
     /// [`convolve1d`](Self::convolve1d) into a given array.
@@ -160,13 +135,10 @@ impl Stream {
         &self,
         signal: impl Into<View<'a, T, N>>,
         filter: impl Into<Taps<'a, T, M>>,
-        axis: usize,
-        boundary: Boundary<T>,
-        origin: isize,
+        how: impl Into<Convolution1d<T>>,
         output: impl Into<ViewMut<'a, T, N>>,
     ) -> Result<()> {
-        Call::centred(true, signal.into(), filter.into(), (axis, boundary, origin))?
-            .write(self, output.into())
+        Call::new(true, signal.into(), filter.into(), how.into())?.write(self, output.into())
     }
 
     /// [`convolve1d`](Self::convolve1d) for cross-correlation, as `scipy.ndimage.correlate1d`.
@@ -174,11 +146,9 @@ impl Stream {
         &self,
         signal: impl Into<View<'a, T, N>>,
         filter: impl Into<Taps<'a, T, M>>,
-        axis: usize,
-        boundary: Boundary<T>,
-        origin: isize,
+        how: impl Into<Convolution1d<T>>,
     ) -> Result<Array<T, N>> {
-        Call::centred(false, signal.into(), filter.into(), (axis, boundary, origin))?.allocate(self)
+        Call::new(false, signal.into(), filter.into(), how.into())?.allocate(self)
     }
 
     /// [`correlate1d`](Self::correlate1d) into a given array.
@@ -186,12 +156,9 @@ impl Stream {
         &self,
         signal: impl Into<View<'a, T, N>>,
         filter: impl Into<Taps<'a, T, M>>,
-        axis: usize,
-        boundary: Boundary<T>,
-        origin: isize,
+        how: impl Into<Convolution1d<T>>,
         output: impl Into<ViewMut<'a, T, N>>,
     ) -> Result<()> {
-        Call::centred(false, signal.into(), filter.into(), (axis, boundary, origin))?
-            .write(self, output.into())
+        Call::new(false, signal.into(), filter.into(), how.into())?.write(self, output.into())
     }
 }

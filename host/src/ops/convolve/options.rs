@@ -90,31 +90,93 @@ impl Convolution {
     pub fn axis(self, axis: usize) -> Self {
         Self { axis: Some(axis), ..self }
     }
+}
 
-    pub(super) fn axis_within(self, rank: usize) -> Result<usize> {
+/// A [`Boundary`], which converts into this, with an origin, a method and an axis.
+///
+/// ```
+/// use inbounds::{Boundary, Convolution1d};
+///
+/// let how = Convolution1d::new(Boundary::Wrap).origin(-1);
+/// assert_eq!(inbounds::convolve1d(&[1, 2, 3], &[1, 10], how)?, [31, 12, 23]);
+/// # Ok::<(), inbounds::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Convolution1d<T> {
+    boundary: Boundary<T>,
+    origin: isize,
+    how: Convolution,
+}
+
+impl<T> From<Boundary<T>> for Convolution1d<T> {
+    fn from(boundary: Boundary<T>) -> Self {
+        Self::new(boundary)
+    }
+}
+
+impl<T> Convolution1d<T> {
+    /// With origin 0 and [`Method::Auto`], along the last axis.
+    pub fn new(boundary: Boundary<T>) -> Self {
+        Self { boundary, origin: 0, how: Mode::Same.into() }
+    }
+
+    /// Puts tap `taps / 2 + origin` on each output's own sample.
+    pub fn origin(self, origin: isize) -> Self {
+        Self { origin, ..self }
+    }
+
+    /// Forces a method.
+    pub fn method(self, method: Method) -> Self {
+        Self { how: self.how.method(method), ..self }
+    }
+
+    /// Filters along `axis`.
+    pub fn axis(self, axis: usize) -> Self {
+        Self { how: self.how.axis(axis), ..self }
+    }
+}
+
+/// Either kind of options.
+pub(crate) trait Options<T> {
+    fn axis_within(&self, rank: usize) -> Result<usize>;
+
+    /// The task for rows of these lengths, and its number of outputs.
+    fn task(self, is_convolution: bool, samples: usize, taps: usize) -> Result<(Task<T>, usize)>;
+}
+
+impl<T> Options<T> for Convolution {
+    fn axis_within(&self, rank: usize) -> Result<usize> {
         checked_axis(self.axis.unwrap_or(rank.saturating_sub(1)), rank)
     }
 
-    /// The task for rows of these lengths, and its number of outputs.
-    pub(super) fn task<T>(
-        self,
-        is_convolution: bool,
-        samples: usize,
-        taps: usize,
-    ) -> Result<(Task<T>, usize)> {
+    fn task(self, is_convolution: bool, samples: usize, taps: usize) -> Result<(Task<T>, usize)> {
         let outputs = self.mode.output_len(samples, taps)?;
         let first = self.mode.first_lag(is_convolution, samples, taps);
         Ok((Task::new(is_convolution, first, self.method), outputs))
     }
+}
 
-    /// [`task`](Self::task) for one row.
-    pub(crate) fn of_lines<T>(
-        self,
-        is_convolution: bool,
-        samples: usize,
-        taps: usize,
-    ) -> Result<(Task<T>, usize)> {
-        self.axis_within(1).and_then(|_| self.task(is_convolution, samples, taps))
+impl<T> Options<T> for Convolution1d<T> {
+    fn axis_within(&self, rank: usize) -> Result<usize> {
+        Options::<T>::axis_within(&self.how, rank)
+    }
+
+    fn task(self, is_convolution: bool, samples: usize, taps: usize) -> Result<(Task<T>, usize)> {
+        ensure_has_taps(taps)?;
+        let (origin, lowest, highest) =
+            (self.origin, -((taps / 2) as isize), (taps as isize - 1) / 2);
+        if !(lowest..=highest).contains(&origin) {
+            let problem =
+                format!("is {origin}, but with {taps} taps must be from {lowest} to {highest}");
+            return Err(Error::invalid("origin", problem));
+        }
+        let centre = (origin - lowest) as i64;
+        let task = Task::new(
+            is_convolution,
+            if is_convolution { centre } else { -centre },
+            self.how.method,
+        );
+        Ok((Task { boundary: Some(self.boundary), ..task }, samples))
     }
 }
 

@@ -5,10 +5,14 @@
 
 use super::Task;
 use super::run::result_shape;
+use super::sample::{Filtered, Route};
 use super::task::clipped;
 use crate::array::ensure_fills;
 use crate::error::ensure_shape;
+use crate::transfer::try_zeros;
 use crate::{Array, Boundary, Device, Result, Sample, Stream, lock};
+use bytemuck::cast;
+use inbounds_kernels::ops::convolve::number::{Stored, Sum};
 use ndarray::{Array3, ArrayView3, ArrayViewMut3, Axis, Slice};
 use std::sync::Mutex;
 use std::thread;
@@ -20,6 +24,8 @@ const FILTERS_OF_A_PIECE: usize = 4;
 const MAX_THREADS: usize = 8;
 /// Of the pieces that are on the device together, unless one is larger.
 const MAX_BYTES_IN_FLIGHT: usize = 256 << 20;
+/// Of a part of a filter that is longer than the output.
+const PART_BYTES: usize = 8 << 20;
 const POSITIONS: Axis = Axis(1);
 
 /// Row-major values, to be filtered along the middle axis. The other axes may be single.
@@ -31,10 +37,11 @@ pub struct HostRows<'a, T> {
     pub shape: [usize; 3],
 }
 
-/// Fills `output`, of `shape`, with the task's lags. The device's memory follows the shorter input alone.
-pub fn filter_in_pieces<T: Sample>(
+/// Fills `output`, of `shape`, with the task's lags. The device's memory follows the least of the three
+/// lengths.
+pub fn filter_in_pieces<'a, T: Sample>(
     device: Device,
-    inputs: [HostRows<'_, T>; 2],
+    inputs: [HostRows<'a, T>; 2],
     task: Task<T>,
     output: &mut [T],
     shape: [usize; 3],
@@ -52,17 +59,32 @@ pub fn filter_in_pieces<T: Sample>(
         return Ok(());
     }
 
-    let needed = task.narrowed(signal.shape[1], filter.shape[1], outputs);
-    let [mut signal, mut filter] =
-        inputs.map(|rows| ArrayView3::from_shape(rows.shape, rows.values).expect("it was checked"));
-    signal.slice_axis_inplace(POSITIONS, needed.samples.into());
-    filter.slice_axis_inplace(POSITIONS, needed.taps.into());
-    if needed.reverses_taps {
-        filter.invert_axis(POSITIONS);
+    let view = |rows: HostRows<'a, T>| {
+        ArrayView3::from_shape(rows.shape, rows.values).expect("it was checked")
+    };
+    let job = Job { signal: view(signal), filter: view(filter), task, outputs }.narrowed();
+    let mut output = ArrayViewMut3::from_shape(shape, output).expect("it was checked");
+    // A few lags of two long inputs are the sum of those of the filter's parts. Halves would be rounded
+    // at each part, so they stay whole.
+    let (taps, part_len) =
+        (job.filter.len_of(POSITIONS), (PART_BYTES / size_of::<T>()).max(outputs));
+    if taps <= 2 * part_len || task.boundary.is_some() || T::Bits::ROUTE == Route::Widened {
+        return job.run(device, output);
     }
-    let (signal, filter) = if needed.is_swapped { (filter, signal) } else { (signal, filter) };
-    let output = ArrayViewMut3::from_shape(shape, output).expect("it was checked");
-    Job { signal, filter, task: needed.task, outputs }.run(device, output)
+    let (mut values, sum_of) =
+        (try_zeros(output.len())?, |value: T| cast::<T, T::Bits>(value).to_sum());
+    let mut part = ArrayViewMut3::from_shape(shape, &mut values).expect("it has that length");
+    output.fill(T::zeroed());
+    for (number, filter) in job.filter.axis_chunks_iter(POSITIONS, part_len).enumerate() {
+        let skipped = (number * part_len) as i64;
+        let first = job.task.first + if job.task.is_convolution { -skipped } else { skipped };
+        let (signal, task) = (job.signal.view(), Task { first, ..job.task });
+        Job { signal, filter, task, outputs }.narrowed().run(device, part.view_mut())?;
+        output.zip_mut_with(&part, |sum, &own| {
+            *sum = cast(T::Bits::from_sum(sum_of(*sum).plus(sum_of(own))))
+        });
+    }
+    Ok(())
 }
 
 struct Job<'a, T> {
@@ -104,6 +126,18 @@ fn upload<T: Sample>(stream: &Stream, values: ArrayView3<T>) -> Result<Array<T, 
 }
 
 impl<T: Sample> Job<'_, T> {
+    fn narrowed(self) -> Self {
+        let Self { mut signal, mut filter, task, outputs } = self;
+        let needed = task.narrowed(signal.len_of(POSITIONS), filter.len_of(POSITIONS), outputs);
+        signal.slice_axis_inplace(POSITIONS, needed.samples.into());
+        filter.slice_axis_inplace(POSITIONS, needed.taps.into());
+        if needed.reverses_taps {
+            filter.invert_axis(POSITIONS);
+        }
+        let (signal, filter) = if needed.is_swapped { (filter, signal) } else { (signal, filter) };
+        Self { signal, filter, task: needed.task, outputs }
+    }
+
     fn run(&self, device: Device, output: ArrayViewMut3<T>) -> Result<()> {
         let (shape, taps) = (<[usize; 3]>::from(output.dim()), self.filter.len_of(POSITIONS));
         let most = piece_shape(shape, taps, PIECE_BYTES / size_of::<T>());

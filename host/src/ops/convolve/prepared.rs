@@ -82,6 +82,9 @@ impl Stream {
         mark: ViewMut<u64, 1>,
     ) -> Result<()> {
         type Own<T> = <<T as super::sample::Sealed>::Bits as Filtered>::Transformed;
+        if T::Bits::ROUTE != Route::Itself {
+            return Err(Error::invalid("filter", "is of a type that has no spectrum"));
+        }
         let Layout { offset, shape: [taps], strides: [step] } = filter.layout;
         let gains = ViewMut { view: as_gains::<Own<T>>(words.view)?, is_whole: words.is_whole };
         let plan = FftPlan::new::<Own<T>>(&Sizes::line(1, taps), gains.shape()[2]);

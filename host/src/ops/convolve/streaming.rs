@@ -1,6 +1,6 @@
 //! A convolution whose signal arrives in chunks.
 
-use super::options::ensure_has_taps;
+use super::options::Options;
 use super::{HostRows, Task, filter_in_pieces};
 use crate::transfer::try_zeros;
 use crate::{Convolution, Device, Error, Mode, Result, Sample};
@@ -40,8 +40,8 @@ impl<T: Sample> StreamingFilter<T> {
         how: impl Into<Convolution>,
     ) -> Result<Self> {
         let how = how.into();
-        ensure_has_taps(taps.len())?;
-        how.of_lines::<T>(true, 0, taps.len())?.0.check(0, taps.len(), 0)?;
+        Options::<T>::axis_within(&how, 1)?;
+        Options::<T>::task(how, true, 0, taps.len())?.0.check(0, taps.len(), 0)?;
         if channels == 0 {
             return Err(Error::invalid("channels", "is 0, but must be at least 1"));
         }
@@ -79,7 +79,7 @@ impl<T: Sample> StreamingFilter<T> {
             let problem = format!("ends with {spare} of a frame's {} samples", self.channels);
             return Err(Error::invalid("signal", problem));
         }
-        let (task, count) = self.how.task::<T>(true, self.frames(), self.taps.len())?;
+        let (task, count) = Options::<T>::task(self.how, true, self.frames(), self.taps.len())?;
         self.outputs(task.first, count)
     }
 

@@ -43,25 +43,6 @@ impl<T> Task<T> {
         let (boundary, is_ordered, is_signal_conjugated) = (None, false, false);
         Self { is_convolution, first, boundary, method, is_ordered, is_signal_conjugated }
     }
-
-    /// With tap `taps / 2 + origin` on each output's own sample.
-    pub(crate) fn centred(
-        is_convolution: bool,
-        taps: usize,
-        boundary: Boundary<T>,
-        origin: isize,
-    ) -> Result<Self> {
-        ensure_has_taps(taps)?;
-        let (lowest, highest) = (-((taps / 2) as isize), (taps as isize - 1) / 2);
-        if !(lowest..=highest).contains(&origin) {
-            let problem =
-                format!("is {origin}, but with {taps} taps must be from {lowest} to {highest}");
-            return Err(Error::invalid("origin", problem));
-        }
-        let centre = (origin - lowest) as i64;
-        let first = if is_convolution { centre } else { -centre };
-        Ok(Self { boundary: Some(boundary), ..Self::new(is_convolution, first, Method::Auto) })
-    }
 }
 
 impl<T: Element> Task<T> {

@@ -7,6 +7,7 @@
 //! where the signal is aligned. So rows at any address use 16-byte accesses, and every output sums
 //! its taps in the same order.
 
+use super::BLOCKS_AHEAD;
 use crate::ops::divisor::Divisor;
 use crate::{Block, Input, Output, Quad, RaggedInput, RaggedOutput, Shared, Thread, fma, kernel};
 use core::array::from_fn;
@@ -207,7 +208,13 @@ fn stage<const QUADS: usize, const RING: usize, const LEN: usize>(
         }
     };
     if let Some(tile) = middle.try_window(first, [count]) {
-        put(from_fn(|step| tile.read_or_zero(quad(step))));
+        let staged = from_fn(|step| tile.read_or_zero(quad(step)));
+        let later =
+            middle.try_window(first + (BLOCKS_AHEAD * QUADS * THREADS) as i64, [QUADS * THREADS]);
+        if let (Some(later), true) = (later, QUADS > SMALL) {
+            (0..QUADS).for_each(|step| later.prefetch(quad(step)));
+        }
+        put(staged);
         return;
     }
     put(from_fn(|step| middle.read_or_zero(first + quad(step) as i64)));

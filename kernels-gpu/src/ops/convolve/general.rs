@@ -111,6 +111,9 @@ fn filter_tile<T: Stored, const OUTPUTS: usize>(
             #[inline(always)]
             |thread| {
                 let own = &place(thread);
+                if done == 0 {
+                    tile.prefetch::<OUTPUTS>(&own.lane);
+                }
                 stage::<T, OUTPUTS>(thread, (tile, own), first_tap(&own.lane), count as u32, cells);
             },
         );

@@ -36,8 +36,8 @@ pub struct Tiling {
     pub is_interleaved: u32,
     /// Zero or one.
     pub is_filter_conjugated: u32,
-    /// Unused, to leave no padding.
-    pub spare: u32,
+    /// How many positions on lie the samples that a block fetches for a later one, or zero.
+    pub lookahead: u32,
 }
 
 /// What a block works on.
@@ -123,6 +123,18 @@ impl<'k, T: Stored> Tile<'k, T> {
             part,
             is_spare: self.first_lane + index >= lane_count,
             slot,
+        }
+    }
+
+    /// Spares a later block the wait for memory, without the registers that loads of its own would take.
+    #[inline(always)]
+    pub fn prefetch<const OUTPUTS: usize>(&self, lane: &Lane<T>) {
+        let first =
+            self.first_output - self.extension.pad + i64::from(self.tiling.lookahead + lane.slot);
+        if self.tiling.lookahead > 0
+            && let Some(later) = lane.signal.line.try_stepped::<OUTPUTS>(first, self.width)
+        {
+            (0..OUTPUTS).for_each(|i| later.prefetch(i));
         }
     }
 

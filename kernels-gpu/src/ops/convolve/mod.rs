@@ -12,3 +12,6 @@ pub mod ordered;
 pub mod parts;
 pub mod short;
 pub mod signal;
+
+/// A block prefetches for the one so many later: about as many as start in one wait for memory.
+pub const BLOCKS_AHEAD: usize = 300;

@@ -63,6 +63,7 @@ fn filter_tile<T: Stored, const OUTPUTS: usize>(
             if lane.is_spare {
                 return;
             }
+            tile.prefetch::<OUTPUTS>(&lane);
             let (first, line) =
                 (tile.first_output + i64::from(lane.slot), output.at(tile.group).at(lane.row));
             let (mut sums, mut tap, taps) =

@@ -45,7 +45,7 @@ pub(super) fn root<R: Real>(phase: u32) -> Complex<R> {
     }
     let cosine = R::nearest(1.0).add_product(sums[0], square);
     let sine = angle.add_product(sums[1], square * angle);
-    let (re, im) = if quadrant % 2 == 0 { (cosine, -sine) } else { (-sine, -cosine) };
+    let (re, im) = if quadrant.is_multiple_of(2) { (cosine, -sine) } else { (-sine, -cosine) };
     if quadrant < 2 { Complex::new(re, im) } else { Complex::new(-re, -im) }
 }
 
