@@ -1,7 +1,7 @@
 //! Runs each operation, checks it against its reference, and survives a bad index.
 
 use anyhow::{Result, bail, ensure};
-use inbounds::{CostVolume, Device, Error, Mode, Stream, reference};
+use inbounds::{Convolution, CostVolume, Device, Error, Method, Mode, Stream, reference};
 use inbounds_kernels::ops::read_at::read_at;
 
 fn random(len: usize, seed: u64) -> Vec<f32> {
@@ -30,9 +30,19 @@ fn convolve(stream: &Stream) -> Result<()> {
     let (signal, filter) = (random(1 << 20, 1), random(100, 2));
     let (x, h) = (stream.upload([signal.len()], &signal)?, stream.upload([filter.len()], &filter)?);
     let mut y = stream.zeros(x.shape())?;
-    let us = time_us(stream, || stream.convolve_into(&x, &h, Mode::Same, &mut y))?;
     let want = reference::convolve(&signal, &filter, Mode::Same)?;
-    report("convolve, 2^20 samples, 100 taps", us, &stream.download(&y)?, &want)
+    for (name, method) in [("directly", Method::Direct), ("by FFT", Method::Fft)] {
+        let how = Convolution::new(Mode::Same).method(method);
+        stream.set_zero(&mut y)?;
+        let us = time_us(stream, || stream.convolve_into(&x, &h, how, &mut y))?;
+        report(
+            &format!("convolve, 2^20 samples, 100 taps, {name}"),
+            us,
+            &stream.download(&y)?,
+            &want,
+        )?;
+    }
+    Ok(())
 }
 
 fn depth_mask(stream: &Stream) -> Result<()> {

@@ -12,7 +12,7 @@ from inbounds._kinds.base import UNTYPED, Kind, Reader, from_untyped
 # Rounded from `overhead.py` beside an H200.
 # The devices differ by rounding at most, so only time is at stake.
 CPU_PRODUCTS_PER_SECOND_A_THREAD = 2e9
-TRANSFER_BYTES_PER_SECOND = 6e9
+TRANSFER_BYTES_PER_SECOND = 15e9
 GPU_CALL_SECONDS = 100e-6
 
 

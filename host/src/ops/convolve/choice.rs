@@ -2,7 +2,7 @@
 
 use super::digits::digits_of;
 use super::direct::DirectPlan;
-use super::fft::{FftPlan, HOP_MULTIPLE, MAX_LOG2_LEN, block_len};
+use super::fft_plan::{FftPlan, HOP_MULTIPLE, MAX_LOG2_LEN, block_len};
 use super::rows::Sizes;
 use super::sample::{Filtered, Point, Route};
 use crate::{Error, Method, Result};

@@ -1,6 +1,7 @@
 //! The FFT method for half and integer types, by way of a type that has one.
 
-use super::fft::{FftPlan, Spectrum, Workspace};
+use super::fft::{Spectrum, Workspace};
+use super::fft_plan::FftPlan;
 use super::rows::{Rows, distinct};
 use super::sample::{DigitKernels, Filtered, Route};
 use crate::launch::{Replaced, block_count};

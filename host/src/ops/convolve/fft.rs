@@ -1,83 +1,21 @@
-//! The FFT method: its plan, its temporary arrays, and its launches.
+//! The FFT method: its temporary arrays and its launches.
 
-use super::rows::{POSITIONS, Rows, Sizes, distinct};
+use super::fft_plan::{FftPlan, block_len};
+use super::rows::{POSITIONS, Rows, distinct};
 use super::sample::{FftKernels, Point, PointKernels};
 use crate::launch::block_count;
 use crate::layout::Layout;
 use crate::ops::divisor;
 use crate::{Array, Element, Error, Result, Stream, View, ViewMut};
 use inbounds_kernels::float::Wide;
-use inbounds_kernels::ops::convolve::fft::block::threads;
-use inbounds_kernels::ops::convolve::fft::butterfly::{RADIX, STAGES};
+use inbounds_kernels::ops::convolve::fft::butterfly::RADIX;
 use inbounds_kernels::ops::convolve::fft::passes::COLUMNS;
 use inbounds_kernels::ops::convolve::fft::repair::{self, Search};
-use inbounds_kernels::ops::convolve::fft::segments::{Segments, Transformed};
+use inbounds_kernels::ops::convolve::fft::segments::Transformed;
 use inbounds_kernels::ops::convolve::signal::{Extension, Rule};
 
-/// A root's phase has 32 bits.
-pub(super) const MAX_LOG2_LEN: u32 = 31;
-/// Segments start a whole number of a warp's accesses apart.
-pub(super) const HOP_MULTIPLE: usize = 32;
-/// Of the transforms that go through their passes together.
-const BATCH_BYTES: usize = 128 << 20;
 /// Enough to fill a GPU, and few enough to cost nothing where no repair is needed.
 const MAX_REPAIR_BLOCKS: usize = 512;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct FftPlan {
-    /// Points of a transform.
-    pub(super) len: usize,
-    /// Outputs of a segment.
-    hop: usize,
-    /// Through global memory in each direction. Zero where a transform fits in a block.
-    pub(super) passes: u32,
-    per_row: usize,
-    pub(super) transforms: usize,
-    /// Transforms that go through their passes together.
-    pub(super) batch: usize,
-}
-
-pub(super) fn block_len<T: FftKernels>() -> usize {
-    RADIX * threads::<T::Real>()
-}
-
-impl FftPlan {
-    /// `None` where `len`, a power of two, is too short for the filter or a launch too large.
-    pub(super) fn new<T: FftKernels>(sizes: &Sizes, len: usize) -> Option<Self> {
-        let hop = (len + 1).checked_sub(sizes.taps)? / HOP_MULTIPLE * HOP_MULTIPLE;
-        let passes = len.ilog2().checked_sub(block_len::<T>().ilog2())?.div_ceil(STAGES);
-        let per_row = sizes.outputs.div_ceil(Some(T::SEGMENTS * hop).filter(|_| hop > 0)?);
-        let transforms = block_count(&[sizes.groups, sizes.rows, per_row]).ok()?;
-        let batches = transforms.div_ceil((BATCH_BYTES / (len * size_of::<Point<T>>())).max(1));
-        let batch = if passes == 0 { transforms } else { transforms.div_ceil(batches) };
-        Some(Self { len, hop, passes, per_row, transforms, batch })
-    }
-
-    /// The pitches of the passes after the first.
-    fn inner_pitches(&self) -> impl DoubleEndedIterator<Item = u32> {
-        (2..=self.passes).map(|pass| self.len.ilog2() - STAGES * pass)
-    }
-
-    /// Of a block's first pass, after those through global memory.
-    fn stages<T: FftKernels>(&self) -> u32 {
-        self.len.ilog2() - STAGES * self.passes - threads::<T::Real>().ilog2()
-    }
-
-    fn segments(&self, sizes: &Sizes, is_convolution: bool) -> Result<Segments> {
-        // A circular convolution is right at its end, and a circular correlation at its start.
-        let skip = if is_convolution { self.len - self.hop } else { 0 };
-        let (along, rows) = (divisor(self.per_row)?, divisor(sizes.rows)?);
-        Ok(Segments {
-            hop: self.hop as u32,
-            skip: skip as u32,
-            lead: skip.saturating_sub(sizes.taps - 1) as u32,
-            first: 0,
-            counts: if sizes.is_interleaved { [rows, along] } else { [along, rows] },
-            is_interleaved: sizes.is_interleaved.into(),
-            is_correlation: (!is_convolution).into(),
-        })
-    }
-}
 
 /// The spectrum of one filter, whatever its type.
 #[derive(Clone, Copy, Debug)]
@@ -114,9 +52,7 @@ pub(super) fn transform_filters<T: FftKernels>(
     if plan.passes == 0 {
         return stream.launch_as::<T::Spectrum>(count, (filter, gains, mark, divisor(rows)?));
     }
-    // A second segment would start past the filter's end.
-    let whole = FftPlan { hop: plan.len, per_row: 1, ..*plan };
-    let segments = whole.segments(&Sizes { rows, ..Sizes::line(1, 1) }, false)?;
+    let segments = plan.of_filters(rows)?;
     let extension = Extension { pad: 0, rule: Rule::ABSENT, is_conjugated: 0 };
     let (offset, total) = (gains.view.layout.offset, count * plan.len);
     let (by_filter, in_line) = (

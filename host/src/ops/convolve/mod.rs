@@ -4,6 +4,7 @@ mod choice;
 mod digits;
 mod direct;
 mod fft;
+mod fft_plan;
 mod options;
 mod pieces;
 mod prepared;

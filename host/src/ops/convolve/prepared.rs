@@ -1,13 +1,16 @@
 //! A filter whose spectrum is computed once.
 
 use super::choice::Rates;
-use super::fft::{FftPlan, Spectrum, as_gains, transform_filters};
+use super::fft::{Spectrum, as_gains, transform_filters};
+use super::fft_plan::FftPlan;
 use super::options::ensure_has_taps;
 use super::rows::Sizes;
-use super::sample::{Filtered, Point, Route};
+use super::sample::{Filtered, Point, Route, Sealed};
 use crate::layout::Layout;
 use crate::{Array, Element, Error, Result, Sample, Stream, View, ViewMut};
 use std::fmt;
+
+type Transformed<T> = <<T as Sealed>::Bits as Filtered>::Transformed;
 
 /// One filter and its spectrum, from [`Stream::prepare_filter`]. A reference to it stands wherever a
 /// filter does, for convolution and correlation, on any stream of its device.
@@ -57,7 +60,7 @@ pub fn spectrum_words<T: Sample>(is_gpu: bool, taps: usize) -> Result<usize> {
     }
     let sizes = Sizes::line(taps.saturating_mul(16).max(1 << 24), taps);
     let (plan, _) = Rates::of(is_gpu).best_fft::<T::Bits>(&sizes)?;
-    Ok(plan.len * size_of::<Point<<T::Bits as Filtered>::Transformed>>() / 8)
+    Ok(plan.len * size_of::<Point<Transformed<T>>>() / 8)
 }
 
 impl Stream {
@@ -81,15 +84,21 @@ impl Stream {
         words: ViewMut<u64, 1>,
         mark: ViewMut<u64, 1>,
     ) -> Result<()> {
-        type Own<T> = <<T as super::sample::Sealed>::Bits as Filtered>::Transformed;
         if T::Bits::ROUTE != Route::Itself {
             return Err(Error::invalid("filter", "is of a type that has no spectrum"));
         }
         let Layout { offset, shape: [taps], strides: [step] } = filter.layout;
-        let gains = ViewMut { view: as_gains::<Own<T>>(words.view)?, is_whole: words.is_whole };
-        let plan = FftPlan::new::<Own<T>>(&Sizes::line(1, taps), gains.shape()[2]);
+        let gains =
+            ViewMut { view: as_gains::<Transformed<T>>(words.view)?, is_whole: words.is_whole };
+        let plan = FftPlan::new::<Transformed<T>>(&Sizes::line(1, taps), gains.shape()[2]);
         let plan = plan.ok_or_else(|| Error::invalid("spectrum", "is too short for the filter"))?;
         let rows = Layout { offset, shape: [1, 1, taps], strides: [0, 0, step] };
-        transform_filters(self, filter.cast::<Own<T>>().with_layout(rows), &plan, gains, mark)
+        transform_filters(
+            self,
+            filter.cast::<Transformed<T>>().with_layout(rows),
+            &plan,
+            gains,
+            mark,
+        )
     }
 }

@@ -3,7 +3,8 @@
 use super::Task;
 use super::choice::{Plan, Rates};
 use super::direct::{filter_directly, filter_in_order};
-use super::fft::{FftPlan, Spectrum, as_gains};
+use super::fft::{Spectrum, as_gains};
+use super::fft_plan::FftPlan;
 use super::options::checked_axis;
 use super::rows::{POSITIONS, Rows, as_rows};
 use super::sample::{Filtered, Route};

@@ -1,7 +1,8 @@
 //! The types that can be filtered, and the kernels of each.
 
 use super::digits::filter_digits;
-use super::fft::{FftPlan, Spectrum, filter_by_fft};
+use super::fft::{Spectrum, filter_by_fft};
+use super::fft_plan::FftPlan;
 use super::rows::Rows;
 use crate::{Complex, Element, Kernel, Result, Stream, bf16, f16};
 use inbounds_kernels::ops::convolve::digits::{self, Digits};
