@@ -82,7 +82,8 @@ impl Queue {
         self.ensure_is_local(argument, buffer).and_then(|()| self.ensure_usable())
     }
 
-    fn ensure_is_local(&self, argument: &'static str, buffer: &Buffer) -> Result<()> {
+    /// [`ensure_reaches`](Self::ensure_reaches) for a call that goes on to submit work.
+    pub fn ensure_is_local(&self, argument: &'static str, buffer: &Buffer) -> Result<()> {
         if buffer.device() != self.device {
             return Err(Error::WrongDevice {
                 argument,

@@ -14,6 +14,8 @@ Mode = Literal["full", "same", "valid"]
 Method = Literal["auto", "direct", "fft"]
 Array = TypeVar("Array")
 
+MODES = ("full", "same", "valid")
+METHODS = ("auto", "direct", "fft")
 MAX_LAG = 1 << 60
 
 
@@ -49,12 +51,12 @@ def taps_of(h: object) -> Any:
 
 
 def check_mode(mode: object) -> None:
-    if not isinstance(mode, str) or mode not in ("full", "same", "valid"):
+    if not isinstance(mode, str) or mode not in MODES:
         raise ValueError(f"`mode` is {mode!r}, but must be 'full', 'same' or 'valid'")
 
 
 def check_method(method: object) -> None:
-    if not isinstance(method, str) or method not in ("auto", "direct", "fft"):
+    if not isinstance(method, str) or method not in METHODS:
         raise ValueError(f"`method` is {method!r}, but must be 'auto', 'direct' or 'fft'")
 
 
@@ -76,15 +78,16 @@ def checked_axis(axis: SupportsIndex, x: Any, h: Any) -> int:
     return axis
 
 
-def lags_of(mode: str, samples: int, taps: int) -> tuple[int, int]:
-    """The first lag of a convolution, and their number."""
+def lags_of(mode: str, is_convolution: bool, samples: int, taps: int) -> tuple[int, int]:
+    """The first lag, and their number."""
+    lowest = 0 if is_convolution else 1 - taps
     if samples == 0:
-        return 0, 0
+        return lowest, 0
     if mode == "full":
-        return 0, samples + taps - 1
+        return lowest, samples + taps - 1
     if mode == "same":
-        return (taps - 1) // 2, samples
-    return min(samples, taps) - 1, abs(samples - taps) + 1
+        return lowest + (taps - 1) // 2, samples
+    return lowest + min(samples, taps) - 1, abs(samples - taps) + 1
 
 
 def checked_lags(lags: range, mode: str) -> tuple[int, int]:
@@ -109,6 +112,25 @@ def result_dtype(kind: Kind, arrays: Sequence[Any], originals: Sequence[object])
     return PROMOTED[dtypes[0], dtypes[1]]
 
 
+def _usual(x: Any, h: Any, is_convolution: bool, mode: str, method: str) -> Any:
+    """A framework's floats with one filter, whose small calls cannot afford every check. Else `None`."""
+    kind = kind_of(x, h)
+    if kind.is_direct(x, h):
+        return kind.shortcut.filter(x, h, mode, is_convolution, method)
+    if not kind.has_ops or not (isinstance(x, kind.array_type) and isinstance(h, kind.array_type)):
+        return None
+    shape, taps = x.shape, h.shape
+    is_alike = x.dtype is h.dtype and x.dtype in kind.floats
+    if not (is_alike and len(shape) > 0 and len(taps) == 1 and taps[0] > 0):
+        return None
+    if mode not in MODES or method not in METHODS:
+        return None
+    first, outputs = lags_of(mode, is_convolution, shape[-1], taps[0])
+    from inbounds.torch._ops import filter
+
+    return filter(x, h, first, outputs, -1, is_convolution, method)
+
+
 def _filter(
     given_x: Any,
     given_h: Any,
@@ -120,17 +142,16 @@ def _filter(
     out: Any,
     device: object,
 ) -> Any:
-    prepared = given_h if isinstance(given_h, PreparedFilter) else None
-    given = (given_x, given_h if prepared is None else prepared._taps)
-    kind = kind_of(*given)
-    is_usual = axis == -1 and lags is None and out is None and device is None and prepared is None
-    if is_usual and type(mode) is str and kind.is_direct(given_x, given_h):
-        result = kind.shortcut.filter(given_x, given_h, mode, is_convolution, method)
+    if axis == -1 and lags is None and out is None and device is None and type(mode) is str:
+        result = _usual(given_x, given_h, is_convolution, mode, method)
         if result is not None:
             return result
 
     check_mode(mode)
     check_method(method)
+    prepared = given_h if isinstance(given_h, PreparedFilter) else None
+    given = (given_x, taps_of(given_h))
+    kind = kind_of(*given)
     x, h = kind.adopt(("x", "h"), given, device, as_numpy_reads)
     dtype = result_dtype(kind, (x, h), given)
     if x.ndim == 0 and h.ndim == 0 and lags is None and out is None:
@@ -148,8 +169,7 @@ def _filter(
     axis = checked_axis(axis, x, h)
     samples, taps = length(x.shape, axis), length(h.shape, axis)
     if lags is None:
-        first, outputs = lags_of(mode, samples, taps)
-        first = first if is_convolution else first + 1 - taps
+        first, outputs = lags_of(mode, is_convolution, samples, taps)
     else:
         first, outputs = checked_lags(lags, mode)
     task = Task(first, outputs, axis, is_convolution, method)

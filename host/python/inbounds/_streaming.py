@@ -70,7 +70,7 @@ class StreamingFilter:
             if x.ndim != recent.ndim or rows[0] != rows[1]:
                 raise ValueError(f"`chunk` has rows of shape {rows[0]}, but the last had {rows[1]}")
             x = kind.join((recent, x), along)
-        first = lags_of(self._mode, taps, taps)[0]
+        first = lags_of(self._mode, True, taps, taps)[0]
         output = self._outputs(x, seen - x.shape[along], first, max(seen - first, 0))
         kept = slice(max(x.shape[along] + 1 - taps, 0), None)
         self._recent = kind.copy(kind.constant(x)[(slice(None),) * along + (kept,)])
@@ -83,7 +83,7 @@ class StreamingFilter:
             raise ValueError("no chunk was pushed, so the result has no shape")
         forgotten = self._seen - self._recent.shape[self._along]
         output = self._outputs(
-            self._recent, forgotten, *lags_of(self._mode, self._seen, self._taps)
+            self._recent, forgotten, *lags_of(self._mode, True, self._seen, self._taps)
         )
         self._restart()
         return output

@@ -87,6 +87,8 @@ class Kind(ABC):
     shortcut: Shortcut
     #: Whether a list takes the precision of a floating array beside it.
     has_weak_lists = False
+    #: Whether the operations are PyTorch's custom ops.
+    has_ops = False
 
     def is_direct(self, first: Any, second: Any) -> bool:
         """Whether these unchecked arguments may be offered to `shortcut`."""

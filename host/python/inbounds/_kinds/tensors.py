@@ -79,7 +79,7 @@ class Tensors(Kind):
     float32 = torch.float32
     floats = FLOATS
     shortcut = Shortcut(to_dlpack, torch.Tensor.new_empty, uninitialised, current_stream)
-    has_weak_lists = True
+    has_weak_lists = has_ops = True
 
     def is_direct(self, first: Any, second: Any) -> bool:
         # `needs_dispatcher`, less its calls and the tests that the shortcut makes itself.
@@ -119,7 +119,7 @@ class Tensors(Kind):
         return DTYPE_NAMES[dtype] if dtype in DTYPE_NAMES else str(dtype)
 
     def cast(self, array: Any, dtype: str) -> Any:
-        return array.to(DTYPES[dtype])
+        return array if array.dtype is DTYPES[dtype] else array.to(DTYPES[dtype])
 
     def copy(self, array: Any) -> Any:
         return array.clone()

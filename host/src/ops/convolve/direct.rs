@@ -53,7 +53,8 @@ impl DirectPlan {
 
         let is_plain = TypeId::of::<T>() == TypeId::of::<f32>() && !has_boundary && parts == 1;
         let fills_a_tile = outputs > SMALL_TILE / 2 || rows < BLOCKS_TO_FILL_A_CHIP;
-        let (variant, span) = if is_plain && groups == 1 && sizes.steps == [1; 2] && fills_a_tile {
+        let is_contiguous = groups == 1 && sizes.filters == 1 && sizes.steps == [1; 2];
+        let (variant, span) = if is_plain && is_contiguous && fills_a_tile {
             contiguous_variant(rows, outputs, taps)
         } else {
             strided_variant::<T>(sizes, parts)
@@ -146,8 +147,13 @@ pub(super) fn filter_directly<T: Filtered>(
     let (blocks, spans) = (plan.blocks(&sizes)?, divisor(plan.spans(&sizes))?);
     if !plan.is_general() {
         return launches.iter().try_for_each(|job| {
-            let [signal, filter, output] =
-                [job.signal, job.sliding_filter(), job.output].map(only_group);
+            let [signal, output] = [job.signal, job.output].map(only_group);
+            let Layout { offset, strides: [.., step], .. } = job.sliding_filter().layout;
+            let filter = job.filter.cast::<f32>().with_layout(Layout {
+                offset,
+                shape: [sizes.taps],
+                strides: [step],
+            });
             let output = ViewMut { view: output, is_whole: job.is_whole };
             let arguments = (signal, filter, output, job.task.extension(sizes.taps).pad, spans);
             match plan.variant {

@@ -49,10 +49,10 @@ impl Stream {
         let shape = result_shape([signal.shape(), filter.shape()], axis, outputs)?;
         ensure_shape(("output", output.shape()), ("the result", shape))?;
         for (name, view) in ["signal", "filter", "output"].into_iter().zip(arrays) {
-            self.queue.ensure_reaches(name, view.buffer)?;
+            self.queue.ensure_is_local(name, view.buffer)?;
         }
         if shape.contains(&0) {
-            return Ok(());
+            return self.queue.ensure_reaches("output", output.view.buffer);
         }
 
         let mut layouts = arrays.map(|view| view.layout);

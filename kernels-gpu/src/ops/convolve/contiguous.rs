@@ -1,4 +1,4 @@
-//! The direct method for rows of adjacent `f32`s, with nothing beyond their ends.
+//! The direct method for rows of adjacent `f32`s, with one filter and nothing beyond their ends.
 //!
 //! A block stages a tile of the signal in shared memory. Each thread then slides a window of
 //! registers along it, so that one 16-byte load feeds four taps of all its outputs.
@@ -49,7 +49,7 @@ macro_rules! batched_kernel {
         pub fn $name(
             block: &mut Block<THREADS>,
             signal: Input<f32, 2>,
-            filter: Input<f32, 2>,
+            filter: Input<f32, 1>,
             output: Output<f32, 2>,
             pad: i64,
             tiles_per_row: Divisor,
@@ -58,7 +58,7 @@ macro_rules! batched_kernel {
         ) {
             let mut row = block.index() as u32;
             let tile = tiles_per_row.take_digit(&mut row);
-            let (signal, filter, output) = (signal.at(row), filter.at(row), output.at(row));
+            let (signal, output) = (signal.at(row), output.at(row));
             let row = Row { signal, filter, output, pad };
             filter_tile::<$quads, { $quads + 1 }, _, $is_long>(block, row, tile as usize, samples, taps);
         }
