@@ -154,10 +154,12 @@ def test_a_device_that_cannot_be_used_is_never_replaced(monkeypatch):
 
 def test_host_arrays_go_to_the_gpu_only_when_that_pays(monkeypatch):
     monkeypatch.delenv("INBOUNDS_DEVICE", raising=False)
+    monkeypatch.setattr(_native, "cpu_threads", lambda: 16)
+    monkeypatch.setattr(_native, "default_device", lambda is_forced: "cuda:0")
     samples = 1 << 24
     assert host.choose_device(100 * 100, 8 * 100) == "cpu"
     assert host.choose_device(3 * samples, 8 * samples) == "cpu"
-    assert host.choose_device(10_000 * samples, 8 * samples) == inbounds.devices()[0]
+    assert host.choose_device(10_000 * samples, 8 * samples) == "cuda:0"
 
 
 @pytest.mark.parametrize("is_waited_for", [True, False])
