@@ -8,7 +8,6 @@ import numpy as np
 from inbounds import _native
 from inbounds._kinds import Kind
 from inbounds._kinds.host import HOST
-from inbounds._operations import check_shape
 
 # From about here on, the FFT keeps the CPU's time from growing with the filter.
 MOST_TERMS = 100
@@ -108,11 +107,6 @@ def evaluate(
     ):
         out = None
     return run(kind, x, h, task, device, out, spectrum)
-
-
-def check_out(kind: Kind, name: str, out: Any, x: Any, shape: Sequence[int]) -> None:
-    kind.check_out(name, out, "input" if name == "output" else "x", x)
-    check_shape(name, out.shape, "the result", shape)
 
 
 def delivered(kind: Kind, result: Any, out: Any) -> Any:

@@ -9,6 +9,7 @@ from inbounds._dtypes import COMPLEX, INTEGERS, PROMOTED, check_name
 from inbounds._filtering import Task, length
 from inbounds._kinds import Kind, kind_of
 from inbounds._kinds.base import UNTYPED, as_numpy_reads
+from inbounds._operations import check_shape
 
 Mode = Literal["full", "same", "valid"]
 Method = Literal["auto", "direct", "fft"]
@@ -174,7 +175,8 @@ def _filter(
         first, outputs = checked_lags(lags, mode)
     task = Task(first, outputs, axis, is_convolution, method)
     if out is not None:
-        _filtering.check_out(kind, "out", out, x, _filtering.result_shape(x, h, task))
+        kind.check_out("out", out, "x", x)
+        check_shape("out", out.shape, "the result", _filtering.result_shape(x, h, task))
         if kind.dtype_name("out", out) != dtype:
             raise TypeError(f"`out` is {out.dtype}, but the result is {dtype}")
 
