@@ -20,6 +20,7 @@ from typing import Any
 
 import torch
 import torch._functorch.config
+from rasterizers import rasterize_peers
 
 import inbounds
 
@@ -195,6 +196,7 @@ PEERS: dict[str, Callable[..., dict[str, Run]]] = {
     "convolve": convolve_peers,
     "depth_mask": depth_mask_peers,
     "cost_volume": cost_volume_peers,
+    "rasterize": rasterize_peers,
 }
 
 

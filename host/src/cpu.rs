@@ -117,7 +117,7 @@ fn describe(declaration: &Declaration, block: u32, thread: u32, stop: Stop) -> E
     let kernel = declaration.name;
     match stop {
         Stop::OutOfBounds(site, index, len) => {
-            Error::out_of_bounds(declaration, site, (index, len), (block, thread))
+            Error::of_failed_check(declaration, site, (index, len), (block, thread))
         }
         Stop::Panic(message) => {
             Error::KernelPanic { kernel, message: Some(message), block, thread }

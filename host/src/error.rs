@@ -1,7 +1,8 @@
 //! The one error type.
 
 use crate::Device;
-use inbounds_kernels::abi::{Declaration, Site};
+use inbounds_kernels::abi::{Declaration, FaultKind, Site};
+use inbounds_kernels::ops::rasterize::index::BadIndex;
 
 /// The result of every call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -61,6 +62,11 @@ pub enum Error {
         block: u32,
         thread: u32,
     },
+
+    /// A visible triangle names a vertex that does not exist. It is the first such triangle.
+    #[error("triangle {triangle} has vertex index {index}, but there are {vertices} vertices")]
+    #[non_exhaustive]
+    VertexOutOfRange { triangle: usize, index: i128, vertices: usize },
 
     /// A kernel panicked. Only the CPU device has the message.
     #[error(
@@ -134,12 +140,22 @@ impl Error {
         Self::InvalidArgument { argument, problem: problem.into() }
     }
 
-    pub(crate) fn out_of_bounds(
+    pub(crate) fn of_failed_check(
         kernel: &Declaration,
         site: Site,
         (index, len): (i64, usize),
         (block, thread): (u32, u32),
     ) -> Self {
+        if site.kind() == FaultKind::VertexIndex {
+            let BadIndex { triangle, index, vertices } = BadIndex::of_fault(site, index, len);
+            return match index {
+                Ok(index) => Self::VertexOutOfRange { triangle, index, vertices },
+                Err(float) => Self::invalid(
+                    "triangles",
+                    format!("has {float:?} in triangle {triangle}, which is no vertex index"),
+                ),
+            };
+        }
         let (array, axis) = (array_name(kernel, site), site.axis());
         Self::OutOfBounds { kernel: kernel.name, array, axis, index, len, block, thread }
     }

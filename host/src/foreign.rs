@@ -26,6 +26,7 @@ pub fn cpu_threads() -> usize {
 
 /// A stream that launches on the framework's `CUstream`, and that does not wait when it is dropped.
 /// Such streams of one GPU share a fault record: this fails if an earlier launch has left one there.
+/// One that `is_awaited` has a record of its own for [`finish`], unless it is being captured.
 ///
 /// An operation takes its temporary arrays from the addresses in `scratch`. If those are too few, it
 /// fails with the [`Error::OutOfMemory`] that says how many to call it again with.
@@ -34,12 +35,24 @@ pub fn cpu_threads() -> usize {
 /// `handle` is null or a stream of that GPU's primary context, and outlives the result. The result is
 /// used for nothing but operations on [`ForeignArray`]s. `scratch` is memory of that GPU, which nothing
 /// else uses until their work ends.
-pub unsafe fn stream(ordinal: usize, handle: usize, scratch: Range<usize>) -> Result<Stream> {
+pub unsafe fn stream(ordinal: usize, handle: usize, scratch: Range<usize>, is_awaited: bool) -> Result<Stream> {
     let gpu = driver::Gpu::open(ordinal)?;
     gpu.report_foreign_fault(false)?;
-    let mut queue = Queue::on(Device::of_gpu(gpu), Some(GpuStream::foreign(gpu, handle)));
+    let mut lent = GpuStream::foreign(gpu, handle);
+    if is_awaited {
+        lent.borrow_fault_record()?;
+    }
+    let mut queue = Queue::on(Device::of_gpu(gpu), Some(lent));
     queue.scratch = Some(Scratch::new(scratch));
     Ok(Stream { queue: Arc::new(queue) })
+}
+
+/// Waits for the stream and returns its fault, unless it leaves faults to a later call.
+pub fn finish(stream: &Stream) -> Result<()> {
+    if stream.queue.gpu.as_ref().is_none_or(GpuStream::has_own_fault_record) {
+        stream.wait()?;
+    }
+    Ok(())
 }
 
 /// Lent memory, which is handed out once from its start.

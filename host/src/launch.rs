@@ -152,9 +152,11 @@ macro_rules! grid_arguments {
 }
 
 grid_arguments! {
+    InputGrids<2> as Input for View<3>;
     InputGrids<3> as Input for View<4>;
     InputGrids<4> as Input for View<5>;
     OutputGrids<4> as Output for ViewMut<5>;
+    OutputGrids<2> as Output for OrEmpty<3>;
     OutputGrids<3> as Output for OrEmpty<4>;
 }
 

@@ -120,6 +120,12 @@ impl<const N: usize> Layout<N> {
         self
     }
 
+    pub fn with_axes_swapped(mut self, one: usize, other: usize) -> Self {
+        self.shape.swap(one, other);
+        self.strides.swap(one, other);
+        self
+    }
+
     pub fn reversed(mut self, axis: usize) -> Self {
         if self.len() > 0 {
             let to_last = (self.shape[axis] - 1) as isize * self.strides[axis];

@@ -1,5 +1,5 @@
-//! GPU kernels in safe Rust that cannot corrupt memory: 1-D convolution, depth masks and the
-//! correlation layer of optical-flow networks.
+//! GPU kernels in safe Rust that cannot corrupt memory: 1-D convolution, a triangle z-buffer, depth
+//! masks and the correlation layer of optical-flow networks.
 //!
 //! One line takes slices and runs on the GPU where there is one, else on the CPU:
 //!
@@ -52,13 +52,15 @@ pub use half::{bf16, f16};
 pub use inbounds_kernels::{Complex, Element, Kernel, Record};
 pub use launch::{Argument, Arguments};
 pub use ops::{
-    Boundary, Convolution, Convolution1d, CostVolume, Float, Method, Mode, PreparedFilter, Sample,
-    StreamingFilter, Taps,
+    Boundary, Convolution, Convolution1d, CostVolume, Depth, Float, Method, Mode, Nearest,
+    PreparedFilter, RasterArrays, RasterViews, Rasterization, Sample, StreamingFilter, Taps,
+    VertexIndex,
 };
 pub use ragged::RaggedArray;
 pub use records::{FieldValue, FieldValues, RecordArray};
 pub use slices::{
-    convolve, convolve1d, correlate, correlate1d, cost_volume, cost_volume_backward, depth_mask,
+    Raster, convolve, convolve1d, correlate, correlate1d, cost_volume, cost_volume_backward,
+    depth_mask, rasterize, zbuffertri,
 };
 pub use stream::{Counters, Stream};
 

@@ -75,6 +75,19 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
         }
     }
 
+    /// Whether any thread's part of `state` `holds`. It is the barrier before the next phase.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn any<T: Copy>(
+        &mut self,
+        state: &PerThread<T, THREADS>,
+        holds: impl Fn(&T) -> bool + Sync,
+    ) -> bool {
+        self.has_run_a_phase = false;
+        // SAFETY: this is outside a phase, and all threads get one answer, so they stay on one path.
+        unsafe { state.0.any(self.context, holds) }
+    }
+
     /// Returns the block's first thread.
     #[inline(always)]
     pub(crate) fn begin_phase(&mut self) -> Thread<'k> {

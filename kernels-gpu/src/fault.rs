@@ -11,6 +11,8 @@ pub enum FaultKind {
     Panic = 0,
     /// An index left its axis.
     OutOfBounds = 1,
+    /// The rasteriser found a triangle that names no vertex.
+    VertexIndex = 2,
 }
 
 /// Names an axis of an array of a kernel. It is a constant at each check, so it costs no register.
@@ -39,11 +41,8 @@ impl Site {
 
     /// What happened.
     pub fn kind(self) -> FaultKind {
-        if self.0 as u8 == FaultKind::Panic as u8 {
-            FaultKind::Panic
-        } else {
-            FaultKind::OutOfBounds
-        }
+        let kinds = [FaultKind::OutOfBounds, FaultKind::VertexIndex];
+        kinds.into_iter().find(|&kind| kind as u8 == self.0 as u8).unwrap_or(FaultKind::Panic)
     }
 
     /// The parameter's position.

@@ -31,6 +31,7 @@ extern crate std;
 // Lets the macros name this crate in the same way from inside and outside.
 extern crate self as inbounds_kernels;
 
+mod atomic;
 mod block;
 mod declaration;
 mod element;
@@ -51,6 +52,7 @@ mod shared;
 pub mod tiles;
 mod view;
 
+pub use atomic::Atomic;
 pub use block::{Block, PerThread, Thread};
 pub use bytemuck;
 pub use element::{Element, Quad};

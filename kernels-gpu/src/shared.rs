@@ -1,5 +1,6 @@
 //! Checked shared memory.
 
+use crate::atomic::{Atomic, Update};
 use crate::block::Thread;
 use crate::element::Element;
 use crate::fault::Site;
@@ -61,5 +62,20 @@ impl<'k, T: Element, const LEN: usize> Shared<'k, T, LEN> {
     pub fn window<const WIDTH: usize>(self, start: impl Coordinate) -> Shared<'k, T, WIDTH> {
         let offset = self.span().checked_offset(start, WIDTH);
         Shared { offset, site: self.site, marker: PhantomData }
+    }
+}
+
+impl<T: Atomic, const LEN: usize> Shared<'_, T, LEN> {
+    #[inline(always)]
+    pub(crate) fn update(
+        self,
+        thread: Thread<'_>,
+        index: impl Coordinate,
+        how: Update,
+        value: T,
+    ) -> T {
+        let offset = self.span().checked_offset(index, 1);
+        // SAFETY: the offset is checked.
+        unsafe { thread.context.update_shared(offset, how, value, self.site) }
     }
 }

@@ -1,5 +1,6 @@
 //! Checked views of global memory.
 
+use crate::atomic::{Atomic, Update};
 use crate::block::Thread;
 use crate::declaration::mix;
 use crate::element::{Element, Quad};
@@ -283,13 +284,17 @@ impl<T: Element, const N: usize> InOut<'_, T, N> {
     }
 }
 
-impl<const N: usize> InOut<'_, u64, N> {
-    /// Raises the element at `index` to at least `value`. Such updates do not race with each other.
-    #[doc(hidden)]
+impl<T: Atomic, const N: usize> InOut<'_, T, N> {
     #[inline(always)]
-    pub fn atomic_max(self, thread: Thread<'_>, index: impl Index<N>, value: u64) {
+    pub(crate) fn update(
+        self,
+        thread: Thread<'_>,
+        index: impl Index<N>,
+        how: Update,
+        value: T,
+    ) -> T {
         // SAFETY: the address is checked, and the host gave the launch the right to write there.
-        unsafe { thread.context.atomic_max(self.checked_address(index), value, self.site) }
+        unsafe { thread.context.update(self.checked_address(index), how, value, self.site) }
     }
 }
 

@@ -14,6 +14,7 @@ from inbounds._api import (
     synchronize,
 )
 from inbounds._filters import PreparedFilter, convolve, correlate
+from inbounds._meshes import Raster, RasterWithBarycentrics, rasterize, zbuffertri
 from inbounds._native import VERSION as _VERSION
 from inbounds._native import DeviceError, KernelError
 from inbounds._ndimage import convolve1d, correlate1d
@@ -24,6 +25,8 @@ __all__ = [
     "DeviceError",
     "KernelError",
     "PreparedFilter",
+    "Raster",
+    "RasterWithBarycentrics",
     "StreamingFilter",
     "convolve",
     "convolve1d",
@@ -33,7 +36,9 @@ __all__ = [
     "cost_volume_backward",
     "depth_mask",
     "devices",
+    "rasterize",
     "synchronize",
+    "zbuffertri",
 ]
 
 if TYPE_CHECKING:

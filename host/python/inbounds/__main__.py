@@ -17,10 +17,12 @@ def self_check(device: str) -> str | None:
     except inbounds.KernelError:
         pass
     volume = inbounds.cost_volume(ones, ones, 9, device=device)
+    image = inbounds.rasterize([[0, 0, 1], [2, 0, 1], [0, 2, 1]], [[0, 1, 2]], 2, device=device)
     results = {
         "convolve": (inbounds.convolve([1, 2, 3], [1, 10], device=device), [1, 12, 23, 30]),
         "depth_mask": (inbounds.depth_mask([-np.inf, 2], device=device), [0, 1]),
         "cost_volume": (volume[0, 4, 3:5, 0, 0], [0, 2]),
+        "rasterize": (image.triangle, [[0, 0], [0, -1]]),
     }
     wrong = (name for name, (got, want) in results.items() if not np.array_equal(got, want))
     return next((f"{name} gave a wrong result" for name in wrong), None)

@@ -125,7 +125,7 @@ def devices() -> list[str]:
 
 
 def synchronize() -> None:
-    """Waits for every GPU that inbounds has used, and raises `KernelError` if a kernel failed.
+    """Waits for every GPU that inbounds has used, and raises the fault of a kernel that failed.
 
     A call on GPU arrays returns before its kernel runs, and their framework downloads them without
     asking us. So a fault is raised here, or by the next inbounds call on that device.

@@ -16,8 +16,8 @@ Geometry = Sequence[int]
 LIMIT = 1 << 14
 
 
-def pair_of(name: str, value: Any, least: int) -> tuple[int, int]:
-    if type(value) is int and least <= value <= LIMIT:
+def pair_of(name: str, value: Any, least: int, most: int = LIMIT) -> tuple[int, int]:
+    if type(value) is int and least <= value <= most:
         return value, value
     try:
         is_single = isinstance(value, int) or not hasattr(value, "__len__")
@@ -25,8 +25,8 @@ def pair_of(name: str, value: Any, least: int) -> tuple[int, int]:
         rows, columns = operator.index(rows), operator.index(columns)
     except (TypeError, ValueError):
         raise TypeError(f"`{name}` is {value!r}, but must be one integer or two") from None
-    if not (least <= rows <= LIMIT and least <= columns <= LIMIT):
-        raise ValueError(f"`{name}` is {value!r}, but must lie between {least} and {LIMIT}")
+    if not (least <= rows <= most and least <= columns <= most):
+        raise ValueError(f"`{name}` is {value!r}, but must lie between {least} and {most}")
     return rows, columns
 
 

@@ -14,8 +14,20 @@ use std::ptr::with_exposed_provenance_mut;
 pub enum Place {
     /// For arrays on a GPU: the handle of their framework's current stream.
     Stream(usize),
+    /// The same, for a call that waits to raise its own fault.
+    AwaitedStream { awaited: usize },
     /// For arrays in host memory: a device's name. For a GPU they must be row-major.
     Device(String),
+}
+
+impl Place {
+    /// Makes a call on a framework's stream wait, as every other call does.
+    pub fn awaited_if(self, is_awaited: bool) -> Self {
+        match self {
+            Self::Stream(awaited) if is_awaited => Self::AwaitedStream { awaited },
+            other => other,
+        }
+    }
 }
 
 /// An input, and the name of its argument.
@@ -92,7 +104,9 @@ fn attempt(
     let stream = match (place, output.gpu) {
         // SAFETY: the package passes the framework's current stream for that GPU. The scratch is a new
         // array of that framework, which frees it in the order of this stream.
-        (&Place::Stream(handle), Some(gpu)) => unsafe { foreign::stream(gpu, handle, scratch) }?,
+        (&(Place::Stream(handle) | Place::AwaitedStream { awaited: handle }), Some(gpu)) => unsafe {
+            foreign::stream(gpu, handle, scratch, matches!(place, Place::AwaitedStream { .. }))
+        }?,
         (Place::Device(name), None) => {
             let device: Device = name.parse()?;
             foreign::report_fault(device)?;
@@ -102,10 +116,7 @@ fn attempt(
     };
     let call = Call { stream, inputs, gpu: output.gpu };
     work(&call)?;
-    if call.gpu.is_none() {
-        call.stream.wait()?;
-    }
-    Ok(())
+    Ok(foreign::finish(&call.stream)?)
 }
 
 impl Call<'_> {

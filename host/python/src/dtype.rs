@@ -79,7 +79,7 @@ macro_rules! typed {
 }
 
 typed!(f16: F16, bf16: Bf16, f32: F32, f64: F64, Complex<f32>: C32, Complex<f64>: C64);
-typed!(u8: U8, u16: U16, u32: U32, u64: U64);
+typed!(u8: U8, u16: U16, u32: U32, u64: U64, i8: U8, i16: U16, i32: U32, i64: U64);
 
 /// The instance of a generic function for a real float. Any other dtype gets that of `f32`, which then
 /// refuses its arrays.

@@ -3,7 +3,7 @@
 use crate::exit;
 use inbounds::Error;
 use pyo3::create_exception;
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyIndexError, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -49,6 +49,7 @@ impl From<Error> for Failure {
             if let Error::OutOfMemory { bytes, .. } = error { Some(bytes) } else { None };
         let exception = match error {
             Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
+            Error::VertexOutOfRange { .. } => PyIndexError::new_err(message),
             Error::DeviceUnavailable { .. }
             | Error::Driver { .. }
             | Error::Forked

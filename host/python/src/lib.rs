@@ -9,6 +9,7 @@ mod exit;
 mod filter;
 mod operand;
 mod operations;
+mod rasterize;
 mod shortcut;
 
 use inbounds::{Device, Error, foreign};
@@ -64,6 +65,8 @@ mod _native {
     use super::filter::{filter, spectrum_into, spectrum_words};
     #[pymodule_export]
     use super::operations::{depth_mask, read_past_end};
+    #[pymodule_export]
+    use super::rasterize::rasterize;
     #[pymodule_export]
     use super::{cpu_threads, default_device, survey, synchronize};
     #[pymodule_export]

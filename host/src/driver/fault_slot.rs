@@ -46,8 +46,8 @@ impl FaultSlot {
             found
         };
         let error = match (gpu.modules.kernel(kernel), site.kind()) {
-            (Some(kernel), FaultKind::OutOfBounds) => {
-                Error::out_of_bounds(kernel, site, (index, len as usize), (block, thread))
+            (Some(kernel), FaultKind::OutOfBounds | FaultKind::VertexIndex) => {
+                Error::of_failed_check(kernel, site, (index, len as usize), (block, thread))
             }
             (kernel, _) => {
                 let kernel = kernel.map_or("?", |kernel| kernel.name);

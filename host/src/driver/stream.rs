@@ -29,13 +29,18 @@ pub(crate) struct GpuStream {
     handles: Handles,
     /// Whether another framework owns the stream.
     pub is_foreign: bool,
+    /// An idle stream whose fault record this foreign one has for itself.
+    lender: Option<Handles>,
     staging: Mutex<Staging>,
     /// PTX to use instead of the library's. Only the benchmark sets it.
     pub substitute: Mutex<Option<&'static str>>,
 }
 
 impl Handles {
-    fn new() -> Result<Self> {
+    fn idle_or_new(gpu: &Gpu) -> Result<Self> {
+        if let Some(idle) = lock(&gpu.idle_streams).pop() {
+            return Ok(idle);
+        }
         let (mut stream, fault) = (null_mut(), FaultSlot::new()?);
         // `cust`'s own constructor drops this flag.
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
@@ -48,10 +53,9 @@ impl Handles {
 impl GpuStream {
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
         gpu.with(|| {
-            let reused = lock(&gpu.idle_streams).pop();
-            let handles = reused.map_or_else(Handles::new, Ok)?;
+            let handles = Handles::idle_or_new(gpu)?;
             let staging = Mutex::new(lock(&gpu.idle_staging).pop().unwrap_or_default());
-            Ok(Self { gpu, handles, is_foreign: false, staging, substitute: Mutex::default() })
+            Ok(Self { gpu, handles, is_foreign: false, lender: None, staging, substitute: Mutex::default() })
         })
     }
 
@@ -59,7 +63,24 @@ impl GpuStream {
         let stream = Handle(std::ptr::with_exposed_provenance_mut(handle));
         let (handles, (staging, substitute)) =
             (Handles { stream, fault: gpu.foreign_fault }, Default::default());
-        Self { gpu, handles, is_foreign: true, staging, substitute }
+        Self { gpu, handles, is_foreign: true, lender: None, staging, substitute }
+    }
+
+    /// Gives a foreign stream a fault record that no other thread's call can take a fault from, so that
+    /// it can be waited for. A stream that is being captured cannot be, and is left as it is.
+    pub fn borrow_fault_record(&mut self) -> Result<()> {
+        let mut capture = 0u32;
+        // SAFETY: the stream is live, and the pointer is to a local of the status's size.
+        self.call(|stream| unsafe { sys::cuStreamIsCapturing(stream, (&raw mut capture).cast()) })?;
+        if capture == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE as u32 {
+            let lender = self.gpu.with(|| Handles::idle_or_new(self.gpu))?;
+            (self.handles.fault, self.lender) = (lender.fault, Some(lender));
+        }
+        Ok(())
+    }
+
+    pub fn has_own_fault_record(&self) -> bool {
+        !self.is_foreign || self.lender.is_some()
     }
 
     /// Waits, and gives up the pinned memory, which arrays that outlive the stream would else hold.
@@ -217,10 +238,12 @@ impl GpuStream {
 
 impl Drop for GpuStream {
     fn drop(&mut self) {
-        if !self.is_foreign
+        // A record is passed on only once it is empty, and no kernel can write it.
+        let lender = self.lender.filter(|_| self.wait().is_ok());
+        if let Some(handles) = if self.is_foreign { lender } else { Some(self.handles) }
             && let Ok(_permit) = Permit::take()
         {
-            lock(&self.gpu.idle_streams).push(self.handles);
+            lock(&self.gpu.idle_streams).push(handles);
         }
     }
 }

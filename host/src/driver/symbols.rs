@@ -65,6 +65,7 @@ forward! {
         block_z: u32, shared_bytes: u32, stream: Pointer, arguments: Pointer, extra: Pointer
     );
     cuStreamCreate(stream: Pointer, flags: u32);
+    cuStreamIsCapturing(stream: Pointer, status: Pointer);
     cuStreamSynchronize(stream: Pointer);
     cuStreamWaitEvent(stream: Pointer, event: Pointer, flags: u32);
     cuEventCreate(event: Pointer, flags: u32);

@@ -3,12 +3,14 @@
 pub(crate) mod convolve;
 mod cost_volume;
 mod depth_mask;
+mod rasterize;
 
 pub use convolve::{
     Boundary, Convolution, Convolution1d, Method, Mode, PreparedFilter, Sample, StreamingFilter,
     Taps,
 };
 pub use cost_volume::{CostVolume, Float};
+pub use rasterize::{Depth, Nearest, RasterArrays, RasterViews, Rasterization, VertexIndex};
 
 use crate::Result;
 use crate::launch::block_count;

@@ -4,10 +4,12 @@
 //! cores, so memory that a kernel can write is touched only with relaxed atomics: a race then gives
 //! a wrong value, and never undefined behaviour.
 
-use super::shadow::{Hazard, Shadow, Toucher};
+use super::shadow::{Hazard, Shadow, Touch, Toucher};
+use crate::atomic::{Atomic, Update};
 use crate::element::Element;
 use crate::fault::Site;
 use crate::param::{Kernel, Slots};
+use bytemuck::cast;
 use core::cell::{Cell, RefCell};
 use core::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -64,6 +66,15 @@ impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
     #[inline(always)]
     pub fn own(&self, thread: usize) -> &T {
         &self.0[thread]
+    }
+
+    /// # Safety
+    /// None on the CPU. On the GPU all of the block's threads must come here.
+    #[inline(always)]
+    pub unsafe fn any(&self, context: &BlockContext, holds: impl Fn(&T) -> bool) -> bool {
+        let found = self.0.iter().any(holds);
+        context.barrier();
+        found
     }
 }
 
@@ -170,7 +181,7 @@ impl BlockContext {
     /// `address` holds an aligned `T`, which others touch only through `load` and `store`.
     #[inline(always)]
     pub(crate) unsafe fn load<T: Element>(&self, address: usize, site: Site) -> T {
-        self.observe(site, move |shadow, by| shadow.touch_global::<T>(address, by, false));
+        self.observe(site, move |shadow, by| shadow.touch_global::<T>(address, by, Touch::Read));
         let mut value = T::zeroed();
         let lanes = bytemuck::bytes_of_mut(&mut value).chunks_exact_mut(T::LANE_BYTES);
         for (lane, bytes) in lanes.enumerate() {
@@ -193,7 +204,7 @@ impl BlockContext {
     /// As for [`load`](Self::load), and this launch may write there.
     #[inline(always)]
     pub(crate) unsafe fn store<T: Element>(&self, address: usize, value: T, site: Site) {
-        self.observe(site, move |shadow, by| shadow.touch_global::<T>(address, by, true));
+        self.observe(site, move |shadow, by| shadow.touch_global::<T>(address, by, Touch::Write));
         for (lane, bytes) in bytemuck::bytes_of(&value).chunks_exact(T::LANE_BYTES).enumerate() {
             let cell = with_exposed_provenance_mut::<u8>(address + lane * T::LANE_BYTES);
             let mut word = [0; 8];
@@ -230,18 +241,51 @@ impl BlockContext {
     /// # Safety
     /// As for [`store`](Self::store).
     #[inline(always)]
-    pub(crate) unsafe fn atomic_max(&self, address: usize, value: u64, site: Site) {
-        self.observe(site, move |shadow, by| shadow.update_atomically(address, by));
-        // SAFETY: the caller's promise. The lanes of an array of `u64` are its elements.
-        unsafe { AtomicU64::from_ptr(with_exposed_provenance_mut(address)) }
-            .fetch_max(value, Relaxed);
+    pub(crate) unsafe fn update<T: Atomic>(
+        &self,
+        address: usize,
+        how: Update,
+        value: T,
+        site: Site,
+    ) -> T {
+        self.observe(site, move |shadow, by| shadow.touch_global::<T>(address, by, Touch::Atomic));
+        macro_rules! update {
+            ($atomic:ty) => {{
+                // SAFETY: the caller's promise. The lanes of an array of integers are its elements.
+                let cell = unsafe { <$atomic>::from_ptr(with_exposed_provenance_mut(address)) };
+                let changed =
+                    |old| Some(cast(updated(cast(old), how, value))).filter(|&new| new != old);
+                cast(cell.try_update(Relaxed, Relaxed, changed).unwrap_or_else(|old| old))
+            }};
+        }
+        if size_of::<T>() == 4 { update!(AtomicU32) } else { update!(AtomicU64) }
+    }
+
+    /// # Safety
+    /// A `T` at `offset` lies in the block's shared memory.
+    #[inline(always)]
+    pub(crate) unsafe fn update_shared<T: Atomic>(
+        &self,
+        offset: SharedOffset,
+        how: Update,
+        value: T,
+        site: Site,
+    ) -> T {
+        self.observe(site, move |shadow, by| shadow.touch_shared::<T>(offset, by, Touch::Atomic));
+        // SAFETY: as for `store_shared`.
+        unsafe {
+            let cell = self.shared.as_ptr().add(offset).cast::<T>().cast_mut();
+            let old = cell.read_unaligned();
+            cell.write_unaligned(updated(old, how, value));
+            old
+        }
     }
 
     /// # Safety
     /// A `T` at `offset` lies in the block's shared memory.
     #[inline(always)]
     pub(crate) unsafe fn load_shared<T: Element>(&self, offset: SharedOffset, site: Site) -> T {
-        self.observe(site, move |shadow, by| shadow.touch_shared::<T>(offset, by, false));
+        self.observe(site, move |shadow, by| shadow.touch_shared::<T>(offset, by, Touch::Read));
         // SAFETY: the caller's promise. The context is not `Sync`, so only this core is here.
         unsafe { self.shared.as_ptr().add(offset).cast::<T>().read_unaligned() }
     }
@@ -255,7 +299,7 @@ impl BlockContext {
         value: T,
         site: Site,
     ) {
-        self.observe(site, move |shadow, by| shadow.touch_shared::<T>(offset, by, true));
+        self.observe(site, move |shadow, by| shadow.touch_shared::<T>(offset, by, Touch::Write));
         // SAFETY: as for `load_shared`, and the bytes are `Cell`s.
         unsafe { self.shared.as_ptr().add(offset).cast::<T>().cast_mut().write_unaligned(value) }
     }
@@ -300,6 +344,16 @@ impl BlockContext {
         if let Some(shadow) = &self.shadow {
             shadow.borrow_mut().await_copies(pending);
         }
+    }
+}
+
+#[inline(always)]
+fn updated<T: Atomic>(old: T, how: Update, value: T) -> T {
+    match how {
+        Update::Add => old.wrapping_sum(value),
+        Update::Min => old.min(value),
+        Update::Max => old.max(value),
+        Update::Swap => value,
     }
 }
 

@@ -52,6 +52,20 @@ impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
     pub fn own(&self, _thread: usize) -> &T {
         &self.0
     }
+
+    /// An intrinsic, for the same reason as [`BlockContext::barrier`].
+    ///
+    /// # Safety
+    /// All of the block's threads that have not exited come here.
+    #[inline(always)]
+    pub unsafe fn any(&self, _: &BlockContext, holds: impl Fn(&T) -> bool) -> bool {
+        unsafe extern "C" {
+            #[link_name = "llvm.nvvm.barrier.cta.red.or.all"]
+            fn barrier_or(barrier: u32, vote: bool) -> bool;
+        }
+        // SAFETY: the caller's promise.
+        unsafe { barrier_or(0, holds(&self.0)) }
+    }
 }
 
 /// # Safety

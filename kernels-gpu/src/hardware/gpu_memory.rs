@@ -5,6 +5,7 @@
 //! keeps a kernel's data race from being undefined behaviour in Rust.
 
 use super::BlockContext;
+use crate::atomic::{Atomic, Update};
 use crate::element::Element;
 use crate::fault::Site;
 use core::arch::asm;
@@ -68,6 +69,40 @@ macro_rules! store {
                     in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d, $($operands)*, options(nostack)
                 )
             }
+        }
+    }};
+}
+
+/// Updates a `T` in `$space` atomically, and gives what it held. Where that goes unused, the driver
+/// compiles an instruction that does not wait for it.
+macro_rules! update {
+    ($space:literal, $how:expr, $value:expr, $($address:tt)*) => {{
+        macro_rules! word {
+            ($word:ty, $class:ident, $operation:literal, $bits:literal) => {{
+                let old: $word;
+                asm!(
+                    concat!("atom", $space, $operation, $bits, " {0}, [{address}], {1};"),
+                    out($class) old, in($class) transmute_copy::<T, $word>(&$value), $($address)*,
+                    options(nostack)
+                );
+                transmute_copy(&old)
+            }};
+        }
+        macro_rules! by_size {
+            ($operation:literal) => {
+                match size_of::<T>() {
+                    4 => word!(u32, reg32, $operation, "32"),
+                    _ => word!(u64, reg64, $operation, "64"),
+                }
+            };
+        }
+        match ($how, T::IS_SIGNED) {
+            (Update::Add, _) => by_size!(".add.u"),
+            (Update::Swap, _) => by_size!(".exch.b"),
+            (Update::Min, false) => by_size!(".min.u"),
+            (Update::Min, true) => by_size!(".min.s"),
+            (Update::Max, false) => by_size!(".max.u"),
+            (Update::Max, true) => by_size!(".max.s"),
         }
     }};
 }
@@ -160,11 +195,29 @@ impl BlockContext {
     /// # Safety
     /// As for [`store`](Self::store).
     #[inline(always)]
-    pub(crate) unsafe fn atomic_max(&self, address: usize, value: u64, _: Site) {
+    pub(crate) unsafe fn update<T: Atomic>(
+        &self,
+        address: usize,
+        how: Update,
+        value: T,
+        _: Site,
+    ) -> T {
         // SAFETY: the caller's promise.
-        unsafe {
-            asm!("red.global.max.u64 [{}], {};", in(reg64) address, in(reg64) value, options(nostack))
-        }
+        unsafe { update!(".global", how, value, address = in(reg64) address) }
+    }
+
+    /// # Safety
+    /// An aligned `T` at `offset` lies in the block's shared memory.
+    #[inline(always)]
+    pub(crate) unsafe fn update_shared<T: Atomic>(
+        &self,
+        offset: SharedOffset,
+        how: Update,
+        value: T,
+        _: Site,
+    ) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { update!(".shared", how, value, address = in(reg32) offset) }
     }
 
     /// # Safety

@@ -4,6 +4,7 @@
 //! to run them does not matter, and every race of a launch is found.
 
 use crate::element::Element;
+use std::boxed::Box;
 use std::collections::HashMap;
 use std::{vec, vec::Vec};
 
@@ -66,26 +67,40 @@ fn ensure_before(earlier: Option<Toucher>, by: Toucher) -> Result<(), Hazard> {
         .map_or(Ok(()), |rival| Err(Hazard::Race(rival)))
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Touch {
+    Read,
+    Write,
+    Atomic,
+}
+
+#[derive(Clone, Default)]
 struct History {
     writer: Option<Toucher>,
     readers: Sharers,
+    /// Boxed, because few cells have any.
+    atomics: Option<Box<Sharers>>,
 }
 
 impl History {
-    fn touch(&mut self, by: Toucher, writes: bool) -> Result<(), Hazard> {
+    fn touch(&mut self, by: Toucher, how: Touch) -> Result<(), Hazard> {
         ensure_before(self.writer, by)?;
-        if writes {
+        if how != Touch::Read {
             self.readers.ensure_before(by)?;
-            self.writer = Some(by);
-        } else {
-            self.readers.add(by);
+        }
+        if let Some(atomics) = self.atomics.as_ref().filter(|_| how != Touch::Atomic) {
+            atomics.ensure_before(by)?;
+        }
+        match how {
+            Touch::Read => self.readers.add(by),
+            Touch::Write => self.writer = Some(by),
+            Touch::Atomic => self.atomics.get_or_insert_default().add(by),
         }
         Ok(())
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct SharedCell {
     history: History,
     /// The latest write has landed once this many groups of copies have.
@@ -94,7 +109,6 @@ struct SharedCell {
 
 pub(super) struct Shadow {
     global: HashMap<usize, History>,
-    atomics: HashMap<usize, Sharers>,
     /// By byte. One array may be seen as several types, so an element stands at each even byte of it.
     shared: Vec<SharedCell>,
     /// Groups of copies.
@@ -105,27 +119,17 @@ pub(super) struct Shadow {
 impl Shadow {
     pub fn new(shared_bytes: usize) -> Self {
         let shared = vec![SharedCell::default(); shared_bytes];
-        Self { global: HashMap::new(), atomics: HashMap::new(), shared, closed: 0, landed: 0 }
+        Self { global: HashMap::new(), shared, closed: 0, landed: 0 }
     }
 
     pub fn touch_global<T: Element>(
         &mut self,
         address: usize,
         by: Toucher,
-        writes: bool,
+        how: Touch,
     ) -> Result<(), Hazard> {
         let mut lanes = (address..address + size_of::<T>()).step_by(T::LANE_BYTES);
-        self.atomics.get(&address).map_or(Ok(()), |updates| updates.ensure_before(by))?;
-        lanes.try_for_each(|lane| self.global.entry(lane).or_default().touch(by, writes))
-    }
-
-    pub fn update_atomically(&mut self, address: usize, by: Toucher) -> Result<(), Hazard> {
-        if let Some(plain) = self.global.get(&address) {
-            ensure_before(plain.writer, by)?;
-            plain.readers.ensure_before(by)?;
-        }
-        self.atomics.entry(address).or_default().add(by);
-        Ok(())
+        lanes.try_for_each(|lane| self.global.entry(lane).or_default().touch(by, how))
     }
 
     fn cells<T>(&mut self, offset: usize) -> impl Iterator<Item = &mut SharedCell> {
@@ -136,17 +140,17 @@ impl Shadow {
         &mut self,
         offset: usize,
         by: Toucher,
-        writes: bool,
+        how: Touch,
     ) -> Result<(), Hazard> {
         let landed = self.landed;
         self.cells::<T>(offset).try_for_each(|cell| {
             match cell.history.writer.filter(|writer| writer.block == by.block) {
                 Some(writer) if cell.lands_with > landed => return Err(Hazard::Race(writer)),
                 Some(_) => {}
-                None if writes => *cell = SharedCell::default(),
+                None if how == Touch::Write => *cell = SharedCell::default(),
                 None => return Err(Hazard::UnwrittenRead),
             }
-            cell.history.touch(by, writes)
+            cell.history.touch(by, how)
         })
     }
 

@@ -6,4 +6,5 @@ pub mod convolve;
 pub mod cost_volume;
 pub mod depth_mask;
 pub mod divisor;
+pub mod rasterize;
 pub mod read_at;

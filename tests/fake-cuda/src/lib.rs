@@ -87,6 +87,7 @@ functions! { true:
     cuThreadExchangeStreamCaptureMode() {}
     cuLaunchKernel() {}
     cuStreamCreate(stream: *mut usize) { *stream = timeline().new_stream() }
+    cuStreamIsCapturing(_stream: usize, status: *mut u32) { *status = 0 }
     cuStreamSynchronize(stream: usize) { timeline().run(stream, usize::MAX) }
     cuStreamWaitEvent(stream: usize, event: *const (usize, usize)) { timeline().push(stream, Work::Wait(*event)) }
     cuEventCreate(event: *mut *mut (usize, usize)) { *event = Box::into_raw(Box::default()) }

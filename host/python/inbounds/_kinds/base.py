@@ -146,6 +146,10 @@ class Kind(ABC):
         """The array itself if it has that dtype."""
         return array.astype(dtype, copy=False)
 
+    def as_uint8(self, flags: Any) -> Any:
+        """The memory of a boolean array."""
+        return flags.view("uint8")
+
     def copy(self, array: Any) -> Any:
         return array.copy()
 
@@ -199,8 +203,8 @@ class Kind(ABC):
         return bool(image.strides[1] == image.itemsize)
 
     @abstractmethod
-    def empty(self, like: Any, shape: Sequence[int]) -> Any:
-        """A row-major array with the dtype and device of `like`."""
+    def empty(self, like: Any, shape: Sequence[int], dtype: str | None = None) -> Any:
+        """A row-major array on the device of `like`, and by default with its dtype."""
 
     def empty_image(self, like: Any, is_channels_last: bool) -> Any:
         """An array with the shape (N, C, H, W) of `like` as well."""

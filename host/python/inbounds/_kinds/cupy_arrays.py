@@ -93,9 +93,9 @@ class CupyArrays(Kind):
         if not is_aligned(out):
             raise ValueError(f"`{name}` is not aligned to its elements")
 
-    def empty(self, like: Any, shape: Sequence[int]) -> Any:
+    def empty(self, like: Any, shape: Sequence[int], dtype: str | None = None) -> Any:
         with like.device:
-            return cupy.empty(shape, like.dtype)
+            return cupy.empty(shape, dtype or like.dtype)
 
     def launch(
         self,

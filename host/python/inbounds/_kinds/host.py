@@ -93,8 +93,8 @@ class Host(Kind):
         if np.may_share_memory(out, depth) and not is_depth:
             raise ValueError("`out` overlaps `depth`")
 
-    def empty(self, like: Any, shape: Sequence[int]) -> Any:
-        return np.empty(shape, native(like.dtype))
+    def empty(self, like: Any, shape: Sequence[int], dtype: str | None = None) -> Any:
+        return np.empty(shape, dtype or native(like.dtype))
 
     def launch(
         self,

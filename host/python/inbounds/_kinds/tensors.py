@@ -121,6 +121,9 @@ class Tensors(Kind):
     def cast(self, array: Any, dtype: str) -> Any:
         return array if array.dtype is DTYPES[dtype] else array.to(DTYPES[dtype])
 
+    def as_uint8(self, flags: Any) -> Any:
+        return flags.view(torch.uint8)
+
     def copy(self, array: Any) -> Any:
         return array.clone()
 
@@ -156,8 +159,8 @@ class Tensors(Kind):
     def is_channels_last(self, image: Any) -> bool:
         return bool(image.stride(1) == 1)
 
-    def empty(self, like: Any, shape: Sequence[int]) -> Any:
-        return like.new_empty(shape)
+    def empty(self, like: Any, shape: Sequence[int], dtype: str | None = None) -> Any:
+        return like.new_empty(shape, dtype=None if dtype is None else DTYPES[dtype])
 
     def empty_image(self, like: Any, is_channels_last: bool) -> Any:
         layout = torch.channels_last if is_channels_last else torch.contiguous_format

@@ -1,11 +1,11 @@
-"""The filter and the mask as ops. The gradients of each are again among them, so any order works."""
+"""The filter, the mask and the z-buffer as ops. Any gradient is again among them, so any order works."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor
 
-from inbounds import _filtering, _operations
+from inbounds import _filtering, _operations, _rasterizing
 from inbounds._kinds import Kind
 from inbounds._kinds.tensors import DTYPE_NAMES, FLOAT32, TENSORS
 from inbounds.torch._registry import Gradients, bilinear, define
@@ -50,8 +50,12 @@ def filter_backward(ctx: Any, upstream: Tensor) -> Gradients:
     return of_x, of_h, None, None, None, None, None
 
 
-def mark_constant(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
-    ctx.mark_non_differentiable(output)
+def mark_constant(ctx: Any, inputs: Sequence[Any], output: Tensor | Sequence[Tensor]) -> None:
+    ctx.mark_non_differentiable(*([output] if isinstance(output, Tensor) else output))
+
+
+def no_gradients(ctx: Any, *upstream: Tensor) -> Gradients:
+    return (None,) * len(ctx.needs_input_grad)
 
 
 filter = bilinear(
@@ -66,7 +70,24 @@ filter = bilinear(
 depth_mask = define(
     "depth_mask(Tensor depth) -> Tensor",
     _operations.depth_mask,
-    lambda ctx, upstream: (None,),
+    no_gradients,
     mark_constant,
     FLOAT32,
+)
+rasterize = define(
+    "rasterize(Tensor vertices, Tensor triangles, Tensor? visible, SymInt height, SymInt width, "
+    "bool is_flat, bool is_larger_nearer, bool barycentrics, bool validate) "
+    "-> (Tensor, Tensor, Tensor, Tensor)",
+    _rasterizing.rasterize,
+    no_gradients,
+    mark_constant,
+    DTYPE_NAMES,
+)
+zbuffertri = define(
+    "zbuffertri(Tensor s2d, Tensor tri, Tensor visible, SymInt img_size, bool validate) "
+    "-> (Tensor, Tensor)",
+    _rasterizing.zbuffertri,
+    no_gradients,
+    mark_constant,
+    DTYPE_NAMES,
 )

@@ -2,8 +2,10 @@
 
 mod filters;
 mod layers;
+mod meshes;
 mod prepare;
 mod report;
+mod scenes;
 mod timer;
 mod workloads;
 
@@ -26,6 +28,9 @@ struct Options {
     /// Force a method of convolution, to find the crossovers.
     #[arg(long, value_parser = ["direct", "fft"])]
     method: Option<String>,
+    /// A folder with koala.obj and spot.obj. Without it, meshes of their sizes are generated.
+    #[arg(long, value_name = "FOLDER")]
+    meshes: Option<PathBuf>,
     /// The output of peers.py on this device.
     #[arg(long, value_name = "FILE")]
     peers: Option<PathBuf>,
@@ -43,7 +48,7 @@ fn read(path: &Path) -> Result<String> {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let mut workloads = workloads::standard();
+    let mut workloads = workloads::standard(options.meshes.as_deref())?;
     workloads.retain(|w| {
         options.only.is_empty()
             || options.only.iter().any(|part| format!("{};", w.name).contains(part))

@@ -54,6 +54,7 @@ fn verified(stream: &Stream, job: Job) -> Result<Run> {
     match job {
         Job::Convolve(filter) => crate::filters::verified(stream, filter),
         Job::DepthMask { side } => depth_mask(stream, [side, side]),
+        Job::Rasterize(scene) => crate::scenes::verified(stream, scene),
         Job::CostVolume(layer) => crate::layers::verified(stream, layer),
     }
 }

@@ -1,8 +1,11 @@
 //! The standard workloads, and the least that each must do.
 
 use crate::filters::{self, Filter};
+use crate::scenes::{self, Scene};
+use anyhow::Result;
 use inbounds::CostVolume;
 use serde::Serialize;
+use std::path::Path;
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(tag = "operation", rename_all = "snake_case")]
@@ -10,6 +13,7 @@ pub enum Job {
     Convolve(Filter),
     DepthMask { side: usize },
     CostVolume(Layer),
+    Rasterize(Scene),
 }
 
 /// A pass of the correlation layer. The backward one gives both gradients.
@@ -136,7 +140,7 @@ pub struct Workload {
     pub job: Job,
 }
 
-pub fn standard() -> Vec<Workload> {
+pub fn standard(meshes: Option<&Path>) -> Result<Vec<Workload>> {
     let mut all = Vec::new();
     let mut add = |name: String, job| all.push(Workload { name, job });
     for (name, filter) in filters::standard() {
@@ -148,10 +152,13 @@ pub fn standard() -> Vec<Workload> {
             add(format!("{pass} {name}"), Job::CostVolume(Layer { is_backward, ..layer }));
         }
     }
+    for (name, scene) in scenes::standard(meshes)? {
+        add(name, Job::Rasterize(scene));
+    }
     for (name, filter) in filters::sweep() {
         add(name, Job::Convolve(filter));
     }
-    all
+    Ok(all)
 }
 
 impl Job {
@@ -160,7 +167,7 @@ impl Job {
         match self {
             Self::Convolve(filter) => Some(filter.input_bytes() / 4),
             Self::DepthMask { side } => Some(side * side),
-            Self::CostVolume(_) => None,
+            Self::CostVolume(_) | Self::Rasterize(_) => None,
         }
     }
 
@@ -170,6 +177,7 @@ impl Job {
             // The FFT leaves the formula's products no bound on the time.
             Self::Convolve(filter) => (2 * filter.input_bytes(), 0),
             Self::DepthMask { side } => (8 * side * side, 0),
+            Self::Rasterize(scene) => (scene.bytes(), 0),
             Self::CostVolume(layer) => {
                 let shape = layer.parameters().output_shape(layer.shape).expect("a valid layer");
                 let [image, volume]: [usize; 2] =

@@ -1,0 +1,118 @@
+//! Vertex indices of any type, and the fault that reports a bad one.
+
+use crate::fault::{FaultKind, Site};
+use crate::{Element, Quad, hardware};
+
+/// A triangle's three checked indices. Where one is bad: [`BAD`], then its [`Form`] and its bits.
+pub type Corners = Quad<u32>;
+
+pub(super) const BAD: u32 = u32::MAX;
+
+/// How to read the 64 bits of a bad index.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub enum Form {
+    /// As an `i64`.
+    Signed,
+    /// As a `u64`.
+    Unsigned,
+    /// As an `f64`.
+    Float,
+}
+
+/// A type in which triangles name their vertices.
+pub trait Index: Element {
+    /// Of [`bits`](Self::bits).
+    const FORM: Form;
+
+    /// The value, widened.
+    fn bits(self) -> u64;
+
+    /// The value, or one past any count of vertices where it is negative or no whole number.
+    #[inline(always)]
+    fn position(self) -> u64 {
+        self.bits()
+    }
+}
+
+macro_rules! indices {
+    ($($form:ident: $($integer:ty),*;)* ($($float:ty),*)) => {
+        $($(impl Index for $integer {
+            const FORM: Form = Form::$form;
+
+            #[inline(always)]
+            fn bits(self) -> u64 {
+                self as u64
+            }
+        })*)*
+        $(impl Index for $float {
+            const FORM: Form = Form::Float;
+
+            #[inline(always)]
+            fn bits(self) -> u64 {
+                f64::from(self).to_bits()
+            }
+
+            #[inline(always)]
+            fn position(self) -> u64 {
+                let whole = self as u32;
+                if whole as $float == self { whole.into() } else { u64::MAX }
+            }
+        })*
+    };
+}
+
+indices! {
+    Signed: i8, i16, i32, i64;
+    Unsigned: u8, u16, u32, u64;
+    (f32, f64)
+}
+
+#[inline(always)]
+pub(super) fn checked<I: Index>(indices: [I; 3], vertices: usize) -> Corners {
+    let mut corners = [
+        indices[0].position() as u32,
+        indices[1].position() as u32,
+        indices[2].position() as u32,
+        0,
+    ];
+    for corner in (0..3).rev() {
+        if indices[corner].position() >= vertices as u64 {
+            let bits = indices[corner].bits();
+            corners = [BAD, I::FORM as u32, bits as u32, (bits >> 32) as u32];
+        }
+    }
+    corners
+}
+
+/// Stops the thread with a fault that [`BadIndex::of_fault`] reads.
+#[inline(always)]
+pub(super) fn report(triangle: u32, [_, form, low, high]: Corners, vertices: usize) -> ! {
+    let bits = u64::from(high) << 32 | u64::from(low);
+    let site = Site(FaultKind::VertexIndex as u32 | form << 8);
+    hardware::fault(site, bits as i64, (triangle as usize) << 32 | vertices)
+}
+
+/// A visible triangle that names no vertex.
+pub struct BadIndex {
+    /// Its place among the triangles.
+    pub triangle: usize,
+    /// What it holds: a whole number, or else a float.
+    pub index: Result<i128, f64>,
+    /// How many vertices there are.
+    pub vertices: usize,
+}
+
+impl BadIndex {
+    /// From the fields of a [`FaultKind::VertexIndex`].
+    pub fn of_fault(site: Site, bits: i64, counts: usize) -> Self {
+        let float = f64::from_bits(bits as u64);
+        let index = match site.parameter() as u32 {
+            form if form == Form::Signed as u32 => Ok(bits.into()),
+            form if form == Form::Unsigned as u32 => Ok((bits as u64).into()),
+            _ if float as i128 as f64 == float => Ok(float as i128),
+            _ => Err(float),
+        };
+        Self { triangle: counts >> 32, index, vertices: counts as u32 as usize }
+    }
+}

@@ -1,0 +1,119 @@
+//! The first launch: it checks the indices, snaps the vertices, and clears the lists and the canvas.
+
+use super::Scene;
+use super::bins::END;
+use super::depth::BACKGROUND;
+use super::index::{Corners, Index, checked};
+use super::triangle::{Vertex, snap};
+use crate::ops::divisor::Divisor;
+use crate::{Block, Element, Input, Output, Thread, kernel};
+use bytemuck::{Pod, Zeroable};
+
+/// Also the triangles, or the vertices of all views, that a block takes.
+pub const THREADS: usize = 256;
+/// Elements that a block clears.
+pub const CLEARED: usize = 8 * THREADS;
+
+/// Which blocks do what. The last ones clear the canvas.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Jobs {
+    /// Where the blocks end that take triangles, vertices and heads.
+    pub ends: [u32; 3],
+    /// The blocks of one group of views.
+    pub vertex_blocks: Divisor,
+    /// 1 where a vertex holds its row before its column.
+    pub is_row_first: u32,
+    /// A vertex is drawn only if its `x` and `y` lie strictly between these.
+    pub drawn_between: [f32; 2],
+}
+
+#[inline(always)]
+fn clear<T: Element>(thread: Thread, array: Output<T, 1>, block: u32, value: T) {
+    for turn in 0..CLEARED / THREADS {
+        array.write_clipped(
+            thread,
+            block as usize * CLEARED + turn * THREADS + thread.index(),
+            value,
+        );
+    }
+}
+
+#[inline(always)]
+fn snapped([first, second, z]: [f32; 3], jobs: Jobs) -> Vertex {
+    let [x, y] = if jobs.is_row_first == 0 { [first, second] } else { [second, first] };
+    let [low, high] = jobs.drawn_between;
+    let is_drawn = (low < x) & (x < high) & (low < y) & (y < high) & z.is_finite();
+    [snap(x), snap(y), z, if is_drawn { 0.0 } else { 1.0 }]
+}
+
+#[inline(always)]
+fn prepare<I: Index>(
+    block: &mut Block<THREADS>,
+    (scene, jobs): (Scene, Jobs),
+    (vertices, triangles): (Input<f32, 3>, Input<I, 2>),
+    (snapped_vertices, corners): (Output<Vertex, 1>, Output<Corners, 1>),
+    (heads, canvas): (Output<u32, 1>, Output<u64, 1>),
+) {
+    let (job, vertex_count) = (block.index() as u32, vertices.shape()[1]);
+    block.phase(
+        #[inline(always)]
+        |thread| {
+            if job < jobs.ends[0] {
+                let triangle = thread.global_index();
+                if triangle < corners.len() {
+                    let indices = triangles.at(triangle).window(0, [3]);
+                    let indices = [indices.read(0), indices.read(1), indices.read(2)];
+                    corners.write(thread, triangle, checked(indices, vertex_count));
+                }
+            } else if job < jobs.ends[1] {
+                let mut group = job - jobs.ends[0];
+                let in_group = jobs.vertex_blocks.take_digit(&mut group) as u32;
+                let [vertex, view] =
+                    scene.item_and_view::<THREADS>([group, in_group], thread.index());
+                if vertices.contains([view, vertex, 0]) {
+                    let given = vertices.at(view).at(vertex).window(0, [3]);
+                    let value = snapped([given.read(0), given.read(1), given.read(2)], jobs);
+                    snapped_vertices.write(thread, scene.place_of_vertex(view, vertex), value);
+                }
+            } else if job < jobs.ends[2] {
+                clear(thread, heads, job - jobs.ends[1], END);
+            } else {
+                clear(thread, canvas, job - jobs.ends[2], BACKGROUND);
+            }
+        },
+    );
+}
+
+macro_rules! kernels {
+    ($($name:ident: $index:ty,)*) => {$(
+        /// Makes `snapped` and `corners` from the mesh, and clears `heads` and `canvas`.
+        #[kernel]
+        pub fn $name(
+            block: &mut Block<THREADS>,
+            scene: Scene,
+            jobs: Jobs,
+            vertices: Input<f32, 3>,
+            triangles: Input<$index, 2>,
+            snapped: Output<Vertex, 1>,
+            corners: Output<Corners, 1>,
+            heads: Output<u32, 1>,
+            canvas: Output<u64, 1>,
+        ) {
+            prepare(block, (scene, jobs), (vertices, triangles), (snapped, corners), (heads, canvas));
+        }
+    )*};
+}
+
+kernels! {
+    prepare_mesh_i8: i8,
+    prepare_mesh_i16: i16,
+    prepare_mesh_i32: i32,
+    prepare_mesh_i64: i64,
+    prepare_mesh_u8: u8,
+    prepare_mesh_u16: u16,
+    prepare_mesh_u32: u32,
+    prepare_mesh_u64: u64,
+    prepare_mesh_f32: f32,
+    prepare_mesh_f64: f64,
+}
