@@ -35,7 +35,12 @@ pub fn cpu_threads() -> usize {
 /// `handle` is null or a stream of that GPU's primary context, and outlives the result. The result is
 /// used for nothing but operations on [`ForeignArray`]s. `scratch` is memory of that GPU, which nothing
 /// else uses until their work ends.
-pub unsafe fn stream(ordinal: usize, handle: usize, scratch: Range<usize>, is_awaited: bool) -> Result<Stream> {
+pub unsafe fn stream(
+    ordinal: usize,
+    handle: usize,
+    scratch: Range<usize>,
+    is_awaited: bool,
+) -> Result<Stream> {
     let gpu = driver::Gpu::open(ordinal)?;
     gpu.report_foreign_fault(false)?;
     let mut lent = GpuStream::foreign(gpu, handle);

@@ -30,7 +30,6 @@ macro_rules! elements {
 
 elements!(u8: u8, i8: i8, u16: u16, i16: i16, u32: u32, i32: i32, u64: u64, i64: i64);
 elements!(f16: f16, bf16: bf16, f32: f32, f64: f64);
-elements!(Quad<u8>: u8);
 elements!(Quad<f16>: f16, Quad<bf16>: bf16, Quad<f32>: f32, Quad<u32>: u32, Quad<i32>: i32);
 
 impl<R: Wide> sealed::Sealed for Complex<R> {}

@@ -8,7 +8,7 @@ from inbounds._kinds import Kind, kind_of
 from inbounds._kinds.base import as_numpy_reads
 from inbounds._layer import Pair, pair_of
 
-MAX_SIDE = 1 << 16
+MAX_SIDE = 1 << 15
 
 Depth = Literal["interpolated", "flat"]
 Nearest = Literal["min", "max"]

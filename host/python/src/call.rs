@@ -104,9 +104,11 @@ fn attempt(
     let stream = match (place, output.gpu) {
         // SAFETY: the package passes the framework's current stream for that GPU. The scratch is a new
         // array of that framework, which frees it in the order of this stream.
-        (&(Place::Stream(handle) | Place::AwaitedStream { awaited: handle }), Some(gpu)) => unsafe {
-            foreign::stream(gpu, handle, scratch, matches!(place, Place::AwaitedStream { .. }))
-        }?,
+        (&(Place::Stream(handle) | Place::AwaitedStream { awaited: handle }), Some(gpu)) => {
+            unsafe {
+                foreign::stream(gpu, handle, scratch, matches!(place, Place::AwaitedStream { .. }))
+            }?
+        }
         (Place::Device(name), None) => {
             let device: Device = name.parse()?;
             foreign::report_fault(device)?;

@@ -55,7 +55,14 @@ impl GpuStream {
         gpu.with(|| {
             let handles = Handles::idle_or_new(gpu)?;
             let staging = Mutex::new(lock(&gpu.idle_staging).pop().unwrap_or_default());
-            Ok(Self { gpu, handles, is_foreign: false, lender: None, staging, substitute: Mutex::default() })
+            Ok(Self {
+                gpu,
+                handles,
+                is_foreign: false,
+                lender: None,
+                staging,
+                substitute: Mutex::default(),
+            })
         })
     }
 

@@ -44,11 +44,6 @@ pub fn narrow_to_bf16(wide: f32) -> bf16 {
 }
 
 #[inline(always)]
-pub fn truncate(value: f32) -> i32 {
-    value as i32
-}
-
-#[inline(always)]
 pub fn offset(address: usize, index: i32, stride: i32) -> usize {
     address.wrapping_add_signed(index as isize * stride as isize)
 }

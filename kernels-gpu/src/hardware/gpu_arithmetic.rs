@@ -58,17 +58,6 @@ pub fn narrow_to_bf16(wide: f32) -> bf16 {
     bf16::from_bits(bits)
 }
 
-/// `value as i32`, in one instruction. LLVM would test for each case that the hardware handles.
-#[inline(always)]
-pub fn truncate(value: f32) -> i32 {
-    let whole;
-    // SAFETY: touches only its registers.
-    unsafe {
-        asm!("cvt.rzi.s32.f32 {}, {};", out(reg32) whole, in(reg32) value, options(nostack, pure, nomem))
-    };
-    whole
-}
-
 /// `address + index * stride`, in one instruction. LLVM would often multiply in 64 bits.
 #[inline(always)]
 pub fn offset(address: usize, index: i32, stride: i32) -> usize {

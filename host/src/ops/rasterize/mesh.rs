@@ -4,8 +4,8 @@ use crate::error::ensure_shape;
 use crate::layout::element_count;
 use crate::{Element, Error, Kernel, Result, Stream, View};
 use inbounds_kernels::ops::rasterize::index::{Corners, Index};
-use inbounds_kernels::ops::rasterize::{Scene, prepare};
-use inbounds_kernels::{Input, Output, Quad};
+use inbounds_kernels::ops::rasterize::{Scene, Vertex, prepare};
+use inbounds_kernels::{Input, Output};
 
 /// The most vertices, and the most triangles, which the result names in an `i32`.
 const MAX_COUNT: usize = i32::MAX as usize;
@@ -21,7 +21,7 @@ type PrepareParams<I> = (
     prepare::Jobs,
     Input<'static, f32, 3>,
     Input<'static, I, 2>,
-    Output<'static, Quad<f32>, 1>,
+    Output<'static, Vertex, 1>,
     Output<'static, Corners, 1>,
     Output<'static, u32, 1>,
     Output<'static, u64, 1>,

@@ -177,7 +177,7 @@ impl Stream {
                 "has no view for the barycentrics that `how` asks for",
             ));
         }
-        run::draw(self, mesh, how, images)
+        run::rasterize(self, mesh, how, images)
     }
 
     fn ensure_fits<T: Element, const N: usize>(

@@ -1,9 +1,7 @@
 //! How a mesh is rasterised, and the limits.
 
 use crate::{Error, Result};
-
-/// The longest side of an image. A kernel counts a view's tiles and lists in 32 bits.
-const MAX_SIDE: usize = 1 << 16;
+use inbounds_kernels::ops::rasterize::MAX_SIDE;
 
 /// The depth within a triangle.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,7 +36,7 @@ pub struct Rasterization {
 }
 
 impl Rasterization {
-    /// Images of `[height, width]`, each at most 65,536.
+    /// Images of `[height, width]`, each at most 32,768.
     pub fn new(size: [usize; 2]) -> Self {
         Self { size, depth: Depth::default(), nearest: Nearest::default(), has_barycentrics: false }
     }

@@ -8,30 +8,32 @@ use crate::ops::divisor;
 use crate::{Array, Element, Result, Stream, ViewMut};
 use inbounds_kernels::Quad;
 use inbounds_kernels::ops::rasterize::index::Corners;
-use inbounds_kernels::ops::rasterize::{Scene, barycentrics, prepare, sort, tile};
+use inbounds_kernels::ops::rasterize::{
+    Scene, Shares, Vertex, barycentrics, claim, draw, prepare, tile,
+};
 use std::ops::Range;
 
 //VARIANTS
-pub fn variant_shape() -> (usize, usize, usize) {
-    match super::plan::hook("TILE", 0) {
-        1 => (32, 32, 128),
-        2 => (64, 32, 256),
-        3 => (32, 16, 128),
-        4 => (64, 16, 256),
-        5 => (64, 32, 512),
-        6 => (32, 32, 256),
-        7 => (64, 16, 128),
-        _ => (tile::WIDTH, tile::HEIGHT, tile::THREADS),
-    }
+pub fn draw_threads() -> usize {
+ match super::plan::hook("V",0) { _ => draw::THREADS}
 }
 
 /// The arrays that the launches of one round of views pass on to each other.
 struct Workspace {
-    vertices: Array<Quad<f32>, 1>,
+    vertices: Array<Vertex, 1>,
     corners: Array<Corners, 1>,
-    heads: Array<u32, 1>,
+    /// The marks of the tiles, and then the heads of the bins. One launch clears both.
+    words: Array<u32, 1>,
+    /// How many tiles have a mark.
+    marks: usize,
     links: Array<Quad<u32>, 2>,
     canvas: Array<u64, 3>,
+}
+
+impl Workspace {
+    fn heads(&self) -> Range<usize> {
+        self.marks * claim::MARK_PITCH..self.words.len()
+    }
 }
 
 /// One round of launches.
@@ -43,7 +45,7 @@ struct Round<'a> {
 }
 
 /// All the arguments have been checked against each other.
-pub(super) fn draw<I: VertexIndex>(
+pub(super) fn rasterize<I: VertexIndex>(
     stream: &Stream,
     mesh: Mesh<I>,
     how: Rasterization,
@@ -56,19 +58,21 @@ pub(super) fn draw<I: VertexIndex>(
     let (vertices, triangles) = (mesh.vertices.shape()[1], mesh.triangles.shape()[0]);
     let plan = Plan::new(shape, vertices, triangles);
     let (at_once, group) = (plan.views_at_once, 1 << plan.group_shift);
+    let marks = if plan.has_claims { at_once * plan.tiles[0] * plan.tiles[1] } else { 0 };
     let mut workspace = Workspace {
         vertices: stream.unwritten([at_once.next_multiple_of(group) * vertices])?,
         corners: stream.unwritten([triangles])?,
-        heads: stream.unwritten([at_once * plan.bins.heads() + 1])?,
+        words: stream
+            .unwritten([marks * claim::MARK_PITCH + at_once * plan.bins.words() as usize + 1])?,
+        marks,
         links: stream.unwritten([at_once, triangles])?,
-        canvas: stream
-            .unwritten(plan.canvas.map_or([0; 3], |[rows, columns]| [at_once, rows, columns]))?,
+        canvas: stream.unwritten([at_once, plan.canvas[0], plan.canvas[1]])?,
     };
     (0..views).step_by(at_once).try_for_each(|first| {
         let views = first..views.min(first + at_once);
         let scene = Scene {
-            size: [width as f32, height as f32],
-            sides: [width as u32, height as u32],
+            size: [width as i32, height as i32],
+            strips: plan.canvas[0] as u32,
             views: views.len() as u32,
             vertices: vertices as u32,
             group_shift: plan.group_shift,
@@ -79,20 +83,22 @@ pub(super) fn draw<I: VertexIndex>(
         };
         let round = Round { stream, plan: &plan, scene, views };
         round.prepare(mesh, &mut workspace)?;
-        round.sort(mesh, &mut workspace)?;
-        round.draw_tiles(&workspace, &mut images)?;
+        if plan.has_claims {
+            round.claim(&mut workspace)?;
+        }
+        round.draw(mesh, &mut workspace)?;
+        round.finish(&workspace, &mut images)?;
         round.weigh_vertices(&workspace, &mut images)
     })
 }
 
 impl Round<'_> {
-    /// The blocks of one group of views, and of all groups.
-    fn blocks_for(&self, items: usize, threads: usize) -> Result<[usize; 2]> {
-        let in_group = items.div_ceil(threads >> self.plan.group_shift);
-        Ok([
-            in_group,
-            block_count(&[in_group, self.views.len().div_ceil(1 << self.plan.group_shift)])?,
-        ])
+    /// The shares of `items` in each view, of which a block takes `at_once` in all, and the blocks.
+    fn share_out(&self, items: usize, at_once: usize) -> Result<(Shares, usize)> {
+        let (group, of_each_view) = (1 << self.plan.group_shift, at_once >> self.plan.group_shift);
+        let in_group = items.div_ceil(of_each_view);
+        let blocks = block_count(&[in_group, self.views.len().div_ceil(group)])?;
+        Ok((Shares { blocks: divisor(in_group)?, items: of_each_view as u32 }, blocks))
     }
 
     fn part<'a, T: Element, const N: usize>(
@@ -110,14 +116,14 @@ impl Round<'_> {
     }
 
     fn prepare<I: VertexIndex>(&self, mesh: Mesh<I>, workspace: &mut Workspace) -> Result<()> {
-        let Workspace { vertices, corners, heads, canvas, .. } = workspace;
-        let [in_group, vertex_blocks] =
-            self.blocks_for(self.scene.vertices as usize, prepare::THREADS)?;
+        let Workspace { vertices, corners, words, canvas, .. } = workspace;
+        let (shares, vertex_blocks) =
+            self.share_out(self.scene.vertices as usize, prepare::THREADS)?;
         let mut blocks = 0;
         let ends = [
             corners.len().div_ceil(prepare::THREADS),
             vertex_blocks,
-            heads.len().div_ceil(prepare::CLEARED),
+            words.len().div_ceil(prepare::CLEARED),
         ]
         .map(|count| {
             blocks += count;
@@ -125,15 +131,15 @@ impl Round<'_> {
         });
         let jobs = prepare::Jobs {
             ends,
-            vertex_blocks: divisor(in_group)?,
+            shares,
             is_row_first: mesh.is_face_model.into(),
             drawn_between: if mesh.is_face_model {
-                [-1.0, self.scene.size[0]]
+                [-1.0, self.scene.size[0] as f32]
             } else {
                 [f32::NEG_INFINITY, f32::INFINITY]
             },
         };
-        let cells = canvas.len();
+        let cells = if self.plan.has_claims { 0 } else { canvas.len() };
         let given = mesh.vertices.slice(0, self.views.clone())?;
         self.stream.launch_as::<I::Prepare>(
             blocks + cells.div_ceil(prepare::CLEARED),
@@ -144,91 +150,65 @@ impl Round<'_> {
                 mesh.triangles,
                 vertices,
                 corners,
-                heads,
+                words,
                 canvas.strided_mut(0, [cells], [1])?,
             ),
         )
     }
 
-    fn sort<I: VertexIndex>(&self, mesh: Mesh<I>, workspace: &mut Workspace) -> Result<()> {
-        let Workspace { vertices, corners, heads, links, canvas } = workspace;
-        let [in_group, blocks] = self.blocks_for(corners.len(), sort::THREADS)?;
-        let no_flags = self.stream.unwritten([0; 2])?;
-        let visible =
-            mesh.visible.map_or(Ok(no_flags.view()), |all| all.slice(0, self.views.clone()))?;
+    fn claim(&self, workspace: &mut Workspace) -> Result<()> {
+        let Workspace { vertices, corners, words, canvas, marks, .. } = workspace;
+        let (shares, blocks) =
+            self.share_out(corners.len(), self.plan.triangles_a_block.min(claim::THREADS))?;
+        let [across, down] = self.plan.tiles;
+        let strides = [down * across, across, 1].map(|tiles| (tiles * claim::MARK_PITCH) as isize);
+        let marks = words.strided_mut(0, [*marks / (down * across), down, across], strides)?;
         self.stream.launch(
-            sort::sort_triangles,
+            claim::claim_tiles,
             blocks,
-            (
-                self.scene,
-                self.plan.bins,
-                divisor(in_group)?,
-                &*vertices,
-                &*corners,
-                visible,
-                canvas.strided_mut(0, [canvas.len()], [1])?,
-                heads,
-                links,
-            ),
+            (self.scene, shares, &*vertices, &*corners, marks, canvas),
         )
     }
 
-    fn draw_tiles(&self, workspace: &Workspace, images: &mut RasterViews) -> Result<()> {
-        let (Workspace { vertices, corners, heads, links, canvas }, [across, down]) =
-            (workspace, self.plan.tiles);
-        let blocks = block_count(&[self.views.len(), across, down])? + 1;
+    fn draw<I: VertexIndex>(&self, mesh: Mesh<I>, workspace: &mut Workspace) -> Result<()> {
+        let heads = workspace.heads();
+        let Workspace { vertices, corners, words, links, canvas, .. } = workspace;
+        let (shares, blocks) = self.share_out(corners.len(), self.plan.triangles_a_block)?;
+        let no_flags = self.stream.unwritten([0; 2])?;
         let arguments = (
             self.scene,
+            shares,
+            self.plan.most_samples,
+            &*corners,
+            &*vertices,
+            canvas.strided_mut(0, [canvas.len()], [1])?,
+            mesh.visible.map_or(Ok(no_flags.view()), |all| all.slice(0, self.views.clone()))?,
             self.plan.bins,
-            tile::Tiles { across: divisor(across)?, down: divisor(down)? },
-            vertices,
-            corners,
-            canvas.view(),
-            heads,
+            words.view_mut().slice(0, heads)?,
             links,
+        );
+        self.stream.launch(draw::draw_triangles, blocks, arguments)
+    }
+
+    fn finish(&self, workspace: &Workspace, images: &mut RasterViews) -> Result<()> {
+        let Workspace { vertices, corners, words, links, canvas, marks } = workspace;
+        let [across, down] = self.plan.tiles;
+        let arguments = (
+            self.scene,
+            tile::Tiles { across: divisor(across)?, down: divisor(down)?, bins: self.plan.bins },
+            canvas.view(),
+            words.view().slice(0, workspace.heads())?,
+            words.strided(0, [*marks], [claim::MARK_PITCH as isize])?,
             OrEmpty(Some(self.part(&mut images.triangle)?)),
             self.part_or_empty(&mut images.depth)?,
             self.part_or_empty(&mut images.mask)?,
             self.part_or_empty(&mut images.coverage)?,
+            vertices,
+            corners,
+            links,
         );
-        match super::plan::hook("TILE", 99) {
-            1 => self.stream.launch(
-                inbounds_kernels::ops::rasterize::tile_v1::draw_tiles_v1,
-                blocks,
-                arguments,
-            ),
-            2 => self.stream.launch(
-                inbounds_kernels::ops::rasterize::tile_v2::draw_tiles_v2,
-                blocks,
-                arguments,
-            ),
-            3 => self.stream.launch(
-                inbounds_kernels::ops::rasterize::tile_v3::draw_tiles_v3,
-                blocks,
-                arguments,
-            ),
-            4 => self.stream.launch(
-                inbounds_kernels::ops::rasterize::tile_v4::draw_tiles_v4,
-                blocks,
-                arguments,
-            ),
-            5 => self.stream.launch(
-                inbounds_kernels::ops::rasterize::tile_v5::draw_tiles_v5,
-                blocks,
-                arguments,
-            ),
-            6 => self.stream.launch(
-                inbounds_kernels::ops::rasterize::tile_v6::draw_tiles_v6,
-                blocks,
-                arguments,
-            ),
-            7 => self.stream.launch(
-                inbounds_kernels::ops::rasterize::tile_v7::draw_tiles_v7,
-                blocks,
-                arguments,
-            ),
-            _ => self.stream.launch(tile::draw_tiles, blocks, arguments),
-        }
+        let blocks = block_count(&[self.views.len(), across, down])? + 1;
+        self.stream.launch(tile::finish_tiles, blocks, arguments)
     }
 
     fn weigh_vertices(&self, workspace: &Workspace, images: &mut RasterViews) -> Result<()> {

@@ -33,10 +33,13 @@ pub fn weigh_vertices(
             }
             let (index, mut own) = (triangle.at(view).read([row, column]), [0.0; 3]);
             if index >= 0 {
-                let (all, scale) =
-                    weights(Triangle::load(scene, vertices, view, corners.read(index)));
+                let (all, scale) = weights(
+                    Triangle::load(scene, vertices, view, corners.read(index))
+                        .in_subpixels::<false>(),
+                );
                 for corner in 0..3 {
-                    let weight = all[corner].in_row(all[corner].of_row(row), column.into()) * scale;
+                    let linear = all[corner].over_pixels();
+                    let weight = linear.in_row(linear.of_row(row), column.into()) * scale;
                     own[corner] = (weight as f32).max(0.0).min(1.0) + 0.0;
                 }
             }

@@ -4,7 +4,8 @@
 //! devices give the same bits.
 
 use super::Scene;
-use super::triangle::Triangle;
+use super::triangle::{SUBPIXELS, Triangle};
+use crate::Quad;
 use crate::hardware::fma_f64;
 
 /// `across * column + down * row + constant`.
@@ -16,6 +17,13 @@ pub struct Linear {
 }
 
 impl Linear {
+    /// The same function of pixels, where this one is of subpixels.
+    #[inline(always)]
+    pub fn over_pixels(self) -> Self {
+        let scale = f64::from(SUBPIXELS);
+        Self { across: self.across * scale, down: self.down * scale, ..self }
+    }
+
     /// The value in column 0.
     #[inline(always)]
     pub fn of_row(self, row: i32) -> f64 {
@@ -28,16 +36,13 @@ impl Linear {
     }
 }
 
-/// Each vertex's weight before it is scaled, and the scale that makes them add up to one.
+/// Each vertex's weight before it is scaled, over subpixels, and the scale that makes them add up to one.
 #[inline(always)]
-pub fn weights(triangle: Triangle) -> ([Linear; 3], f64) {
+pub fn weights([a, b, c]: [[f64; 2]; 3]) -> ([Linear; 3], f64) {
     #[inline(always)]
-    fn opposite(from: [f32; 2], to: [f32; 2]) -> Linear {
-        let [x0, y0, x1, y1]: [f64; 4] =
-            [from[0].into(), from[1].into(), to[0].into(), to[1].into()];
+    fn opposite([x0, y0]: [f64; 2], [x1, y1]: [f64; 2]) -> Linear {
         Linear { across: y0 - y1, down: x1 - x0, constant: fma_f64(x0, y1, -(x1 * y0)) }
     }
-    let [a, b, c] = triangle.points();
     let all = [opposite(b, c), opposite(c, a), opposite(a, b)];
     (all, 1.0 / (all[0].constant + all[1].constant + all[2].constant))
 }
@@ -54,8 +59,8 @@ pub struct Plane {
 
 impl Plane {
     #[inline(always)]
-    pub fn of(triangle: Triangle, scene: Scene) -> Self {
-        let ([a, b, c], scale) = weights(triangle);
+    pub fn of<const IS_NEAR: bool>(triangle: Triangle, scene: Scene) -> Self {
+        let ([a, b, c], scale) = weights(triangle.in_subpixels::<IS_NEAR>());
         let depths = triangle.depths();
         let z: [f64; 3] = [depths[0].into(), depths[1].into(), depths[2].into()];
         let mix = |a: f64, b: f64, c: f64| fma_f64(z[0], a, fma_f64(z[1], b, z[2] * c));
@@ -63,9 +68,10 @@ impl Plane {
             across: mix(a.across, b.across, c.across),
             down: mix(a.down, b.down, c.down),
             constant: mix(a.constant, b.constant, c.constant),
-        };
+        }
+        .over_pixels();
         let [low, high] = if scene.is_flat == 0 {
-            triangle.range(2)
+            [depths[0].min(depths[1]).min(depths[2]), depths[0].max(depths[1]).max(depths[2])]
         } else {
             [((z[0] + z[1] + z[2]) * (1.0 / 3.0)) as f32; 2]
         };
@@ -75,6 +81,23 @@ impl Plane {
             scale: scale * f64::from(scene.nearer),
             range: [one.min(other), one.max(other)],
         }
+    }
+
+    /// All but the range, for shared memory.
+    #[inline(always)]
+    pub fn packed(self) -> [Quad<u32>; 2] {
+        let halves = |one: f64, other: f64| {
+            let [one, other] = [one.to_bits(), other.to_bits()];
+            [one as u32, (one >> 32) as u32, other as u32, (other >> 32) as u32]
+        };
+        [halves(self.sum.across, self.sum.down), halves(self.sum.constant, self.scale)]
+    }
+
+    #[inline(always)]
+    pub fn unpacked([[a, b, c, d], [e, f, g, h]]: [Quad<u32>; 2], [low, high]: [u32; 2]) -> Self {
+        let join = |low: u32, high: u32| f64::from_bits(u64::from(high) << 32 | u64::from(low));
+        let sum = Linear { across: join(a, b), down: join(c, d), constant: join(e, f) };
+        Self { sum, scale: join(g, h), range: [f32::from_bits(low), f32::from_bits(high)] }
     }
 
     /// Larger for a nearer sample, and then for a lower triangle. It is never [`BACKGROUND`].

@@ -5,9 +5,11 @@
 //! Shewchuk's "Adaptive Precision Floating-Point Arithmetic and Fast Robust Geometric Predicates".
 
 use super::Scene;
-use super::triangle::{Bounds, Point};
+use super::triangle::Bounds;
 use crate::Quad;
 use core::ops::Range;
+
+type Point = [f32; 2];
 
 #[derive(Clone, Copy)]
 pub struct FarEdge {

@@ -1,7 +1,7 @@
-//! Exact coverage in 32-bit integers, for triangles near the origin.
+//! Exact coverage in 32-bit integers, for triangles that are not huge.
 
 use super::Scene;
-use super::triangle::{SUBPIXEL_BITS, Triangle, subpixels};
+use super::triangle::{SUBPIXEL_BITS, Triangle};
 use crate::Quad;
 use core::hint::select_unpredictable;
 use core::ops::Range;
@@ -18,33 +18,32 @@ pub struct NearEdge {
 }
 
 impl NearEdge {
-    /// The edges of a near triangle, and whether it has an area. `IS_SMALL` saves the products in 64
-    /// bits, where every vertex is within [`MAX_STEPS`] pixels of the others and of `origin`.
+    /// The edges of a near triangle, and twice its area. `IS_SMALL` saves the products in 64 bits,
+    /// where every vertex is within [`MAX_STEPS`] pixels of the others and of `origin`.
     #[inline(always)]
     pub fn of<const IS_SMALL: bool>(
         triangle: Triangle,
         scene: Scene,
         origin: [i32; 2],
-    ) -> ([Self; 3], bool) {
+    ) -> ([Self; 3], i64) {
         let mut points = [[0; 2]; 3];
         for corner in 0..3 {
             for axis in 0..2 {
-                points[corner][axis] =
-                    subpixels(triangle.points()[corner][axis]) - (origin[axis] << SUBPIXEL_BITS);
+                points[corner][axis] = triangle.0[corner][axis] - (origin[axis] << SUBPIXEL_BITS);
             }
         }
         let [a, b, c] = points;
         let area = cross([b[0] - a[0], b[1] - a[1]], [c[0] - a[0], c[1] - a[1]]);
         let area = if IS_SMALL { (area as i32).into() } else { area };
         let [b, c] = [select(area > 0, b, c), select(area > 0, c, b)];
-        let open = scene.has_open_edges as i32;
+        let open = scene.has_open_edges;
         (
             [
                 Self::new::<IS_SMALL>(a, b, open),
                 Self::new::<IS_SMALL>(b, c, open),
                 Self::new::<IS_SMALL>(c, a, open),
             ],
-            area != 0,
+            area.abs(),
         )
     }
 

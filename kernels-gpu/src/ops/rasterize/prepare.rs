@@ -1,11 +1,10 @@
-//! The first launch: it checks the indices, snaps the vertices, and clears the lists and the canvas.
+//! The first launch: it checks the indices, snaps the vertices, and clears the lists.
 
-use super::Scene;
 use super::bins::END;
 use super::depth::BACKGROUND;
 use super::index::{Corners, Index, checked};
 use super::triangle::{Vertex, snap};
-use crate::ops::divisor::Divisor;
+use super::{Scene, Shares};
 use crate::{Block, Element, Input, Output, Thread, kernel};
 use bytemuck::{Pod, Zeroable};
 
@@ -14,14 +13,14 @@ pub const THREADS: usize = 256;
 /// Elements that a block clears.
 pub const CLEARED: usize = 8 * THREADS;
 
-/// Which blocks do what. The last ones clear the canvas.
+/// Which blocks do what. The last ones clear the canvas, unless it is empty.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Jobs {
     /// Where the blocks end that take triangles, vertices and heads.
     pub ends: [u32; 3],
-    /// The blocks of one group of views.
-    pub vertex_blocks: Divisor,
+    /// Of the vertices.
+    pub shares: Shares,
     /// 1 where a vertex holds its row before its column.
     pub is_row_first: u32,
     /// A vertex is drawn only if its `x` and `y` lie strictly between these.
@@ -44,7 +43,7 @@ fn snapped([first, second, z]: [f32; 3], jobs: Jobs) -> Vertex {
     let [x, y] = if jobs.is_row_first == 0 { [first, second] } else { [second, first] };
     let [low, high] = jobs.drawn_between;
     let is_drawn = (low < x) & (x < high) & (low < y) & (y < high) & z.is_finite();
-    [snap(x), snap(y), z, if is_drawn { 0.0 } else { 1.0 }]
+    if is_drawn { [snap(x), snap(y), z.to_bits() as i32, 0] } else { [0, 0, 0, 1] }
 }
 
 #[inline(always)]
@@ -67,10 +66,7 @@ fn prepare<I: Index>(
                     corners.write(thread, triangle, checked(indices, vertex_count));
                 }
             } else if job < jobs.ends[1] {
-                let mut group = job - jobs.ends[0];
-                let in_group = jobs.vertex_blocks.take_digit(&mut group) as u32;
-                let [vertex, view] =
-                    scene.item_and_view::<THREADS>([group, in_group], thread.index());
+                let ([vertex, view], _) = jobs.shares.of(scene, job - jobs.ends[0], thread.index());
                 if vertices.contains([view, vertex, 0]) {
                     let given = vertices.at(view).at(vertex).window(0, [3]);
                     let value = snapped([given.read(0), given.read(1), given.read(2)], jobs);

@@ -1,36 +1,29 @@
-//! The third launch: a block for each tile of each view.
+//! The last launch: a block for each tile of each view, which reads the canvas and writes the results.
 //!
-//! It goes round until its lists end: it queues triangles, sets each up with a thread, and then draws
-//! each row of each with a thread.
+//! In a view with large triangles it first goes round until its lists end: it queues triangles, sets
+//! each up with a thread, and then draws each row of each with a thread.
 
-use super::Scene;
-use super::bins::{Bins, END};
-use super::depth::{BACKGROUND, Linear, Plane, depth_of, is_covered, triangle_of};
+use super::bins::{Bin, Bins, END, LEVELS, LISTS};
+use super::depth::{BACKGROUND, Plane, depth_of, is_covered, triangle_of};
 use super::far_edge::FarEdge;
 use super::index::{Corners, report};
 use super::near_edge::{self, MAX_STEPS, NearEdge, select};
 use super::triangle::{Bounds, Triangle, Vertex};
+use super::{STRIP, Scene, TILE};
 use crate::hardware::opaque;
 use crate::ops::divisor::Divisor;
 use crate::tiles::{InputGrids, OutputGrids};
 use crate::{Block, Element, Input, Quad, Shared, Thread, kernel};
 use bytemuck::{Pod, Zeroable};
+use core::ops::Range;
 
-/// Of a tile, in pixels.
-pub const WIDTH: usize = 32;
-/// Of a tile, in pixels.
-pub const HEIGHT: usize = 32;
-/// Of a block.
-pub const THREADS: usize = 256;
-/// Triangles of one round.
-const BATCH: usize = 256;
-const MIN_BLOCKS: usize = 4;
+/// One for each list of the bins above a tile. Also the triangles of one round.
+const THREADS: usize = (LEVELS * LISTS) as usize;
 /// Odd, so that the rows of one triangle start in different banks.
-const PITCH: usize = WIDTH + 1;
-/// The runs of four pixels that a thread writes, which are `ROWS_APART` rows apart.
-const RUNS: usize = WIDTH * HEIGHT / 4 / THREADS;
-const ROWS_APART: usize = 4 * THREADS / WIDTH;
-const _: () = assert!(WIDTH + HEIGHT <= MAX_STEPS && BATCH <= 1 << u8::BITS);
+const PITCH: usize = TILE + 1;
+/// The pixels that a thread reads and writes: these many rows of one column.
+const OWN: usize = TILE * TILE / THREADS;
+const _: () = assert!(2 * TILE <= MAX_STEPS && THREADS <= 1 << u8::BITS);
 
 /// The quads of a triangle that is set up: three edges, two of its plane, and its details.
 const PARTS: usize = 6;
@@ -48,46 +41,51 @@ pub struct Tiles {
     pub across: Divisor,
     /// In a column.
     pub down: Divisor,
+    /// Above them.
+    pub bins: Bins,
 }
 
 #[derive(Clone, Copy)]
 struct Tile<'k> {
     scene: Scene,
     bounds: Bounds,
-    keys: Shared<'k, u64, { PITCH * HEIGHT }>,
+    keys: Shared<'k, u64, { PITCH * TILE }>,
     /// By part, then by place in the queue.
-    setups: Shared<'k, Quad<u32>, { PARTS * BATCH }>,
+    setups: Shared<'k, Quad<u32>, { PARTS * THREADS }>,
     /// For each row to draw, its triangle's place in the queue.
-    owners: Shared<'k, u8, { BATCH * HEIGHT }>,
+    owners: Shared<'k, u8, { THREADS * TILE }>,
     counters: Shared<'k, u32, 2>,
 }
 
-/// An output that is empty is not wanted. `coverage` is the mask in floats.
-#[kernel(min_blocks = MIN_BLOCKS)]
-pub fn draw_tiles(
+/// An output that is empty is not wanted, and `coverage` is the mask in floats. Where `marks` is not
+/// empty, only the tiles that it marks have a canvas.
+#[kernel(min_blocks = 8)]
+pub fn finish_tiles(
     block: &mut Block<THREADS>,
     scene: Scene,
-    bins: Bins,
     tiles: Tiles,
-    vertices: Input<Vertex, 1>,
-    corners: Input<Corners, 1>,
     canvas: InputGrids<u64, 2>,
     heads: Input<u32, 1>,
-    links: Input<Quad<u32>, 2>,
+    marks: Input<u32, 1>,
     triangle: OutputGrids<i32, 2>,
     depth: OutputGrids<f32, 2>,
     mask: OutputGrids<u8, 2>,
     coverage: OutputGrids<f32, 2>,
-    keys: Shared<u64, { PITCH * HEIGHT }>,
-    setups: Shared<Quad<u32>, { PARTS * BATCH }>,
-    owners: Shared<u8, { BATCH * HEIGHT }>,
-    queue: Shared<u32, BATCH>,
+    vertices: Input<Vertex, 1>,
+    corners: Input<Corners, 1>,
+    links: Input<Quad<u32>, 2>,
+    keys: Shared<u64, { PITCH * TILE }>,
+    setups: Shared<Quad<u32>, { PARTS * THREADS }>,
+    owners: Shared<u8, { THREADS * TILE }>,
+    queue: Shared<u32, THREADS>,
     counters: Shared<u32, 2>,
 ) {
     block.keep_loops_rolled();
     let mut view = block.index() as u32;
-    let place =
-        [tiles.across.take_digit(&mut view) as u32, tiles.down.take_digit(&mut view) as u32];
+    let first = [
+        tiles.across.take_digit(&mut view) * TILE as i32,
+        tiles.down.take_digit(&mut view) * TILE as i32,
+    ];
     if view == scene.views {
         let first_bad = !heads.read(heads.len() - 1);
         if first_bad != !END {
@@ -95,79 +93,71 @@ pub fn draw_tiles(
         }
         return;
     }
-    let first = [place[0] as i32 * WIDTH as i32, place[1] as i32 * HEIGHT as i32];
-    let bounds =
-        Bounds { first, last: [first[0] + WIDTH as i32 - 1, first[1] + HEIGHT as i32 - 1] };
+    let bounds = Bounds { first, last: [first[0] + TILE as i32 - 1, first[1] + TILE as i32 - 1] };
     let tile = Tile { scene, bounds, keys, setups, owners, counters };
-
-    // The next triangle on each thread's list.
-    let mut cursors = block.per_thread(END);
-    block.phase_with(
-        &mut cursors,
+    let has_lists = heads.read(tiles.bins.has_lists(view));
+    let has_canvas = marks.is_empty() || marks.read(block.index()) != 0;
+    let mut own = block.per_thread_from(
         #[inline(always)]
-        |thread, cursor| {
-            let (bin, list, exists) = bins.walked_by(thread.index() as u32, place);
-            if exists {
-                *cursor = heads.read(bins.head(view, bin, list));
-            }
-            tile.start(thread, canvas, view);
-        },
+        |thread| if has_canvas { tile.read(thread, canvas, view) } else { [BACKGROUND; OWN] },
     );
-    while block.any(&cursors, |&cursor| cursor != END) {
-        block.phase_with(
-            &mut cursors,
+    if has_lists != 0 {
+        let bin_of = |thread: usize| Bin::of(first, thread as u32 / LISTS);
+        // The next triangle on each thread's list.
+        let mut cursors = block.per_thread_from(
             #[inline(always)]
-            |thread, cursor| {
-                let link = bins.walked_by(thread.index() as u32, place).0.link();
-                tile.reset(thread, ROWS);
-                while *cursor != END {
-                    let slot = counters.atomic_add(thread, QUEUED, 1);
-                    if slot >= BATCH as u32 {
-                        break;
-                    }
-                    queue.write(thread, slot, *cursor - 1);
-                    let [a, b, c, d] = links.read([view, *cursor - 1]);
-                    let [even, odd] = select(link < 2, [a, b], [c, d]);
-                    *cursor = if link % 2 == 0 { even } else { odd };
-                }
-            },
+            |thread| heads.read(tiles.bins.head(view, bin_of(thread), thread as u32 % LISTS)),
         );
-        block.phase(
-            #[inline(always)]
-            |thread| {
-                if thread.index() < BATCH && (thread.index() as u32) < counters.read(thread, QUEUED)
-                {
-                    let index = queue.read(thread, thread.index());
-                    tile.set_up(
-                        thread,
-                        Triangle::load(scene, vertices, view, corners.read(index)),
-                        index,
-                    );
-                }
-            },
-        );
-        block.phase(
-            #[inline(always)]
-            |thread| {
-                tile.reset(thread, QUEUED);
-                let (mut item, items) = (thread.index() as u32, counters.read(thread, ROWS));
-                while item < items {
-                    tile.draw_row(thread, item);
-                    item += THREADS as u32;
-                }
-            },
-        );
-    }
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            let ([column, row], mut own) = (Tile::first_run(thread), [[BACKGROUND; 4]; RUNS]);
-            for run in 0..RUNS {
-                for pixel in 0..4 {
-                    own[run][pixel] =
-                        keys.read(thread, (row + run * ROWS_APART) * PITCH + column + pixel);
-                }
+        block.phase_with(&mut own, |thread, own| {
+            tile.reset(thread, QUEUED);
+            for turn in 0..OWN {
+                keys.write(thread, own_key(thread, turn), own[turn]);
             }
+        });
+        while block.any(&cursors, |&cursor| cursor != END) {
+            block.phase_with(
+                &mut cursors,
+                #[inline(always)]
+                |thread, cursor| {
+                    tile.reset(thread, ROWS);
+                    while *cursor != END {
+                        let place = counters.atomic_add(thread, QUEUED, 1);
+                        if place >= THREADS as u32 {
+                            break;
+                        }
+                        queue.write(thread, place, *cursor - 1);
+                        *cursor = bin_of(thread.index()).follow(links.read([view, *cursor - 1]));
+                    }
+                },
+            );
+            block.phase(
+                #[inline(always)]
+                |thread| {
+                    if (thread.index() as u32) < counters.read(thread, QUEUED) {
+                        let index = queue.read(thread, thread.index());
+                        tile.set_up(
+                            thread,
+                            Triangle::load(scene, vertices, view, corners.read(index)),
+                            index,
+                        );
+                    }
+                },
+            );
+            block.phase(
+                #[inline(always)]
+                |thread| tile.draw_rows(thread),
+            );
+        }
+        block.phase_with(&mut own, |thread, own| {
+            for turn in 0..OWN {
+                own[turn] = keys.read(thread, own_key(thread, turn));
+            }
+        });
+    }
+    block.phase_with(
+        &mut own,
+        #[inline(always)]
+        |thread, own| {
             tile.write(thread, triangle, view, own, |key| triangle_of(key, scene));
             tile.write(thread, depth, view, own, |key| depth_of(key, scene));
             tile.write(thread, mask, view, own, |key| is_covered(key).into());
@@ -176,37 +166,31 @@ pub fn draw_tiles(
     );
 }
 
+#[inline(always)]
+fn own_key(thread: Thread, turn: usize) -> usize {
+    (thread.index() / TILE * OWN + turn) * PITCH + thread.index() % TILE
+}
+
 impl Tile<'_> {
     #[inline(always)]
-    fn first_run(thread: Thread) -> [usize; 2] {
-        [4 * thread.index() % WIDTH, 4 * thread.index() / WIDTH]
+    fn first_own_pixel(self, thread: usize) -> [i32; 2] {
+        let [left, top] = self.bounds.first;
+        [left + (thread % TILE) as i32, top + (thread / TILE * OWN) as i32]
     }
 
     #[inline(always)]
-    fn reset(self, thread: Thread, counter: u32) {
-        if thread.index() == 0 {
-            self.counters.write(thread, counter, 0);
-        }
-    }
-
-    #[inline(always)]
-    fn start(self, thread: Thread, canvas: InputGrids<u64, 2>, view: u32) {
-        const STEP: usize = THREADS / WIDTH;
-        let ([left, top], mut own) = (self.bounds.first, [BACKGROUND; HEIGHT / STEP]);
-        let [column, row] = [thread.index() % WIDTH, thread.index() / WIDTH];
-        if canvas.count() != 0 {
+    fn read(self, thread: usize, canvas: InputGrids<u64, 2>, view: u32) -> [u64; OWN] {
+        let ([column, row], mut own) = (self.first_own_pixel(thread), [BACKGROUND; OWN]);
+        for strip in 0..OWN / STRIP {
             canvas.at(view).walk(
-                [top + row as i32, left + column as i32],
-                [Some(STEP as i32), None],
-                HEIGHT / STEP,
+                [(row as usize / STRIP + strip) as i32, column * STRIP as i32],
+                [None, Some(1)],
+                STRIP,
                 #[inline(always)]
-                |turn, place| own[turn] = place.read_or_zero(),
+                |turn, place| own[strip * STRIP + turn] = place.read_or_zero(),
             );
         }
-        for turn in 0..HEIGHT / STEP {
-            self.keys.write(thread, (row + turn * STEP) * PITCH + column, own[turn]);
-        }
-        self.reset(thread, QUEUED);
+        own
     }
 
     #[inline(always)]
@@ -215,27 +199,25 @@ impl Tile<'_> {
         thread: Thread,
         images: OutputGrids<T, 2>,
         view: u32,
-        own: [[u64; 4]; RUNS],
+        own: &[u64; OWN],
         value: impl Fn(u64) -> T,
-    ) where
-        Quad<T>: Element,
-    {
-        if images.count() == 0 {
-            return;
+    ) {
+        if images.count() != 0 {
+            let [column, row] = self.first_own_pixel(thread.index());
+            images.at(view).walk(
+                [row, column],
+                [Some(1), None],
+                OWN,
+                #[inline(always)]
+                |turn, place| place.write_clipped(thread, value(own[turn])),
+            );
         }
-        let (image, [column, row]) = (images.at(view), Self::first_run(thread));
-        let column = self.bounds.first[0] + column as i32;
-        for run in 0..RUNS {
-            let (row, [a, b, c, d]) =
-                (self.bounds.first[1] + (row + run * ROWS_APART) as i32, own[run]);
-            let values = [value(a), value(b), value(c), value(d)];
-            if image.has_quads_along(1) {
-                image.quads_along(1).place([row, column >> 2]).write_clipped(thread, values);
-            } else {
-                for pixel in 0..4 {
-                    image.place([row, column + pixel as i32]).write_clipped(thread, values[pixel]);
-                }
-            }
+    }
+
+    #[inline(always)]
+    fn reset(self, thread: Thread, counter: u32) {
+        if thread.index() == 0 {
+            self.counters.write(thread, counter, 0);
         }
     }
 
@@ -247,21 +229,21 @@ impl Tile<'_> {
             return;
         }
         let keep =
-            |part: usize, quad| self.setups.write(thread, part * BATCH + thread.index(), quad);
-        let Plane { sum, scale, range } = Plane::of(triangle, self.scene);
-        keep(3, packed([sum.across, sum.down]));
-        keep(4, packed([sum.constant, scale]));
+            |part: usize, quad| self.setups.write(thread, part * THREADS + thread.index(), quad);
+        let plane = Plane::of::<false>(triangle, self.scene);
+        keep(3, plane.packed()[0]);
+        keep(4, plane.packed()[1]);
         let mut is_seen;
         let is_near = triangle.is_near();
         if is_near {
-            let edges;
-            (edges, is_seen) = NearEdge::of::<false>(triangle, self.scene, self.bounds.first);
+            let (edges, area) = NearEdge::of::<false>(triangle, self.scene, self.bounds.first);
+            is_seen = area != 0;
             for part in 0..3 {
-                is_seen &= edges[part].reaches([WIDTH as i32 - 1, HEIGHT as i32 - 1]);
+                is_seen &= edges[part].reaches([TILE as i32 - 1, TILE as i32 - 1]);
                 keep(part, edges[part].packed());
             }
         } else {
-            let [mut from, to, third] = triangle.points();
+            let [mut from, to, third] = triangle.in_pixels();
             let area = FarEdge { from, to }.side(third);
             let [mut to, mut third] =
                 [select(area > 0.0, to, third), select(area > 0.0, third, to)];
@@ -284,55 +266,52 @@ impl Tile<'_> {
                 [
                     if is_near { index } else { index | FAR },
                     item_to_row as u32,
-                    range[0].to_bits(),
-                    range[1].to_bits(),
+                    plane.range[0].to_bits(),
+                    plane.range[1].to_bits(),
                 ],
             );
         }
     }
 
+    /// Where there are few rows, as of two huge triangles, each is cut into pieces.
     #[inline(always)]
-    fn draw_row(self, thread: Thread, item: u32) {
+    fn draw_rows(self, thread: Thread) {
+        self.reset(thread, QUEUED);
+        let items = self.counters.read(thread, ROWS);
+        let cuts = u32::from(items <= THREADS as u32 / 2) + u32::from(items <= THREADS as u32 / 4);
+        let (per_turn, width) = (THREADS as u32 >> cuts, TILE as i32 >> cuts);
+        let start = (thread.index() as u32 >> (THREADS.ilog2() - cuts)) as i32 * width;
+        let mut item = thread.index() as u32 & (per_turn - 1);
+        while item < items {
+            self.draw_row(thread, item, start..start + width);
+            item += per_turn;
+        }
+    }
+
+    #[inline(always)]
+    fn draw_row(self, thread: Thread, item: u32, mut columns: Range<i32>) {
         let owner = usize::from(self.owners.read(thread, item));
-        let kept = |part: usize| self.setups.read(thread, part * BATCH + owner);
+        let kept = |part: usize| self.setups.read(thread, part * THREADS + owner);
         let [marked_index, item_to_row, low, high] = kept(5);
         let (row, [left, top]) = (item.wrapping_add(item_to_row) as i32, self.bounds.first);
-        let mut columns = 0..WIDTH as i32;
         if marked_index & FAR == 0 {
             for part in 0..3 {
                 columns = near_edge::clip(columns, kept(part), row);
             }
         } else {
-            columns = left..left + WIDTH as i32;
+            columns = left + columns.start..left + columns.end;
             for part in 0..opaque(3) {
                 columns =
                     FarEdge::unpacked(kept(part as usize)).clip(columns, top + row, self.scene);
             }
             columns = columns.start - left..columns.end - left;
         }
-        let ([across, down], [constant, scale]) = (unpacked(kept(3)), unpacked(kept(4)));
-        let plane = Plane {
-            sum: Linear { across, down, constant },
-            scale,
-            range: [f32::from_bits(low), f32::from_bits(high)],
-        };
+        let plane = Plane::unpacked([kept(3), kept(4)], [low, high]);
         let (of_row, mut x) = (plane.sum.of_row(top + row), f64::from(left + columns.start));
-        let keys = self.keys.window::<WIDTH>(row as u32 * PITCH as u32);
-        for column in columns.start as u32..columns.end.clamp(0, WIDTH as i32) as u32 {
+        let keys = self.keys.window::<TILE>(row as u32 * PITCH as u32);
+        for column in columns.start as u32..columns.end.clamp(0, TILE as i32) as u32 {
             keys.atomic_max(thread, column, plane.key(of_row, x, marked_index & !FAR));
             x += 1.0;
         }
     }
-}
-
-#[inline(always)]
-fn packed([one, other]: [f64; 2]) -> Quad<u32> {
-    let [one, other] = [one.to_bits(), other.to_bits()];
-    [one as u32, (one >> 32) as u32, other as u32, (other >> 32) as u32]
-}
-
-#[inline(always)]
-fn unpacked([a, b, c, d]: Quad<u32>) -> [f64; 2] {
-    let join = |low: u32, high: u32| f64::from_bits(u64::from(high) << 32 | u64::from(low));
-    [join(a, b), join(c, d)]
 }

@@ -1,32 +1,44 @@
 //! Snapped vertices, and the triangles between them.
+//!
+//! A snapped position is an `i32` that counts the `f32` on the grid of subpixels. Up to twice
+//! [`MAX_SIDE`] pixels that is the number of subpixels itself, and beyond it keeps their order.
 
 use super::Scene;
 use super::index::Corners;
-use crate::hardware::truncate;
 use crate::{Input, Quad};
+use core::hint::select_unpredictable;
 
-/// `x` and `y` in pixels, on the grid of subpixels; `z`; and 1 if its triangles are not drawn.
-pub type Vertex = Quad<f32>;
-pub type Point = [f32; 2];
+/// The snapped `x` and `y`, the bits of `z`, and 1 if its triangles are not drawn.
+pub type Vertex = Quad<i32>;
 
 pub const SUBPIXEL_BITS: u32 = 8;
-/// From here up, every `f32` is a whole number of subpixels.
-const COARSE: f32 = (1 << (23 - SUBPIXEL_BITS)) as f32;
-/// Within this many pixels of the origin, an edge's function fits an `i32` across a tile.
-const NEAR: f32 = COARSE / 2.0;
+pub const SUBPIXELS: i32 = 1 << SUBPIXEL_BITS;
+/// The longest side of an image. From here up, every `f32` is a whole number of subpixels.
+pub const MAX_SIDE: usize = 1 << (23 - SUBPIXEL_BITS);
+const COARSE: f32 = MAX_SIDE as f32;
+const COARSE_SUBPIXELS: i32 = MAX_SIDE as i32 * SUBPIXELS;
 
-/// The nearest subpixel, and the even one in a tie.
+/// To the nearest subpixel, and to the even one in a tie.
 #[inline(always)]
-pub fn snap(position: f32) -> f32 {
+pub fn snap(position: f32) -> i32 {
     let size = position.abs();
-    if size < COARSE { (size + COARSE - COARSE).copysign(position) } else { position }
+    // The sum's last bits count the subpixels.
+    let (shifted, skipped) =
+        if size < COARSE { (size + COARSE, 0) } else { (size, COARSE_SUBPIXELS) };
+    let count = shifted.to_bits() as i32 - COARSE.to_bits() as i32 + skipped;
+    if position < 0.0 { -count } else { count }
 }
 
-/// Of a snapped position that is [`NEAR`]. The sum's last bits count them.
 #[inline(always)]
-pub fn subpixels(position: f32) -> i32 {
-    const ZERO: f32 = COARSE + NEAR;
-    (position + ZERO).to_bits() as i32 - ZERO.to_bits() as i32
+fn pixels(snapped: i32) -> f32 {
+    let coarse =
+        f32::from_bits(snapped.unsigned_abs() + (COARSE.to_bits() - COARSE_SUBPIXELS as u32));
+    let is_fine = snapped.abs() < COARSE_SUBPIXELS;
+    select_unpredictable(
+        is_fine,
+        snapped as f32 / SUBPIXELS as f32,
+        coarse.copysign(snapped as f32),
+    )
 }
 
 /// The first and the last sample of a rectangle.
@@ -57,7 +69,7 @@ impl Bounds {
 }
 
 #[derive(Clone, Copy)]
-pub struct Triangle([Vertex; 3]);
+pub struct Triangle(pub [Vertex; 3]);
 
 impl Triangle {
     #[inline(always)]
@@ -76,52 +88,73 @@ impl Triangle {
     }
 
     #[inline(always)]
-    pub fn points(self) -> [Point; 3] {
+    pub fn map_points<T>(self, convert: impl Fn(i32) -> T) -> [[T; 2]; 3] {
         let [a, b, c] = self.0;
-        [[a[0], a[1]], [b[0], b[1]], [c[0], c[1]]]
+        [
+            [convert(a[0]), convert(a[1])],
+            [convert(b[0]), convert(b[1])],
+            [convert(c[0]), convert(c[1])],
+        ]
+    }
+
+    #[inline(always)]
+    pub fn in_pixels(self) -> [[f32; 2]; 3] {
+        self.map_points(pixels)
+    }
+
+    /// `IS_NEAR` is faster, for a triangle that [`is_near`](Self::is_near).
+    #[inline(always)]
+    pub fn in_subpixels<const IS_NEAR: bool>(self) -> [[f64; 2]; 3] {
+        self.map_points(
+            #[inline(always)]
+            |at| if IS_NEAR { at.into() } else { f64::from(pixels(at)) * f64::from(SUBPIXELS) },
+        )
     }
 
     #[inline(always)]
     pub fn depths(self) -> [f32; 3] {
-        [self.0[0][2], self.0[1][2], self.0[2][2]]
+        let [a, b, c] = self.0;
+        [f32::from_bits(a[2] as u32), f32::from_bits(b[2] as u32), f32::from_bits(c[2] as u32)]
     }
 
     #[inline(always)]
     pub fn is_drawn(self) -> bool {
-        self.0[0][3] + self.0[1][3] + self.0[2][3] == 0.0
+        self.0[0][3] | self.0[1][3] | self.0[2][3] == 0
     }
 
-    /// The least and the greatest value of a coordinate.
     #[inline(always)]
-    pub fn range(self, axis: usize) -> [f32; 2] {
+    fn range(self, axis: usize) -> [i32; 2] {
         let [a, b, c] = [self.0[0][axis], self.0[1][axis], self.0[2][axis]];
         [a.min(b).min(c), a.max(b).max(c)]
     }
 
+    /// Its width and its height, which are in subpixels if it [`is_near`](Self::is_near).
     #[inline(always)]
-    pub fn is_near(self) -> bool {
-        let [[left, right], [top, bottom]] = [self.range(0), self.range(1)];
-        (left.min(top) > -NEAR) & (right.max(bottom) < NEAR)
+    pub fn extent(self) -> [i32; 2] {
+        [self.range(0)[1] - self.range(0)[0], self.range(1)[1] - self.range(1)[0]]
     }
 
-    /// Its width or its height, whichever is larger.
+    /// Whether it spans less than this power of two of pixels.
     #[inline(always)]
-    pub fn extent(self) -> f32 {
-        let [[left, right], [top, bottom]] = [self.range(0), self.range(1)];
-        (right - left).max(bottom - top)
+    pub fn is_within(self, pixels: usize) -> bool {
+        self.extent()[0] | self.extent()[1] < pixels as i32 * SUBPIXELS
+    }
+
+    /// For a triangle whose bounds are not empty: whether its positions all count subpixels.
+    #[inline(always)]
+    pub fn is_near(self) -> bool {
+        self.is_within(MAX_SIDE)
     }
 
     /// The samples of the image that it may cover. A horizontal edge excludes none of them.
     #[inline(always)]
     pub fn bounds(self, scene: Scene) -> Bounds {
-        const SCALE: i32 = 1 << SUBPIXEL_BITS;
         let mut bounds = Bounds { first: [0; 2], last: [0; 2] };
         for axis in 0..2 {
-            let ([low, high], size) = (self.range(axis), scene.size[axis]);
-            let low = truncate(low.max(0.0).min(size) * SCALE as f32);
-            let high = truncate(high.max(-1.0).min(size - 0.5) * SCALE as f32);
-            bounds.first[axis] = (low + SCALE - 1) >> SUBPIXEL_BITS;
-            bounds.last[axis] = (high - scene.has_open_edges as i32) >> SUBPIXEL_BITS;
+            let [low, high] = self.range(axis);
+            bounds.first[axis] = ((low + SUBPIXELS - 1) >> SUBPIXEL_BITS).max(0);
+            bounds.last[axis] =
+                ((high - scene.has_open_edges) >> SUBPIXEL_BITS).min(scene.size[axis] - 1);
         }
         bounds
     }
