@@ -188,6 +188,24 @@ impl Stream {
         blocks: usize,
         arguments: impl Arguments<'a, K::Params>,
     ) -> Result<()> {
+        self.submit_launch::<K>(blocks, arguments, false)
+    }
+
+    /// For a series of short kernels. A GPU that can sets this one up while the last one runs.
+    pub(crate) fn launch_chained<'a, K: Kernel>(
+        &self,
+        blocks: usize,
+        arguments: impl Arguments<'a, K::Params>,
+    ) -> Result<()> {
+        self.submit_launch::<K>(blocks, arguments, !std::env::var("PDL").is_ok_and(|v| v == "0"))
+    }
+
+    fn submit_launch<'a, K: Kernel>(
+        &self,
+        blocks: usize,
+        arguments: impl Arguments<'a, K::Params>,
+        is_chained: bool,
+    ) -> Result<()> {
         let blocks = block_count(&[blocks])? as u32;
         let mut passed = K::DECLARATION.parameters.iter().filter(|p| p.passed_bytes.is_some());
         let mut touches = Vec::new();
@@ -203,7 +221,7 @@ impl Stream {
             // the listed use of each. On a GPU a buffer is freed only after all work that uses it.
             unsafe {
                 match &self.queue.gpu {
-                    Some(gpu) => gpu.launch::<K>(blocks, &slots, ticket).map(|()| None),
+                    Some(gpu) => gpu.launch::<K>(blocks, &slots, ticket, is_chained).map(|()| None),
                     None => {
                         Ok(cpu::run::<K>(blocks, &slots, self.device() == Device::checking_cpu()))
                     }

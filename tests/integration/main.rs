@@ -3,6 +3,7 @@
 #[macro_use]
 mod harness;
 mod filtering;
+mod scenes;
 mod support;
 mod tiles;
 
@@ -22,6 +23,8 @@ mod large;
 mod memory;
 mod nested;
 mod process;
+mod rasterize;
+mod rasterize_sweeps;
 mod streams;
 
 fn main() -> std::process::ExitCode {

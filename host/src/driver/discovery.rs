@@ -60,6 +60,12 @@ pub(super) fn is_sm_80(device: Device) -> Result<bool> {
     Ok(major >= 8 && std::env::var_os("INBOUNDS_SM_75").is_none())
 }
 
+/// Graphs capture such launches from CUDA 12.3.
+pub(super) fn can_chain(device: Device) -> Result<bool> {
+    let major = device.get_attribute(DeviceAttribute::ComputeCapabilityMajor).check()?;
+    Ok(major >= 9 && is_sm_80(device)? && driver_version()? >= (12, 3))
+}
+
 /// The newest CUDA version that the driver supports, and each GPU's name or why it cannot be used.
 /// With no GPUs, the first says so.
 pub type Survey = ((i32, i32), Vec<Result<String>>);

@@ -21,6 +21,8 @@ pub(crate) struct Gpu {
     pub name: String,
     /// Whether it has asynchronous copies, and tensor cores for `bf16`.
     pub is_sm_80: bool,
+    /// Whether it can set a kernel up while the last one runs.
+    pub(super) can_chain: bool,
     pub(super) total_bytes: usize,
     context: Handle<sys::CUcontext>,
     pub(super) pool: Handle<sys::CUmemoryPool>,
@@ -95,6 +97,7 @@ impl Gpu {
             ordinal,
             name,
             is_sm_80: discovery::is_sm_80(device)?,
+            can_chain: discovery::can_chain(device)?,
             total_bytes,
             context,
             pool,

@@ -4,6 +4,7 @@
 //! From the bottom: `symbols` opens the driver, `status` checks its results, `lifecycle` guards
 //! against exit and fork, and the rest builds a `Gpu` and its `GpuStream`s on them.
 
+mod chain;
 mod discovery;
 mod event;
 mod fault_slot;

@@ -17,6 +17,7 @@ pub(super) struct Modules(Mutex<Vec<Loaded>>);
 struct Loaded {
     kernel: &'static Declaration,
     substitute: Option<&'static str>,
+    is_chained: bool,
     function: Handle<sys::CUfunction>,
 }
 
@@ -27,11 +28,13 @@ impl Modules {
         kernel: &'static Declaration,
         substitute: Option<&'static str>,
         is_sm_80: bool,
+        is_chained: bool,
     ) -> Result<(sys::CUfunction, u64)> {
         let substitute = substitute.filter(|_| kernel.ptx.text().is_none());
         let mut all = lock(&self.0);
         let found = all.iter().position(|loaded| {
             ptr::eq(loaded.kernel, kernel)
+                && loaded.is_chained == is_chained
                 && loaded.substitute.map(str::as_ptr) == substitute.map(str::as_ptr)
         });
         if let Some(number) = found {
@@ -40,8 +43,9 @@ impl Modules {
         let text = substitute
             .map_or_else(|| ptx::module_for(kernel), |file| ptx::cut_module(file, kernel))?;
         let text = if is_sm_80 { ptx::for_sm_80(&text) } else { text };
+        let text = if is_chained { ptx::chained(&text) } else { text };
         let function = despite_capture(|| compile(&text, kernel))?;
-        all.push(Loaded { kernel, substitute, function: Handle(function) });
+        all.push(Loaded { kernel, substitute, is_chained, function: Handle(function) });
         Ok((function, all.len() as u64 - 1))
     }
 

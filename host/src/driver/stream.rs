@@ -5,7 +5,7 @@ use super::fault_slot::FaultSlot;
 use super::lifecycle::Permit;
 use super::staging::Staging;
 use super::status::{OUT_OF_MEMORY, Status};
-use super::{Gpu, Handle};
+use super::{Gpu, Handle, chain};
 use crate::outcome::Failure;
 use crate::{Device, Error, Kernel, Result, lock};
 use cust::sys;
@@ -187,12 +187,15 @@ impl GpuStream {
         blocks: u32,
         slots: &Slots<K>,
         ticket: u64,
+        is_chained: bool,
     ) -> Result<()> {
+        let is_chained = is_chained && self.gpu.can_chain;
         self.gpu.with(|| {
             let (function, kernel) = self.gpu.modules.load(
                 K::DECLARATION,
                 *lock(&self.substitute),
                 self.gpu.is_sm_80,
+                is_chained,
             )?;
             let record =
                 LaunchRecord { fault_record: self.handles.fault.on_device, ticket, kernel };
@@ -204,6 +207,13 @@ impl GpuStream {
             let (threads, shared) =
                 (K::DECLARATION.threads as u32, K::DECLARATION.shared_bytes as u32);
             let (stream, arguments) = (self.handles.stream.0, pointers.as_mut_ptr().cast());
+            if is_chained {
+                // SAFETY: as below, and a chained module waits before anything else.
+                return unsafe {
+                    chain::launch(function, [blocks, threads, shared], stream, arguments)
+                }
+                .check();
+            }
             // SAFETY: the entry has the declaration's signature, so these are its parameters, its
             // threads and its shared memory. The driver copies the arguments before it returns.
             unsafe {

@@ -64,6 +64,7 @@ forward! {
         function: Pointer, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32,
         block_z: u32, shared_bytes: u32, stream: Pointer, arguments: Pointer, extra: Pointer
     );
+    cuLaunchKernelEx(config: Pointer, function: Pointer, arguments: Pointer, extra: Pointer);
     cuStreamCreate(stream: Pointer, flags: u32);
     cuStreamIsCapturing(stream: Pointer, status: Pointer);
     cuStreamSynchronize(stream: Pointer);

@@ -1,7 +1,9 @@
 //! Finds a kernel in the embedded PTX.
 
+mod chained;
 mod sm_80;
 
+pub(crate) use chained::chained;
 pub(crate) use sm_80::for_sm_80;
 
 use crate::{Error, Result};

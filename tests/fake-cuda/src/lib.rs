@@ -86,6 +86,7 @@ functions! { true:
     cuFuncSetAttribute() {}
     cuThreadExchangeStreamCaptureMode() {}
     cuLaunchKernel() {}
+    cuLaunchKernelEx() {}
     cuStreamCreate(stream: *mut usize) { *stream = timeline().new_stream() }
     cuStreamIsCapturing(_stream: usize, status: *mut u32) { *status = 0 }
     cuStreamSynchronize(stream: usize) { timeline().run(stream, usize::MAX) }

@@ -7,8 +7,8 @@ use inbounds_kernels::ops::rasterize::index::{Corners, Index};
 use inbounds_kernels::ops::rasterize::{Scene, Vertex, prepare};
 use inbounds_kernels::{Input, Output};
 
-/// The most vertices, and the most triangles, which the result names in an `i32`.
-const MAX_COUNT: usize = i32::MAX as usize;
+/// The most vertices, and the most triangles, which kernels index in 32 bits.
+const MAX_COUNT: usize = 1 << 30;
 
 /// The types in which triangles name their vertices: the integers, and `f32` and `f64` that are whole.
 pub trait VertexIndex: Element + Index {

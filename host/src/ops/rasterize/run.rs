@@ -1,7 +1,7 @@
 //! The launches of a rasterisation.
 
 use super::mesh::Mesh;
-use super::plan::Plan;
+use super::plan::{Painter, Plan};
 use super::{Depth, Nearest, RasterViews, Rasterization, VertexIndex};
 use crate::launch::{OrEmpty, block_count};
 use crate::ops::divisor;
@@ -9,13 +9,20 @@ use crate::{Array, Element, Result, Stream, ViewMut};
 use inbounds_kernels::Quad;
 use inbounds_kernels::ops::rasterize::index::Corners;
 use inbounds_kernels::ops::rasterize::{
-    Scene, Shares, Vertex, barycentrics, claim, draw, prepare, tile,
+    Scene, Vertex, barycentrics, claim, dense, mesh::Shares, prepare, sparse, tile,
 };
 use std::ops::Range;
 
 //VARIANTS
-pub fn draw_threads() -> usize {
- match super::plan::hook("V",0) { _ => draw::THREADS}
+pub fn sparse_most() -> usize {
+    match super::plan::hook("S", 0) {
+        _ => sparse::TRIANGLES,
+    }
+}
+pub fn dense_many() -> usize {
+    match super::plan::hook("D", 0) {
+        _ => dense::MANY,
+    }
 }
 
 /// The arrays that the launches of one round of views pass on to each other.
@@ -66,13 +73,12 @@ pub(super) fn rasterize<I: VertexIndex>(
             .unwritten([marks * claim::MARK_PITCH + at_once * plan.bins.words() as usize + 1])?,
         marks,
         links: stream.unwritten([at_once, triangles])?,
-        canvas: stream.unwritten([at_once, plan.canvas[0], plan.canvas[1]])?,
+        canvas: stream.unwritten([at_once, height, width])?,
     };
     (0..views).step_by(at_once).try_for_each(|first| {
         let views = first..views.min(first + at_once);
         let scene = Scene {
             size: [width as i32, height as i32],
-            strips: plan.canvas[0] as u32,
             views: views.len() as u32,
             vertices: vertices as u32,
             group_shift: plan.group_shift,
@@ -141,7 +147,7 @@ impl Round<'_> {
         };
         let cells = if self.plan.has_claims { 0 } else { canvas.len() };
         let given = mesh.vertices.slice(0, self.views.clone())?;
-        self.stream.launch_as::<I::Prepare>(
+        self.stream.launch_chained::<I::Prepare>(
             blocks + cells.div_ceil(prepare::CLEARED),
             (
                 self.scene,
@@ -156,46 +162,73 @@ impl Round<'_> {
         )
     }
 
+    fn tiles(&self) -> Result<(tile::Tiles, usize)> {
+        let [across, down] = self.plan.tiles;
+        let tiles =
+            tile::Tiles { across: divisor(across)?, down: divisor(down)?, bins: self.plan.bins };
+        Ok((tiles, block_count(&[self.views.len(), across, down])?))
+    }
+
     fn claim(&self, workspace: &mut Workspace) -> Result<()> {
         let Workspace { vertices, corners, words, canvas, marks, .. } = workspace;
-        let (shares, blocks) =
-            self.share_out(corners.len(), self.plan.triangles_a_block.min(claim::THREADS))?;
-        let [across, down] = self.plan.tiles;
+        let ((shares, blocks), [across, down]) =
+            (self.share_out(corners.len(), claim::THREADS)?, self.plan.tiles);
         let strides = [down * across, across, 1].map(|tiles| (tiles * claim::MARK_PITCH) as isize);
-        let marks = words.strided_mut(0, [*marks / (down * across), down, across], strides)?;
-        self.stream.launch(
-            claim::claim_tiles,
+        let by_tile = words.strided_mut(0, [self.views.len(), down, across], strides)?;
+        self.stream.launch_chained::<claim::mark_tiles>(
             blocks,
-            (self.scene, shares, &*vertices, &*corners, marks, canvas),
+            (self.scene, shares, corners.view(), vertices.view(), by_tile),
+        )?;
+        let ((tiles, blocks), marks) =
+            (self.tiles()?, words.strided(0, [*marks], [claim::MARK_PITCH as isize])?);
+        self.stream.launch_chained::<claim::clear_tiles>(
+            blocks,
+            (tiles, marks, OrEmpty(Some(canvas.view_mut()))),
         )
     }
 
     fn draw<I: VertexIndex>(&self, mesh: Mesh<I>, workspace: &mut Workspace) -> Result<()> {
         let heads = workspace.heads();
         let Workspace { vertices, corners, words, links, canvas, .. } = workspace;
-        let (shares, blocks) = self.share_out(corners.len(), self.plan.triangles_a_block)?;
-        let no_flags = self.stream.unwritten([0; 2])?;
+        let at_once = match self.plan.painter {
+            Painter::DenseFew => dense::FEW,
+            Painter::DenseMany => super::run::dense_many(),
+            Painter::Sparse(triangles) => triangles,
+        };
+        let ((shares, blocks), no_flags) =
+            (self.share_out(corners.len(), at_once)?, self.stream.unwritten([0; 2])?);
         let arguments = (
             self.scene,
             shares,
-            self.plan.most_samples,
-            &*corners,
-            &*vertices,
+            corners.view(),
+            vertices.view(),
             canvas.strided_mut(0, [canvas.len()], [1])?,
             mesh.visible.map_or(Ok(no_flags.view()), |all| all.slice(0, self.views.clone()))?,
             self.plan.bins,
             words.view_mut().slice(0, heads)?,
             links,
         );
-        self.stream.launch(draw::draw_triangles, blocks, arguments)
+        //ARMS
+        //END
+        match self.plan.painter {
+            Painter::DenseFew => {
+                self.stream.launch_chained::<dense::draw_dense_few>(blocks, arguments)
+            }
+            Painter::DenseMany => {
+                self.stream.launch_chained::<dense::draw_dense_many>(blocks, arguments)
+            }
+            Painter::Sparse(_) => {
+                self.stream.launch_chained::<sparse::draw_sparse>(blocks, arguments)
+            }
+        }
     }
 
     fn finish(&self, workspace: &Workspace, images: &mut RasterViews) -> Result<()> {
-        let Workspace { vertices, corners, words, links, canvas, marks } = workspace;
-        let [across, down] = self.plan.tiles;
+        let (Workspace { vertices, corners, words, links, canvas, marks }, (tiles, blocks)) =
+            (workspace, self.tiles()?);
         let arguments = (
             self.scene,
-            tile::Tiles { across: divisor(across)?, down: divisor(down)?, bins: self.plan.bins },
+            tiles,
             canvas.view(),
             words.view().slice(0, workspace.heads())?,
             words.strided(0, [*marks], [claim::MARK_PITCH as isize])?,
@@ -203,12 +236,11 @@ impl Round<'_> {
             self.part_or_empty(&mut images.depth)?,
             self.part_or_empty(&mut images.mask)?,
             self.part_or_empty(&mut images.coverage)?,
-            vertices,
-            corners,
+            corners.view(),
+            vertices.view(),
             links,
         );
-        let blocks = block_count(&[self.views.len(), across, down])? + 1;
-        self.stream.launch(tile::finish_tiles, blocks, arguments)
+        self.stream.launch_chained::<tile::finish_tiles>(blocks + 1, arguments)
     }
 
     fn weigh_vertices(&self, workspace: &Workspace, images: &mut RasterViews) -> Result<()> {
@@ -217,14 +249,13 @@ impl Round<'_> {
         let [views, height, width] = triangle.shape();
         let [across, down] =
             [width.div_ceil(barycentrics::SIZE[0]), height.div_ceil(barycentrics::SIZE[1])];
-        self.stream.launch(
-            barycentrics::weigh_vertices,
+        self.stream.launch_chained::<barycentrics::weigh_vertices>(
             block_count(&[views, across, down])?,
             (
                 self.scene,
                 [divisor(across)?, divisor(down)?],
-                &workspace.vertices,
-                &workspace.corners,
+                workspace.corners.view(),
+                workspace.vertices.view(),
                 triangle,
                 self.part(weights)?,
             ),

@@ -3,7 +3,8 @@
 use super::Scene;
 use super::depth::weights;
 use super::index::Corners;
-use super::triangle::{Triangle, Vertex};
+use super::mesh::Mesh;
+use super::triangle::Vertex;
 use crate::ops::divisor::Divisor;
 use crate::{Block, Input, Output, kernel};
 
@@ -16,8 +17,8 @@ pub fn weigh_vertices(
     block: &mut Block<{ SIZE[0] * SIZE[1] }>,
     scene: Scene,
     blocks: [Divisor; 2],
-    vertices: Input<Vertex, 1>,
     corners: Input<Corners, 1>,
+    vertices: Input<Vertex, 1>,
     triangle: Input<i32, 3>,
     barycentrics: Output<f32, 4>,
 ) {
@@ -34,7 +35,8 @@ pub fn weigh_vertices(
             let (index, mut own) = (triangle.at(view).read([row, column]), [0.0; 3]);
             if index >= 0 {
                 let (all, scale) = weights(
-                    Triangle::load(scene, vertices, view, corners.read(index))
+                    Mesh { scene, corners, vertices }
+                        .triangle([index as u32, view])
                         .in_subpixels::<false>(),
                 );
                 for corner in 0..3 {

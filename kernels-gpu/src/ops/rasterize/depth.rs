@@ -83,20 +83,20 @@ impl Plane {
         }
     }
 
-    /// All but the range, for shared memory.
+    /// All but the range, for shared memory: what a row needs, and then what a sample needs.
     #[inline(always)]
     pub fn packed(self) -> [Quad<u32>; 2] {
         let halves = |one: f64, other: f64| {
             let [one, other] = [one.to_bits(), other.to_bits()];
             [one as u32, (one >> 32) as u32, other as u32, (other >> 32) as u32]
         };
-        [halves(self.sum.across, self.sum.down), halves(self.sum.constant, self.scale)]
+        [halves(self.sum.down, self.sum.constant), halves(self.sum.across, self.scale)]
     }
 
     #[inline(always)]
     pub fn unpacked([[a, b, c, d], [e, f, g, h]]: [Quad<u32>; 2], [low, high]: [u32; 2]) -> Self {
         let join = |low: u32, high: u32| f64::from_bits(u64::from(high) << 32 | u64::from(low));
-        let sum = Linear { across: join(a, b), down: join(c, d), constant: join(e, f) };
+        let sum = Linear { down: join(a, b), constant: join(c, d), across: join(e, f) };
         Self { sum, scale: join(g, h), range: [f32::from_bits(low), f32::from_bits(high)] }
     }
 

@@ -1,34 +1,32 @@
 //! The triangle z-buffer. All drawing is an atomic maximum of a [`depth`] key, in any order.
 //!
 //! 1. [`prepare`] snaps the vertices, checks the indices and clears what the others update.
-//! 2. [`claim`] clears only the tiles of the canvas that will be drawn on. It runs where that saves time.
-//! 3. [`draw`] draws onto the canvas: a small triangle with one thread, and a medium one with a thread
-//!    for each row. It puts a large one on the lists of at most four [`bins`].
+//! 2. [`claim`] clears only the tiles of the canvas that will be drawn on, where that saves time.
+//! 3. [`dense`] draws small triangles onto the canvas with a thread for each, or [`sparse`] draws small
+//!    and medium ones with a thread for each sample. Both put larger ones on the lists of [`bins`].
 //! 4. [`tile`] gives each tile of the image a block, which draws its bins' triangles in shared memory
 //!    and writes the results.
 
 pub mod barycentrics;
 pub mod bins;
 pub mod claim;
+pub mod dense;
 mod depth;
-pub mod draw;
 mod far_edge;
 pub mod index;
+pub mod mesh;
 mod near_edge;
 pub mod prepare;
+pub mod sparse;
 pub mod tile;
 mod triangle;
 
 pub use triangle::{MAX_SIDE, Vertex};
 
-use crate::ops::divisor::Divisor;
 use bytemuck::{Pod, Zeroable};
 
 /// The side of a tile, in pixels.
 pub const TILE: usize = 32;
-/// The canvas is made of strips of this many rows, each stored column by column. A column of a strip is
-/// then one 32-byte sector, which the threads of neighbouring rows update at the price of one atomic.
-pub const STRIP: usize = 4;
 
 /// What all the kernels of a call know. Pairs are `[x, y]` throughout these modules.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -36,8 +34,6 @@ pub const STRIP: usize = 4;
 pub struct Scene {
     /// The image's width and height.
     pub size: [i32; 2],
-    /// Of one view's canvas.
-    pub strips: u32,
     /// The images of this launch.
     pub views: u32,
     /// Of one view.
@@ -56,42 +52,21 @@ pub struct Scene {
 }
 
 impl Scene {
+    /// From one of a thread's views to the next.
     #[inline(always)]
-    fn place_in_group(&self, view: u32) -> u32 {
-        view & ((1 << self.group_shift) - 1)
+    fn view_step<const VIEWS: usize>(&self) -> u32 {
+        (1 << self.group_shift) / VIEWS as u32
     }
 
     /// Snapped vertices lie by group of views, then by vertex, then by view.
     #[inline(always)]
     fn place_of_vertex(&self, view: u32, vertex: u32) -> u32 {
-        let place = self.place_in_group(view);
-        (view - place) * self.vertices + place + (vertex << self.group_shift)
+        let in_group = view & ((1 << self.group_shift) - 1);
+        (view - in_group) * self.vertices + in_group + (vertex << self.group_shift)
     }
 
     #[inline(always)]
     fn place_on_canvas(&self, view: u32, [column, row]: [i32; 2]) -> u32 {
-        let strip = view * self.strips + row as u32 / STRIP as u32;
-        (strip * self.size[0] as u32 + column as u32) * STRIP as u32 + row as u32 % STRIP as u32
-    }
-}
-
-/// How the vertices or the triangles of all views are shared out among threads.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct Shares {
-    /// The blocks of one group of views.
-    pub blocks: Divisor,
-    /// What a block takes of each view of its group.
-    pub items: u32,
-}
-
-impl Shares {
-    /// The item and the view of a thread, and whether it is one of those that the block uses.
-    #[inline(always)]
-    fn of(&self, scene: Scene, mut block: u32, thread: usize) -> ([u32; 2], bool) {
-        let (in_group, in_block) =
-            (self.blocks.take_digit(&mut block) as u32, thread as u32 >> scene.group_shift);
-        let view = (block << scene.group_shift) + scene.place_in_group(thread as u32);
-        ([in_group * self.items + in_block, view], (in_block < self.items) & (view < scene.views))
+        (view * self.size[1] as u32 + row as u32) * self.size[0] as u32 + column as u32
     }
 }

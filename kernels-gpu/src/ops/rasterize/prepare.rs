@@ -1,10 +1,11 @@
 //! The first launch: it checks the indices, snaps the vertices, and clears the lists.
 
+use super::Scene;
 use super::bins::END;
 use super::depth::BACKGROUND;
 use super::index::{Corners, Index, checked};
-use super::triangle::{Vertex, snap};
-use super::{Scene, Shares};
+use super::mesh::Shares;
+use super::triangle::{UNDRAWN, Vertex, snap};
 use crate::{Block, Element, Input, Output, Thread, kernel};
 use bytemuck::{Pod, Zeroable};
 
@@ -43,7 +44,7 @@ fn snapped([first, second, z]: [f32; 3], jobs: Jobs) -> Vertex {
     let [x, y] = if jobs.is_row_first == 0 { [first, second] } else { [second, first] };
     let [low, high] = jobs.drawn_between;
     let is_drawn = (low < x) & (x < high) & (low < y) & (y < high) & z.is_finite();
-    if is_drawn { [snap(x), snap(y), z.to_bits() as i32, 0] } else { [0, 0, 0, 1] }
+    if is_drawn { [snap(x), snap(y), z.to_bits() as i32, 0] } else { UNDRAWN }
 }
 
 #[inline(always)]
@@ -66,10 +67,14 @@ fn prepare<I: Index>(
                     corners.write(thread, triangle, checked(indices, vertex_count));
                 }
             } else if job < jobs.ends[1] {
-                let ([vertex, view], _) = jobs.shares.of(scene, job - jobs.ends[0], thread.index());
-                if vertices.contains([view, vertex, 0]) {
-                    let given = vertices.at(view).at(vertex).window(0, [3]);
-                    let value = snapped([given.read(0), given.read(1), given.read(2)], jobs);
+                let ([vertex, view], _) =
+                    jobs.shares.of::<1>(scene, (job - jobs.ends[0]) as usize, thread);
+                if vertex < scene.vertices {
+                    let mut value = UNDRAWN;
+                    if vertices.contains([view, vertex, 0]) {
+                        let given = vertices.at(view).at(vertex).window(0, [3]);
+                        value = snapped([given.read(0), given.read(1), given.read(2)], jobs);
+                    }
                     snapped_vertices.write(thread, scene.place_of_vertex(view, vertex), value);
                 }
             } else if job < jobs.ends[2] {

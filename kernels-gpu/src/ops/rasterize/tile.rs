@@ -7,9 +7,10 @@ use super::bins::{Bin, Bins, END, LEVELS, LISTS};
 use super::depth::{BACKGROUND, Plane, depth_of, is_covered, triangle_of};
 use super::far_edge::FarEdge;
 use super::index::{Corners, report};
+use super::mesh::Mesh;
 use super::near_edge::{self, MAX_STEPS, NearEdge, select};
 use super::triangle::{Bounds, Triangle, Vertex};
-use super::{STRIP, Scene, TILE};
+use super::{Scene, TILE};
 use crate::hardware::opaque;
 use crate::ops::divisor::Divisor;
 use crate::tiles::{InputGrids, OutputGrids};
@@ -45,6 +46,16 @@ pub struct Tiles {
     pub bins: Bins,
 }
 
+impl Tiles {
+    /// The view of a block's tile, and its first pixel.
+    #[inline(always)]
+    pub(super) fn of_block(&self, block: usize) -> (u32, [i32; 2]) {
+        let mut view = block as u32;
+        let place = [self.across.take_digit(&mut view), self.down.take_digit(&mut view)];
+        (view, [place[0] * TILE as i32, place[1] * TILE as i32])
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Tile<'k> {
     scene: Scene,
@@ -59,7 +70,7 @@ struct Tile<'k> {
 
 /// An output that is empty is not wanted, and `coverage` is the mask in floats. Where `marks` is not
 /// empty, only the tiles that it marks have a canvas.
-#[kernel(min_blocks = 8)]
+#[kernel(min_blocks = 7)]
 pub fn finish_tiles(
     block: &mut Block<THREADS>,
     scene: Scene,
@@ -71,8 +82,8 @@ pub fn finish_tiles(
     depth: OutputGrids<f32, 2>,
     mask: OutputGrids<u8, 2>,
     coverage: OutputGrids<f32, 2>,
-    vertices: Input<Vertex, 1>,
     corners: Input<Corners, 1>,
+    vertices: Input<Vertex, 1>,
     links: Input<Quad<u32>, 2>,
     keys: Shared<u64, { PITCH * TILE }>,
     setups: Shared<Quad<u32>, { PARTS * THREADS }>,
@@ -81,11 +92,7 @@ pub fn finish_tiles(
     counters: Shared<u32, 2>,
 ) {
     block.keep_loops_rolled();
-    let mut view = block.index() as u32;
-    let first = [
-        tiles.across.take_digit(&mut view) * TILE as i32,
-        tiles.down.take_digit(&mut view) * TILE as i32,
-    ];
+    let (view, first) = tiles.of_block(block.index());
     if view == scene.views {
         let first_bad = !heads.read(heads.len() - 1);
         if first_bad != !END {
@@ -137,7 +144,7 @@ pub fn finish_tiles(
                         let index = queue.read(thread, thread.index());
                         tile.set_up(
                             thread,
-                            Triangle::load(scene, vertices, view, corners.read(index)),
+                            Mesh { scene, corners, vertices }.triangle([index, view]),
                             index,
                         );
                     }
@@ -181,15 +188,13 @@ impl Tile<'_> {
     #[inline(always)]
     fn read(self, thread: usize, canvas: InputGrids<u64, 2>, view: u32) -> [u64; OWN] {
         let ([column, row], mut own) = (self.first_own_pixel(thread), [BACKGROUND; OWN]);
-        for strip in 0..OWN / STRIP {
-            canvas.at(view).walk(
-                [(row as usize / STRIP + strip) as i32, column * STRIP as i32],
-                [None, Some(1)],
-                STRIP,
-                #[inline(always)]
-                |turn, place| own[strip * STRIP + turn] = place.read_or_zero(),
-            );
-        }
+        canvas.at(view).walk(
+            [row, column],
+            [Some(1), None],
+            OWN,
+            #[inline(always)]
+            |turn, place| own[turn] = place.read_or_zero(),
+        );
         own
     }
 

@@ -4,12 +4,13 @@
 //! [`MAX_SIDE`] pixels that is the number of subpixels itself, and beyond it keeps their order.
 
 use super::Scene;
-use super::index::Corners;
-use crate::{Input, Quad};
+use crate::Quad;
 use core::hint::select_unpredictable;
 
 /// The snapped `x` and `y`, the bits of `z`, and 1 if its triangles are not drawn.
 pub type Vertex = Quad<i32>;
+
+pub const UNDRAWN: Vertex = [0, 0, 0, 1];
 
 pub const SUBPIXEL_BITS: u32 = 8;
 pub const SUBPIXELS: i32 = 1 << SUBPIXEL_BITS;
@@ -73,22 +74,7 @@ pub struct Triangle(pub [Vertex; 3]);
 
 impl Triangle {
     #[inline(always)]
-    pub fn load(
-        scene: Scene,
-        vertices: Input<Vertex, 1>,
-        view: u32,
-        [a, b, c, _]: Corners,
-    ) -> Self {
-        let [a, b, c] = [
-            scene.place_of_vertex(view, a),
-            scene.place_of_vertex(view, b),
-            scene.place_of_vertex(view, c),
-        ];
-        Self([vertices.read(a), vertices.read(b), vertices.read(c)])
-    }
-
-    #[inline(always)]
-    pub fn map_points<T>(self, convert: impl Fn(i32) -> T) -> [[T; 2]; 3] {
+    fn map_points<T>(self, convert: impl Fn(i32) -> T) -> [[T; 2]; 3] {
         let [a, b, c] = self.0;
         [
             [convert(a[0]), convert(a[1])],
@@ -118,8 +104,8 @@ impl Triangle {
     }
 
     #[inline(always)]
-    pub fn is_drawn(self) -> bool {
-        self.0[0][3] | self.0[1][3] | self.0[2][3] == 0
+    pub fn may_cover(self, scene: Scene) -> bool {
+        (self.0[0][3] | self.0[1][3] | self.0[2][3] == 0) & !self.bounds(scene).is_empty()
     }
 
     #[inline(always)]
@@ -130,7 +116,7 @@ impl Triangle {
 
     /// Its width and its height, which are in subpixels if it [`is_near`](Self::is_near).
     #[inline(always)]
-    pub fn extent(self) -> [i32; 2] {
+    fn extent(self) -> [i32; 2] {
         [self.range(0)[1] - self.range(0)[0], self.range(1)[1] - self.range(1)[0]]
     }
 

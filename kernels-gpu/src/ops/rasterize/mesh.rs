@@ -1,0 +1,89 @@
+//! A prepared batch of meshes, as the kernels that take its triangles read it.
+
+use super::Scene;
+use super::index::{BAD, Corners};
+use super::triangle::{Triangle, Vertex};
+use crate::ops::divisor::Divisor;
+use crate::{InOut, Input, Thread};
+use bytemuck::{Pod, Zeroable};
+
+/// How the vertices or the triangles of all views are shared out among blocks.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Shares {
+    /// The blocks of one group of views.
+    pub blocks: Divisor,
+    /// What a block takes of each view of its group.
+    pub items: u32,
+}
+
+impl Shares {
+    /// A thread's item and the first of its `VIEWS` views, which are evenly spaced through the group, and
+    /// whether the block takes that item. Neighbouring threads have the same item in neighbouring views.
+    #[inline(always)]
+    pub(super) fn of<const VIEWS: usize>(
+        &self,
+        scene: Scene,
+        block: usize,
+        thread: Thread,
+    ) -> ([u32; 2], bool) {
+        let (mut group, thread, shift) =
+            (block as u32, thread.index() as u32, scene.group_shift - VIEWS.ilog2());
+        let first = self.blocks.take_digit(&mut group) as u32 * self.items;
+        let view = (group << scene.group_shift) + (thread & ((1 << shift) - 1));
+        ([first + (thread >> shift), view], thread >> shift < self.items)
+    }
+}
+
+/// The views that fill up the last group have vertices that are not drawn.
+#[derive(Clone, Copy)]
+pub(super) struct Mesh<'k> {
+    pub scene: Scene,
+    pub corners: Input<'k, Corners, 1>,
+    pub vertices: Input<'k, Vertex, 1>,
+}
+
+impl Mesh<'_> {
+    /// Whether the triangle exists, and has good indices.
+    #[inline(always)]
+    pub fn has(self, index: u32) -> bool {
+        self.corners.contains(index) && self.corners.read(index)[0] != BAD
+    }
+
+    #[inline(always)]
+    pub fn triangle(self, [index, view]: [u32; 2]) -> Triangle {
+        self.in_views::<1>([index, view])[0]
+    }
+
+    /// The triangle in the views of [`Shares::of`].
+    #[inline(always)]
+    pub fn in_views<const VIEWS: usize>(self, [index, view]: [u32; 2]) -> [Triangle; VIEWS] {
+        let (corners, step) = (self.corners.read(index), self.scene.view_step::<VIEWS>());
+        let mut triangles = [Triangle([[0; 4]; 3]); VIEWS];
+        for corner in 0..3 {
+            let start = self.scene.place_of_vertex(view, corners[corner]);
+            let copies = self
+                .vertices
+                .try_stepped::<VIEWS>(start.into(), step)
+                .expect("the index was checked");
+            for turn in 0..VIEWS {
+                triangles[turn].0[corner] = copies.read(turn);
+            }
+        }
+        triangles
+    }
+
+    /// For a triangle that the mesh does not [have](Self::has): notes a bad index in the last of `heads`.
+    #[inline(always)]
+    pub fn note_if_bad(self, thread: Thread, heads: InOut<u32, 1>, index: u32) {
+        if self.corners.contains(index) {
+            heads.atomic_max(thread, heads.len() - 1, !index);
+        }
+    }
+}
+
+/// `visible` is empty where all triangles are.
+#[inline(always)]
+pub(super) fn is_visible(visible: Input<u8, 2>, [index, view]: [u32; 2]) -> bool {
+    visible.shape()[0] == 0 || visible.read_or_zero([view, index]) != 0
+}
