@@ -12,8 +12,11 @@
 #
 # The Python steps need PyTorch, CuPy, SciPy and pytest. They also compare with
 # spatial-correlation-sampler where it is installed.
+# MESHES may name a folder with koala.obj and spot.obj, for the z-buffer's workloads.
 # The default is `test bench`. Every step runs, and the status is 1 if any failed.
 set -u
+meshes=()
+[[ -n ${MESHES:-} ]] && meshes=(--meshes "$(realpath "$MESHES")")
 cd "$(dirname "$0")" || exit
 export INBOUNDS_DEVICE=${INBOUNDS_DEVICE:-cuda} INBOUNDS_REQUIRE_GPU=1
 
@@ -56,12 +59,12 @@ step() {
     racecheck) racecheck ;;
     python) with_wheel -m pytest -q tests ;;
     overhead) with_wheel overhead.py ;;
-    peers) ./benchmark --list | with_wheel peers.py >peers.tmp && mv peers.tmp peers.json ;;
+    peers) ./benchmark --list "${meshes[@]}" | with_wheel peers.py >peers.tmp && mv peers.tmp peers.json ;;
     cpu) with_wheel peers.py --cpu ;;
     bench)
         local peers=()
         [[ -f peers.json ]] && peers=(--peers peers.json)
-        ./benchmark --unchecked unchecked.ptx --json benchmark.json "${peers[@]}"
+        ./benchmark --unchecked unchecked.ptx --json benchmark.json "${peers[@]}" "${meshes[@]}"
         ;;
     *) echo "unknown step: $1" >&2 && false ;;
     esac

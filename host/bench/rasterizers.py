@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import torch
+import torch.utils.dlpack
 
 import inbounds
 
@@ -110,7 +111,7 @@ def baseline(
     keys, triangle, depth = (cupy.empty((views, side, side), kind) for kind in ("u8", "i4", "f4"))
     mesh = [cupy.from_dlpack(array) for array in (vertices, triangles)]
     sizes, pairs = [cupy.int32(n) for n in (vertices.shape[1], count, side)], keys.size // 2
-    result: torch.Tensor = torch.from_dlpack(triangle)
+    result: torch.Tensor = torch.utils.dlpack.from_dlpack(triangle)
 
     def run() -> torch.Tensor:
         keys.data.memset_async(0xFF, keys.nbytes)

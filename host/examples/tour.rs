@@ -1,8 +1,11 @@
 //! Runs each operation, checks it against its reference, and survives a bad index.
 
 use anyhow::{Result, bail, ensure};
-use inbounds::{Convolution, CostVolume, Device, Error, Method, Mode, Stream, reference};
+use inbounds::{
+    Convolution, CostVolume, Device, Error, Method, Mode, RasterViews, Stream, reference,
+};
 use inbounds_kernels::ops::read_at::read_at;
+use std::f32::consts::TAU;
 
 fn random(len: usize, seed: u64) -> Vec<f32> {
     let mut rng = fastrand::Rng::with_seed(seed);
@@ -16,7 +19,8 @@ fn time_us(stream: &Stream, mut run: impl FnMut() -> inbounds::Result<()>) -> Re
 }
 
 fn report(what: &str, us: f64, got: &[f32], want: &[f64]) -> Result<()> {
-    let errors = got.iter().zip(want).map(|(&got, want)| (f64::from(got) - want).abs());
+    let error = |got: f64, want: f64| if got == want { 0.0 } else { (got - want).abs() };
+    let errors = got.iter().zip(want).map(|(&got, &want)| error(got.into(), want));
     let worst = errors.max_by(f64::total_cmp).unwrap_or(f64::NAN);
     ensure!(
         got.len() == want.len() && worst < 1e-4,
@@ -52,6 +56,42 @@ fn depth_mask(stream: &Stream) -> Result<()> {
     let mut mask = stream.zeros(depth.shape())?;
     let us = time_us(stream, || stream.depth_mask_into(&depth, &mut mask))?;
     report("depth mask, 1080 x 1920", us, &stream.download(&mask)?, &reference::depth_mask(&values))
+}
+
+/// A tilted ring of `2 * steps * steps` triangles, in an image of 512 x 512. Its z is within 1.
+fn torus(steps: i32) -> (Vec<[f32; 3]>, Vec<[i32; 3]>) {
+    let cells = || (0..steps).flat_map(|i| (0..steps).map(move |j| (i, j)));
+    let point = |(i, j)| {
+        let [around, across] = [i, j].map(|step| step as f32 / steps as f32 * TAU);
+        let (reach, height) = (0.7 + 0.25 * across.cos(), 0.25 * across.sin());
+        let (x, y) = (reach * around.cos(), reach * around.sin());
+        [256.0 * (1.0 + x), 256.0 * (1.0 + 0.6 * y + 0.8 * height), 0.8 * y - 0.6 * height]
+    };
+    let at = |i: i32, j: i32| i % steps * steps + j % steps;
+    let halves = |(i, j)| {
+        [[at(i, j), at(i + 1, j), at(i, j + 1)], [at(i + 1, j), at(i + 1, j + 1), at(i, j + 1)]]
+    };
+    (cells().map(point).collect(), cells().flat_map(halves).collect())
+}
+
+fn rasterize(stream: &Stream) -> Result<()> {
+    let ((points, indices), size) = (torus(100), [512, 512]);
+    let vertices = stream.upload([1, points.len(), 3], points.as_flattened())?;
+    let triangles = stream.upload([indices.len(), 3], indices.as_flattened())?;
+    let (mut triangle, mut depth) = (stream.zeros([1, 512, 512])?, stream.zeros([1, 512, 512])?);
+    let us = time_us(stream, || {
+        stream.rasterize_into(
+            &vertices,
+            &triangles,
+            None,
+            size,
+            RasterViews::new(&mut triangle).depth(&mut depth),
+        )
+    })?;
+    let (map, depths): (Vec<_>, Vec<_>) =
+        reference::rasterize(&points, &indices, size)?.into_iter().unzip();
+    ensure!(stream.download(&triangle)? == map, "the triangle map differs from its reference");
+    report("z-buffer, 20,000 triangles, 512 x 512", us, &stream.download(&depth)?, &depths)
 }
 
 fn cost_volume(stream: &Stream) -> Result<()> {
@@ -106,6 +146,7 @@ fn main() -> Result<()> {
     let stream = device.stream()?;
     convolve(&stream)?;
     depth_mask(&stream)?;
+    rasterize(&stream)?;
     cost_volume(&stream)?;
     survive_a_bad_index(&stream)
 }

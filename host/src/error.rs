@@ -63,10 +63,15 @@ pub enum Error {
         thread: u32,
     },
 
-    /// A visible triangle names a vertex that does not exist. It is the first such triangle.
+    /// A visible triangle names a vertex that does not exist.
     #[error("triangle {triangle} has vertex index {index}, but there are {vertices} vertices")]
     #[non_exhaustive]
     VertexOutOfRange { triangle: usize, index: i128, vertices: usize },
+
+    /// A visible triangle holds a float that is no whole number, or is far past any index.
+    #[error("triangle {triangle} has vertex index {index:?}, which names no vertex")]
+    #[non_exhaustive]
+    NotAVertexIndex { triangle: usize, index: f64 },
 
     /// A kernel panicked. Only the CPU device has the message.
     #[error(
@@ -150,10 +155,7 @@ impl Error {
             let BadIndex { triangle, index, vertices } = BadIndex::of_fault(site, index, len);
             return match index {
                 Ok(index) => Self::VertexOutOfRange { triangle, index, vertices },
-                Err(float) => Self::invalid(
-                    "triangles",
-                    format!("has {float:?} in triangle {triangle}, which is no vertex index"),
-                ),
+                Err(index) => Self::NotAVertexIndex { triangle, index },
             };
         }
         let (array, axis) = (array_name(kernel, site), site.axis());

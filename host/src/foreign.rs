@@ -26,7 +26,7 @@ pub fn cpu_threads() -> usize {
 
 /// A stream that launches on the framework's `CUstream`, and that does not wait when it is dropped.
 /// Such streams of one GPU share a fault record: this fails if an earlier launch has left one there.
-/// One that `is_awaited` has a record of its own for [`finish`], unless it is being captured.
+/// One that `is_awaited` has a record of its own for [`finish`]. Neither holds while it is being captured.
 ///
 /// An operation takes its temporary arrays from the addresses in `scratch`. If those are too few, it
 /// fails with the [`Error::OutOfMemory`] that says how many to call it again with.
@@ -42,8 +42,10 @@ pub unsafe fn stream(
     is_awaited: bool,
 ) -> Result<Stream> {
     let gpu = driver::Gpu::open(ordinal)?;
-    gpu.report_foreign_fault(false)?;
     let mut lent = GpuStream::foreign(gpu, handle);
+    if lent.has_fault() && !lent.is_captured()? {
+        gpu.report_foreign_fault(false)?;
+    }
     if is_awaited {
         lent.borrow_fault_record()?;
     }

@@ -197,7 +197,7 @@ impl Stream {
         blocks: usize,
         arguments: impl Arguments<'a, K::Params>,
     ) -> Result<()> {
-        self.submit_launch::<K>(blocks, arguments, !std::env::var("PDL").is_ok_and(|v| v == "0"))
+        self.submit_launch::<K>(blocks, arguments, true)
     }
 
     fn submit_launch<'a, K: Kernel>(

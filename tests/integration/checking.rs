@@ -50,6 +50,11 @@ fn an_atomic_races_with_a_plain_access(stream: &Stream) -> Result<()> {
         stream.launch(racy::raise, 1, (reader, &mut stream.zeros([1])?))?;
         let race = format!("thread {later} of block 0 races with thread 0 of block 0 on `largest`");
         assert_fails(stream.wait(), &format!("kernel `raise`: {race}"));
+        stream.launch(racy::early_count, 1, (reader, &mut stream.zeros([1])?))?;
+        assert_fails(
+            stream.wait(),
+            &format!("kernel `early_count`: {}", race.replace("largest", "count")),
+        );
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use inbounds_kernels::abi::{Declaration, LaunchRecord};
 use inbounds_kernels::ops::cost_volume::{
     backward, backward_half, forward, forward_half, forward_small, general,
 };
-use inbounds_kernels::ops::{convolve, depth_mask, read_at};
+use inbounds_kernels::ops::{convolve, depth_mask, rasterize, read_at};
 use test_kernels::{faulty, sound};
 
 register!(Cpu: fault_2_each_declaration_matches_its_ptx);
@@ -82,6 +82,17 @@ const CONVOLUTION: &[&Declaration] = declarations! {
         repair_f32 repair_f64 repair_c32 repair_c64;
 };
 
+const Z_BUFFER: &[&Declaration] = declarations! {
+    rasterize::prepare: prepare_mesh_i8 prepare_mesh_i16 prepare_mesh_i32 prepare_mesh_i64
+        prepare_mesh_u8 prepare_mesh_u16 prepare_mesh_u32 prepare_mesh_u64 prepare_mesh_f32
+        prepare_mesh_f64;
+    rasterize::claim: mark_tiles clear_tiles;
+    rasterize::dense: draw_dense draw_dense_batch;
+    rasterize::sparse: draw_sparse;
+    rasterize::finish: finish_tiles;
+    rasterize::barycentrics: weigh_vertices;
+};
+
 /// Between them, every kind of parameter that the library's kernels lack.
 const OTHERS: &[&Declaration] = &[
     particles::add_series::DECLARATION,
@@ -101,10 +112,10 @@ fn parameter_bytes(line: &str) -> usize {
 fn fault_2_each_declaration_matches_its_ptx(_: &Stream) -> Result<()> {
     assert_eq!(
         LIBRARY_PTX.matches(".entry ").count(),
-        LIBRARY.len() + CONVOLUTION.len(),
+        LIBRARY.len() + CONVOLUTION.len() + Z_BUFFER.len(),
         "a kernel is missing from this test"
     );
-    for kernel in LIBRARY.iter().chain(CONVOLUTION).chain(OTHERS) {
+    for kernel in LIBRARY.iter().chain(CONVOLUTION).chain(Z_BUFFER).chain(OTHERS) {
         let opening =
             format!("// kernel {0} {1}\n.visible .entry {0}(\n", kernel.name, kernel.signature);
         let entry =

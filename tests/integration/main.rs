@@ -8,6 +8,7 @@ mod support;
 mod tiles;
 
 mod arrays;
+mod atomics;
 mod checking;
 mod child;
 mod convolve;

@@ -198,7 +198,7 @@ fn every_index_type(stream: &Stream) -> Result<()> {
     }
     for (bad, shown) in [(1.5, "1.5"), (f64::NAN, "NaN"), (f64::INFINITY, "inf"), (1e300, "1e300")]
     {
-        let message = format!("`triangles` has {shown} in triangle 0, which is no vertex index");
+        let message = format!("triangle 0 has vertex index {shown}, which names no vertex");
         assert_fails(with_indices(stream, &[[0.0, 1.0, bad]]), &message);
     }
     Ok(())

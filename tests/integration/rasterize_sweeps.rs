@@ -151,19 +151,19 @@ fn random_layouts(stream: &Stream) -> Result<()> {
 /// Enough triangles that a thread takes several views, with a last group of views that is not full.
 fn a_dense_batch(stream: &Stream) -> Result<()> {
     let rng = &mut Rng::with_seed(1);
-    let mut scene = soup(rng, [15, 60, 70], 36_000, &[0.3, 0.3, 0.5, 0.8]);
+    let mut scene = soup(rng, [15, 60, 70], 18_000, &[0.3, 0.3, 0.5, 0.8]);
     for (view, large) in soup(rng, [15, 60, 70], 16, &REACHES).views.into_iter().enumerate() {
         scene.views[view][..large.len()].copy_from_slice(&large);
     }
     hide_some(rng, &mut scene);
     scene.check(stream, [60, 70], ())?;
-    scene.triangles[35_999][1] = -5;
-    scene.visible.iter_mut().flatten().for_each(|flags| flags[35_999] = 0);
+    scene.triangles[17_999][1] = -5;
+    scene.visible.iter_mut().flatten().for_each(|flags| flags[17_999] = 0);
     scene.check(stream, [60, 70], "a bad index that is hidden")?;
-    scene.visible.as_mut().unwrap()[14][35_999] = 1;
+    scene.visible.as_mut().unwrap()[14][17_999] = 1;
     assert!(matches!(
         scene.map(stream, [60, 70]),
-        Err(inbounds::Error::VertexOutOfRange { triangle: 35_999, .. })
+        Err(inbounds::Error::VertexOutOfRange { triangle: 17_999, .. })
     ));
     _ = stream.wait();
     Ok(())

@@ -9,7 +9,7 @@ pub fn test() -> Result<()> {
     let sh = shell()?;
     cmd!(sh, "cargo test --workspace --all-features --no-fail-fast").run()?;
     cmd!(sh, "cargo run --package inbounds --example tour").run()?;
-    cmd!(sh, "cargo run --package inbounds-bench -- pwc-coarse 2^18").run()?;
+    cmd!(sh, "cargo run --package inbounds-bench -- pwc-coarse 2^18 'spot, 1 x'").run()?;
     cmd!(sh, "cargo run --manifest-path {USER_CRATE}/Cargo.toml --target-dir target/user-crate")
         .run()?;
     python::test()

@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import inbounds
 from inbounds import _native
@@ -18,7 +19,7 @@ def self_check(device: str) -> str | None:
         pass
     volume = inbounds.cost_volume(ones, ones, 9, device=device)
     image = inbounds.rasterize([[0, 0, 1], [2, 0, 1], [0, 2, 1]], [[0, 1, 2]], 2, device=device)
-    results = {
+    results: dict[str, tuple[ArrayLike, ArrayLike]] = {
         "convolve": (inbounds.convolve([1, 2, 3], [1, 10], device=device), [1, 12, 23, 30]),
         "depth_mask": (inbounds.depth_mask([-np.inf, 2], device=device), [0, 1]),
         "cost_volume": (volume[0, 4, 3:5, 0, 0], [0, 2]),

@@ -20,7 +20,8 @@ def pair_of(name: str, value: Any, least: int, most: int = LIMIT) -> tuple[int, 
     if type(value) is int and least <= value <= most:
         return value, value
     try:
-        is_single = isinstance(value, int) or not hasattr(value, "__len__")
+        is_single = isinstance(value, int) or getattr(value, "ndim", 1) == 0
+        is_single = is_single or not hasattr(value, "__len__")
         rows, columns = (value, value) if is_single else value
         rows, columns = operator.index(rows), operator.index(columns)
     except (TypeError, ValueError):

@@ -88,15 +88,17 @@ def rasterize(
 ) -> tuple[Any, Any, Any, Any]:
     """The last result is empty unless `barycentrics`."""
     # An empty list has neither the shape nor the dtype of its items.
-    if tuple(vertices.shape) == (0,):
+    if vertices.ndim == 1 and vertices.shape[0] == 0:
         vertices = kind.empty(vertices, (0, 3))
-    if tuple(triangles.shape) in ((0,), (0, 3)):
-        triangles = kind.empty(triangles, (0, 3), "int32")
+    dtype = real_dtype(kind, "triangles", triangles)
+    is_unusual = triangles.ndim == 1 or "int" not in dtype
+    if is_unusual and tuple(triangles.shape) in ((0,), (0, 3)):
+        triangles, dtype = kind.empty(triangles, (0, 3), "int32"), "int32"
     if vertices.ndim not in (2, 3) or vertices.shape[-1] != 3:
         raise wrong_shape("vertices", vertices, "(V, 3) or (B, V, 3)")
     if triangles.ndim != 2 or triangles.shape[1] != 3:
         raise wrong_shape("triangles", triangles, "(T, 3)")
-    if "int" not in (dtype := real_dtype(kind, "triangles", triangles)):
+    if "int" not in dtype:
         raise TypeError(f"`triangles` is {dtype}, but must be of an integer type")
     shape = (*batch_of("vertices", vertices, visible, triangles.shape[0]), height, width)
     triangle, depth, mask = (kind.empty(vertices, shape, t) for t in ("int32", "float32", "bool"))

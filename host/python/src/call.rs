@@ -102,9 +102,9 @@ fn attempt(
     work: impl FnOnce(&Call<'_>) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let stream = match (place, output.gpu) {
-        // SAFETY: the package passes the framework's current stream for that GPU. The scratch is a new
-        // array of that framework, which frees it in the order of this stream.
         (&(Place::Stream(handle) | Place::AwaitedStream { awaited: handle }), Some(gpu)) => {
+            // SAFETY: the package passes the framework's current stream for that GPU. The scratch is a new
+            // array of that framework, which frees it in the order of this stream.
             unsafe {
                 foreign::stream(gpu, handle, scratch, matches!(place, Place::AwaitedStream { .. }))
             }?

@@ -49,7 +49,9 @@ impl From<Error> for Failure {
             if let Error::OutOfMemory { bytes, .. } = error { Some(bytes) } else { None };
         let exception = match error {
             Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
-            Error::VertexOutOfRange { .. } => PyIndexError::new_err(message),
+            Error::VertexOutOfRange { .. } | Error::NotAVertexIndex { .. } => {
+                PyIndexError::new_err(message)
+            }
             Error::DeviceUnavailable { .. }
             | Error::Driver { .. }
             | Error::Forked

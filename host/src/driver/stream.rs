@@ -11,6 +11,7 @@ use crate::{Device, Error, Kernel, Result, lock};
 use cust::sys;
 use inbounds_kernels::abi::{LaunchRecord, Params, Slots};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -31,6 +32,8 @@ pub(crate) struct GpuStream {
     pub is_foreign: bool,
     /// An idle stream whose fault record this foreign one has for itself.
     lender: Option<Handles>,
+    /// Whether it has launched a kernel since the last wait.
+    may_fault: AtomicBool,
     staging: Mutex<Staging>,
     /// PTX to use instead of the library's. Only the benchmark sets it.
     pub substitute: Mutex<Option<&'static str>>,
@@ -60,6 +63,7 @@ impl GpuStream {
                 handles,
                 is_foreign: false,
                 lender: None,
+                may_fault: false.into(),
                 staging,
                 substitute: Mutex::default(),
             })
@@ -70,20 +74,38 @@ impl GpuStream {
         let stream = Handle(std::ptr::with_exposed_provenance_mut(handle));
         let (handles, (staging, substitute)) =
             (Handles { stream, fault: gpu.foreign_fault }, Default::default());
-        Self { gpu, handles, is_foreign: true, lender: None, staging, substitute }
+        Self {
+            gpu,
+            handles,
+            is_foreign: true,
+            lender: None,
+            may_fault: false.into(),
+            staging,
+            substitute,
+        }
     }
 
     /// Gives a foreign stream a fault record that no other thread's call can take a fault from, so that
     /// it can be waited for. A stream that is being captured cannot be, and is left as it is.
     pub fn borrow_fault_record(&mut self) -> Result<()> {
-        let mut capture = 0u32;
-        // SAFETY: the stream is live, and the pointer is to a local of the status's size.
-        self.call(|stream| unsafe { sys::cuStreamIsCapturing(stream, (&raw mut capture).cast()) })?;
-        if capture == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE as u32 {
+        if !self.is_captured()? {
             let lender = self.gpu.with(|| Handles::idle_or_new(self.gpu))?;
             (self.handles.fault, self.lender) = (lender.fault, Some(lender));
         }
         Ok(())
+    }
+
+    /// Whether its work goes into a graph. Nothing may wait for the GPU meanwhile.
+    pub fn is_captured(&self) -> Result<bool> {
+        let mut status = 0u32;
+        // SAFETY: the stream is live, and the pointer is to a local of the status's size.
+        self.call(|stream| unsafe { sys::cuStreamIsCapturing(stream, (&raw mut status).cast()) })?;
+        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE as u32)
+    }
+
+    /// Whether some kernel has begun to fill in its fault record.
+    pub fn has_fault(&self) -> bool {
+        self.handles.fault.is_claimed()
     }
 
     pub fn has_own_fault_record(&self) -> bool {
@@ -189,6 +211,7 @@ impl GpuStream {
         ticket: u64,
         is_chained: bool,
     ) -> Result<()> {
+        self.may_fault.store(true, Relaxed);
         let is_chained = is_chained && self.gpu.can_chain;
         self.gpu.with(|| {
             let (function, kernel) = self.gpu.modules.load(
@@ -249,6 +272,7 @@ impl GpuStream {
     pub fn wait(&self) -> Result<Option<Arc<Failure>>> {
         // SAFETY: the stream is live.
         self.call(|stream| unsafe { sys::cuStreamSynchronize(stream) })?;
+        self.may_fault.store(false, Relaxed);
         Ok(self.handles.fault.take(self.gpu).map(|(ticket, error)| Failure::new(ticket, error)))
     }
 }
@@ -256,7 +280,7 @@ impl GpuStream {
 impl Drop for GpuStream {
     fn drop(&mut self) {
         // A record is passed on only once it is empty, and no kernel can write it.
-        let lender = self.lender.filter(|_| self.wait().is_ok());
+        let lender = self.lender.filter(|_| !self.may_fault.load(Relaxed) || self.wait().is_ok());
         if let Some(handles) = if self.is_foreign { lender } else { Some(self.handles) }
             && let Ok(_permit) = Permit::take()
         {

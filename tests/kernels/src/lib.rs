@@ -3,6 +3,7 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod atomics;
 pub mod faulty;
 pub mod racy;
 pub mod sound;

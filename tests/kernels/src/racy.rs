@@ -51,3 +51,24 @@ pub fn raise(block: &mut Block<THREADS>, reader: u64, largest: InOut<u64, 1>) {
         largest.atomic_max(thread, 0, if own == reader { largest.read(thread, 0) } else { own });
     });
 }
+
+/// Every thread counts itself in shared memory, and thread `reader` reads the count too early.
+#[kernel]
+pub fn early_count(
+    block: &mut Block<THREADS>,
+    reader: u64,
+    output: Output<u32, 1>,
+    count: Shared<u32, 1>,
+) {
+    block.phase(|thread| {
+        if thread.index() == 0 {
+            count.write(thread, 0, 0);
+        }
+    });
+    block.phase(|thread| {
+        count.atomic_add(thread, 0, 1);
+        if thread.index() as u64 == reader {
+            output.write(thread, 0, count.read(thread, 0));
+        }
+    });
+}

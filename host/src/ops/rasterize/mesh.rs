@@ -54,7 +54,8 @@ pub(super) struct Mesh<'a, I> {
     pub vertices: View<'a, f32, 3>,
     pub triangles: View<'a, I, 2>,
     pub visible: Option<View<'a, u8, 2>>,
-    /// Whether it follows the rules of `zbuffertri`. Its dummy triangle is then left out.
+    /// Whether it follows the rules of `zbuffertri`. Its dummy triangle is then left out, and
+    /// the mask takes the place of the depth.
     pub is_face_model: bool,
     pub background: i32,
 }

@@ -35,21 +35,13 @@ pub struct RasterViews<'a> {
     triangle: ViewMut<'a, i32, 3>,
     depth: Option<ViewMut<'a, f32, 3>>,
     mask: Option<ViewMut<'a, u8, 3>>,
-    /// The mask of `zbuffertri`.
-    coverage: Option<ViewMut<'a, f32, 3>>,
     barycentrics: Option<ViewMut<'a, f32, 4>>,
 }
 
 impl<'a> RasterViews<'a> {
     /// Only the triangle map.
     pub fn new(triangle: impl Into<ViewMut<'a, i32, 3>>) -> Self {
-        Self {
-            triangle: triangle.into(),
-            depth: None,
-            mask: None,
-            coverage: None,
-            barycentrics: None,
-        }
+        Self { triangle: triangle.into(), depth: None, mask: None, barycentrics: None }
     }
 
     /// Adds the depth.
@@ -152,11 +144,7 @@ impl Stream {
     ) -> Result<()> {
         let mesh = Mesh::of_face_model(self, s2d.into(), tri.into(), visible.into())?;
         let how = Rasterization::new([img_size; 2]).depth(Depth::Flat).nearest(Nearest::Max);
-        self.draw(
-            mesh,
-            how,
-            RasterViews { coverage: Some(mask.into()), ..RasterViews::new(triangle) },
-        )
+        self.draw(mesh, how, RasterViews::new(triangle).depth(mask))
     }
 
     fn draw<I: VertexIndex>(
@@ -167,9 +155,12 @@ impl Stream {
     ) -> Result<()> {
         let shape @ [views, height, width] = how.image_shape(mesh.views())?;
         self.ensure_fits("triangle", Some(&images.triangle), shape)?;
-        self.ensure_fits("depth", images.depth.as_ref(), shape)?;
+        self.ensure_fits(
+            if mesh.is_face_model { "mask" } else { "depth" },
+            images.depth.as_ref(),
+            shape,
+        )?;
         self.ensure_fits("mask", images.mask.as_ref(), shape)?;
-        self.ensure_fits("mask", images.coverage.as_ref(), shape)?;
         self.ensure_fits("barycentrics", images.barycentrics.as_ref(), [views, height, width, 3])?;
         if how.has_barycentrics && images.barycentrics.is_none() {
             return Err(Error::invalid(

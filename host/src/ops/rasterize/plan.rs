@@ -1,65 +1,128 @@
-//! The sizes of a rasterisation's launches and temporary arrays.
+//! The kernels of a rasterisation, and the sizes of their launches and temporary arrays.
+//!
+//! The limits are crossovers that were measured on Hopper GPUs. None changes a result.
 
 use inbounds_kernels::ops::rasterize::bins::Bins;
 use inbounds_kernels::ops::rasterize::claim::MARK_PITCH;
-use inbounds_kernels::ops::rasterize::{TILE, dense, sparse};
+use inbounds_kernels::ops::rasterize::{STRIP, TILE, dense, sparse};
 
-pub fn hook(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
+/// About the most temporary memory of a round, unless one view needs more.
+const ROUND_BYTES: usize = 256 << 20;
+/// Pixels to a triangle, up to which a thread for each is fastest.
+const DENSE: f64 = 4.5;
+/// Pixels to a triangle, up to which reading vertices costs enough to lay several views side by side.
+/// Beyond, the canvases of those views would crowd each other out of the cache.
+const FINE: f64 = 20.0;
+/// Triangles of all views, from which a queue repays its barriers.
+const MANY_TRIANGLES: usize = 1 << 18;
+/// Enough to keep a GPU busy.
+const MANY_BLOCKS: usize = 512;
+/// Marking the tiles takes as long as clearing this many pixels, and so many more for each triangle.
+const PIXELS_FOR_MARKS: (usize, usize) = (1 << 20, 8);
 
 /// The kernel that draws onto the canvas.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Painter {
-    DenseFew,
-    DenseMany,
-    /// With this many triangles a block.
-    Sparse(usize),
+    Dense,
+    DenseBatch,
+    Sparse,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Plan {
     /// Across and down.
     pub tiles: [usize; 2],
+    /// The strips of one view's canvas, and the keys of each.
+    pub canvas: [usize; 2],
     pub bins: Bins,
     /// The views of one round of launches, which share the temporary arrays with the next round's.
     pub views_at_once: usize,
     pub group_shift: u32,
-    /// Whether a launch claims the tiles to clear. Otherwise the whole canvas is cleared.
-    pub has_claims: bool,
     pub painter: Painter,
+    /// Of all views.
+    pub triangles_a_block: usize,
+    /// Whether only the tiles that are drawn on are cleared.
+    pub has_marks: bool,
 }
 
 impl Plan {
-    /// No side of `images` is empty.
+    /// No side of the images is empty. Each temporary array then has under 2^31 elements.
     pub fn new([views, height, width]: [usize; 3], vertices: usize, triangles: usize) -> Self {
         let tiles = [width.div_ceil(TILE), height.div_ceil(TILE)];
-        let bins = Bins::new([width as i32, height as i32]);
-        let words = bins.words() as usize + MARK_PITCH * tiles[0] * tiles[1];
-        let view_bytes = 16 * (vertices + triangles) + 4 * words + 8 * height * width;
-        let fitting = ((hook("ROUND", 256) << 20) / view_bytes).clamp(1, views);
-        let group_shift = fitting.ilog2().min(hook("GROUP", 4) as u32);
-        let rounds = views.div_ceil(fitting);
-        let views_at_once = views.div_ceil(rounds).next_multiple_of(1 << group_shift).min(views);
-        let (pixels, triangles) = (views_at_once * height * width, views_at_once * triangles);
-        let painter = if pixels > hook("DENSE", 6) * triangles {
-            Painter::Sparse(
-                (triangles / hook("BLOCKS", 512))
-                    .clamp(1 << group_shift, super::run::sparse_most()),
-            )
-        } else if triangles < hook("FEW", 1024) * dense::MANY || group_shift < 2 {
-            Painter::DenseFew
+        let (canvas, bins) =
+            ([height.div_ceil(STRIP), width * STRIP], Bins::new([width as i32, height as i32]));
+        let keys_and_marks = canvas[0] * canvas[1] + MARK_PITCH * tiles[0] * tiles[1];
+        let view_bytes =
+            16 * (vertices + triangles) + 8 * keys_and_marks + 4 * bins.words() as usize;
+        let even_share = views.div_ceil(views.div_ceil((ROUND_BYTES / view_bytes).max(1)));
+
+        let pixels_a_triangle = (height * width) as f64 / triangles as f64;
+        let wastes_little =
+            |shift: &u32| 8 * even_share.next_multiple_of(1 << shift) <= 9 * even_share;
+        let group_shift =
+            (1..=3).rfind(wastes_little).filter(|_| pixels_a_triangle <= FINE).unwrap_or(0);
+        let views_at_once = even_share.next_multiple_of(1 << group_shift).min(views);
+
+        let (group, pixels, triangles) =
+            (1 << group_shift, views_at_once * height * width, views_at_once * triangles);
+        let (painter, triangles_a_block) = if pixels_a_triangle > DENSE {
+            (Painter::Sparse, (triangles / MANY_BLOCKS).clamp(group, sparse::TRIANGLES))
+        } else if triangles >= MANY_TRIANGLES && group >= dense::VIEWS {
+            (Painter::DenseBatch, dense::VIEWS * dense::TRIANGLES)
         } else {
-            Painter::DenseMany
+            (Painter::Dense, dense::TRIANGLES)
         };
+        let has_marks = pixels > PIXELS_FOR_MARKS.0 + PIXELS_FOR_MARKS.1 * triangles;
         Self {
             tiles,
+            canvas,
             bins,
             views_at_once,
             group_shift,
-            has_claims: matches!(painter, Painter::Sparse(_))
-                && hook("CLAIM", (pixels > (1 << 20) + 8 * triangles).into()) != 0,
             painter,
+            triangles_a_block,
+            has_marks,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_mesh_gets_its_kernels() {
+        let chosen = |views, side, triangles| {
+            let plan = Plan::new([views, side, side], triangles / 2, triangles);
+            (plan.painter, plan.has_marks, plan.views_at_once, plan.group_shift)
+        };
+        assert_eq!(chosen(1, 224, 100_000), (Painter::Dense, false, 1, 0));
+        assert_eq!(chosen(63, 224, 100_000), (Painter::DenseBatch, false, 63, 3));
+        assert_eq!(chosen(3, 224, 100_000), (Painter::Dense, false, 3, 0));
+        assert_eq!(chosen(2, 224, 6000), (Painter::Sparse, false, 2, 1));
+        assert_eq!(chosen(9, 2048, 0), (Painter::Sparse, true, 5, 0));
+    }
+
+    #[test]
+    fn a_round_is_indexed_in_32_bits_and_stays_near_its_budget() {
+        let counts = [0, 1, 1000, 1 << 20, 1 << 30];
+        for size in [[1, 1], [1, 32_768], [32_768, 1], [224, 224], [32_768, 32_768]] {
+            for (vertices, triangles) in
+                counts.iter().flat_map(|&one| counts.map(|other| (one, other)))
+            {
+                for views in [1, 7, 15, 1000, 1 << 30] {
+                    let plan = Plan::new([views, size[0], size[1]], vertices, triangles);
+                    let (keys, words) =
+                        (plan.canvas[0] * plan.canvas[1], plan.bins.words() as usize);
+                    let padded = plan.views_at_once.next_multiple_of(1 << plan.group_shift);
+                    let bytes = padded * (16 * (vertices + triangles) + 8 * keys + 4 * words);
+                    assert!(
+                        padded * vertices.max(triangles).max(keys).max(words) < 1 << 31,
+                        "{plan:?}"
+                    );
+                    assert!(padded == 1 || 8 * bytes <= 9 * ROUND_BYTES, "{plan:?}");
+                }
+            }
         }
     }
 }

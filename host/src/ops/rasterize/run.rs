@@ -5,41 +5,38 @@ use super::plan::{Painter, Plan};
 use super::{Depth, Nearest, RasterViews, Rasterization, VertexIndex};
 use crate::launch::{OrEmpty, block_count};
 use crate::ops::divisor;
-use crate::{Array, Element, Result, Stream, ViewMut};
+use crate::{Array, Element, Result, Stream, View, ViewMut};
 use inbounds_kernels::Quad;
 use inbounds_kernels::ops::rasterize::index::Corners;
 use inbounds_kernels::ops::rasterize::{
-    Scene, Vertex, barycentrics, claim, dense, mesh::Shares, prepare, sparse, tile,
+    Scene, Vertex, barycentrics, claim, dense, finish, mesh::Shares, prepare, sparse,
 };
 use std::ops::Range;
-
-//VARIANTS
-pub fn sparse_most() -> usize {
-    match super::plan::hook("S", 0) {
-        _ => sparse::TRIANGLES,
-    }
-}
-pub fn dense_many() -> usize {
-    match super::plan::hook("D", 0) {
-        _ => dense::MANY,
-    }
-}
 
 /// The arrays that the launches of one round of views pass on to each other.
 struct Workspace {
     vertices: Array<Vertex, 1>,
     corners: Array<Corners, 1>,
-    /// The marks of the tiles, and then the heads of the bins. One launch clears both.
-    words: Array<u32, 1>,
-    /// How many tiles have a mark.
-    marks: usize,
+    heads: Array<u32, 1>,
     links: Array<Quad<u32>, 2>,
     canvas: Array<u64, 3>,
+    /// Empty where the whole canvas is cleared.
+    marks: Array<u64, 1>,
 }
 
 impl Workspace {
-    fn heads(&self) -> Range<usize> {
-        self.marks * claim::MARK_PITCH..self.words.len()
+    fn new(stream: &Stream, plan: &Plan, [vertices, triangles]: [usize; 2]) -> Result<Self> {
+        let (views, [across, down]) = (plan.views_at_once, plan.tiles);
+        let marks = if plan.has_marks { views * down * across } else { 0 };
+        Ok(Self {
+            vertices: stream
+                .unwritten([views.next_multiple_of(1 << plan.group_shift) * vertices])?,
+            corners: stream.unwritten([triangles])?,
+            heads: stream.unwritten([views * plan.bins.words() as usize + 1])?,
+            links: stream.unwritten([views, triangles])?,
+            canvas: stream.unwritten([views, plan.canvas[0], plan.canvas[1]])?,
+            marks: stream.unwritten([marks * claim::MARK_PITCH])?,
+        })
     }
 }
 
@@ -64,17 +61,8 @@ pub(super) fn rasterize<I: VertexIndex>(
     }
     let (vertices, triangles) = (mesh.vertices.shape()[1], mesh.triangles.shape()[0]);
     let plan = Plan::new(shape, vertices, triangles);
-    let (at_once, group) = (plan.views_at_once, 1 << plan.group_shift);
-    let marks = if plan.has_claims { at_once * plan.tiles[0] * plan.tiles[1] } else { 0 };
-    let mut workspace = Workspace {
-        vertices: stream.unwritten([at_once.next_multiple_of(group) * vertices])?,
-        corners: stream.unwritten([triangles])?,
-        words: stream
-            .unwritten([marks * claim::MARK_PITCH + at_once * plan.bins.words() as usize + 1])?,
-        marks,
-        links: stream.unwritten([at_once, triangles])?,
-        canvas: stream.unwritten([at_once, height, width])?,
-    };
+    let mut workspace = Workspace::new(stream, &plan, [vertices, triangles])?;
+    let at_once = plan.views_at_once;
     (0..views).step_by(at_once).try_for_each(|first| {
         let views = first..views.min(first + at_once);
         let scene = Scene {
@@ -86,10 +74,13 @@ pub(super) fn rasterize<I: VertexIndex>(
             is_flat: (how.depth == Depth::Flat).into(),
             nearer: if how.nearest == Nearest::Max { 1.0 } else { -1.0 },
             background: mesh.background,
+            has_mask_for_depth: mesh.is_face_model.into(),
+            tiles: [divisor(plan.tiles[0])?, divisor(plan.tiles[1])?],
+            bins: plan.bins,
         };
         let round = Round { stream, plan: &plan, scene, views };
         round.prepare(mesh, &mut workspace)?;
-        if plan.has_claims {
+        if plan.has_marks {
             round.claim(&mut workspace)?;
         }
         round.draw(mesh, &mut workspace)?;
@@ -100,11 +91,23 @@ pub(super) fn rasterize<I: VertexIndex>(
 
 impl Round<'_> {
     /// The shares of `items` in each view, of which a block takes `at_once` in all, and the blocks.
-    fn share_out(&self, items: usize, at_once: usize) -> Result<(Shares, usize)> {
-        let (group, of_each_view) = (1 << self.plan.group_shift, at_once >> self.plan.group_shift);
+    fn share_out(
+        &self,
+        items: usize,
+        at_once: usize,
+        is_reversed: bool,
+    ) -> Result<(Shares, usize)> {
+        let groups = self.views.len().div_ceil(1 << self.plan.group_shift);
+        let of_each_view = at_once >> self.plan.group_shift;
         let in_group = items.div_ceil(of_each_view);
-        let blocks = block_count(&[in_group, self.views.len().div_ceil(group)])?;
-        Ok((Shares { blocks: divisor(in_group)?, items: of_each_view as u32 }, blocks))
+        let (first_group, direction) = if is_reversed { (groups as u32 - 1, -1) } else { (0, 1) };
+        let shares = Shares {
+            blocks: divisor(in_group)?,
+            items: of_each_view as u32,
+            first_group,
+            direction,
+        };
+        Ok((shares, block_count(&[in_group, groups])?))
     }
 
     fn part<'a, T: Element, const N: usize>(
@@ -114,22 +117,35 @@ impl Round<'_> {
         Ok(images.piece(images.view.layout.slice(0, self.views.clone())?))
     }
 
-    fn part_or_empty<'a, T: Element>(
+    fn parts<'a>(
         &self,
-        images: &'a mut Option<ViewMut<T, 3>>,
-    ) -> Result<OrEmpty<'a, T, 3>> {
-        Ok(OrEmpty(images.as_mut().map(|images| self.part(images)).transpose()?))
+        images: &'a mut RasterViews,
+    ) -> Result<(OrEmpty<'a, i32, 3>, OrEmpty<'a, f32, 3>, OrEmpty<'a, u8, 3>)> {
+        Ok((
+            OrEmpty(Some(self.part(&mut images.triangle)?)),
+            OrEmpty(images.depth.as_mut().map(|depth| self.part(depth)).transpose()?),
+            OrEmpty(images.mask.as_mut().map(|mask| self.part(mask)).transpose()?),
+        ))
+    }
+
+    fn tiles(&self) -> usize {
+        self.views.len() * self.plan.tiles[0] * self.plan.tiles[1]
+    }
+
+    /// One for each tile, or none.
+    fn marks_if<'a>(&self, is_wanted: bool, marks: &'a Array<u64, 1>) -> Result<View<'a, u64, 1>> {
+        marks.strided(0, [if is_wanted { self.tiles() } else { 0 }], [claim::MARK_PITCH as isize])
     }
 
     fn prepare<I: VertexIndex>(&self, mesh: Mesh<I>, workspace: &mut Workspace) -> Result<()> {
-        let Workspace { vertices, corners, words, canvas, .. } = workspace;
+        let Workspace { vertices, corners, heads, canvas, marks, .. } = workspace;
         let (shares, vertex_blocks) =
-            self.share_out(self.scene.vertices as usize, prepare::THREADS)?;
+            self.share_out(self.scene.vertices as usize, prepare::THREADS, false)?;
         let mut blocks = 0;
         let ends = [
             corners.len().div_ceil(prepare::THREADS),
             vertex_blocks,
-            words.len().div_ceil(prepare::CLEARED),
+            heads.len().div_ceil(prepare::CLEARED),
         ]
         .map(|count| {
             blocks += count;
@@ -145,102 +161,74 @@ impl Round<'_> {
                 [f32::NEG_INFINITY, f32::INFINITY]
             },
         };
-        let cells = if self.plan.has_claims { 0 } else { canvas.len() };
+        let cleared = if marks.is_empty() {
+            canvas.strided_mut(0, [canvas.len()], [1])?
+        } else {
+            marks.view_mut()
+        };
         let given = mesh.vertices.slice(0, self.views.clone())?;
         self.stream.launch_chained::<I::Prepare>(
-            blocks + cells.div_ceil(prepare::CLEARED),
-            (
-                self.scene,
-                jobs,
-                given,
-                mesh.triangles,
-                vertices,
-                corners,
-                words,
-                canvas.strided_mut(0, [cells], [1])?,
-            ),
+            blocks + cleared.shape()[0].div_ceil(prepare::CLEARED),
+            (self.scene, jobs, given, mesh.triangles, vertices, corners, heads, cleared),
         )
     }
 
-    fn tiles(&self) -> Result<(tile::Tiles, usize)> {
-        let [across, down] = self.plan.tiles;
-        let tiles =
-            tile::Tiles { across: divisor(across)?, down: divisor(down)?, bins: self.plan.bins };
-        Ok((tiles, block_count(&[self.views.len(), across, down])?))
-    }
-
     fn claim(&self, workspace: &mut Workspace) -> Result<()> {
-        let Workspace { vertices, corners, words, canvas, marks, .. } = workspace;
+        let Workspace { vertices, corners, canvas, marks, .. } = workspace;
         let ((shares, blocks), [across, down]) =
-            (self.share_out(corners.len(), claim::THREADS)?, self.plan.tiles);
+            (self.share_out(corners.len(), claim::TRIANGLES, false)?, self.plan.tiles);
         let strides = [down * across, across, 1].map(|tiles| (tiles * claim::MARK_PITCH) as isize);
-        let by_tile = words.strided_mut(0, [self.views.len(), down, across], strides)?;
+        let by_tile = marks.strided_mut(0, [self.views.len(), down, across], strides)?;
         self.stream.launch_chained::<claim::mark_tiles>(
             blocks,
             (self.scene, shares, corners.view(), vertices.view(), by_tile),
         )?;
-        let ((tiles, blocks), marks) =
-            (self.tiles()?, words.strided(0, [*marks], [claim::MARK_PITCH as isize])?);
         self.stream.launch_chained::<claim::clear_tiles>(
-            blocks,
-            (tiles, marks, OrEmpty(Some(canvas.view_mut()))),
+            self.tiles().div_ceil(claim::TILES),
+            (self.scene, self.marks_if(true, marks)?, OrEmpty(Some(canvas.view_mut()))),
         )
     }
 
     fn draw<I: VertexIndex>(&self, mesh: Mesh<I>, workspace: &mut Workspace) -> Result<()> {
-        let heads = workspace.heads();
-        let Workspace { vertices, corners, words, links, canvas, .. } = workspace;
-        let at_once = match self.plan.painter {
-            Painter::DenseFew => dense::FEW,
-            Painter::DenseMany => super::run::dense_many(),
-            Painter::Sparse(triangles) => triangles,
-        };
-        let ((shares, blocks), no_flags) =
-            (self.share_out(corners.len(), at_once)?, self.stream.unwritten([0; 2])?);
-        let arguments = (
-            self.scene,
-            shares,
-            corners.view(),
-            vertices.view(),
-            canvas.strided_mut(0, [canvas.len()], [1])?,
-            mesh.visible.map_or(Ok(no_flags.view()), |all| all.slice(0, self.views.clone()))?,
-            self.plan.bins,
-            words.view_mut().slice(0, heads)?,
-            links,
-        );
-        //ARMS
-        //END
+        let Workspace { vertices, corners, heads, links, canvas, .. } = workspace;
+        // The last views go first, while the cache holds what was prepared for them.
+        let (scene, (shares, blocks)) =
+            (self.scene, self.share_out(corners.len(), self.plan.triangles_a_block, true)?);
+        let (corners, vertices) = (corners.view(), vertices.view());
+        let (canvas, no_flags) =
+            (canvas.strided_mut(0, [canvas.len()], [1])?, self.stream.unwritten([0; 2])?);
+        let visible =
+            mesh.visible.map_or(Ok(no_flags.view()), |all| all.slice(0, self.views.clone()))?;
+        let arguments = (scene, shares, corners, vertices, canvas, visible, heads, links);
         match self.plan.painter {
-            Painter::DenseFew => {
-                self.stream.launch_chained::<dense::draw_dense_few>(blocks, arguments)
+            Painter::Dense => self.stream.launch_chained::<dense::draw_dense>(blocks, arguments),
+            Painter::DenseBatch => {
+                self.stream.launch_chained::<dense::draw_dense_batch>(blocks, arguments)
             }
-            Painter::DenseMany => {
-                self.stream.launch_chained::<dense::draw_dense_many>(blocks, arguments)
-            }
-            Painter::Sparse(_) => {
-                self.stream.launch_chained::<sparse::draw_sparse>(blocks, arguments)
-            }
+            Painter::Sparse => self.stream.launch_chained::<sparse::draw_sparse>(blocks, arguments),
         }
     }
 
     fn finish(&self, workspace: &Workspace, images: &mut RasterViews) -> Result<()> {
-        let (Workspace { vertices, corners, words, links, canvas, marks }, (tiles, blocks)) =
-            (workspace, self.tiles()?);
-        let arguments = (
-            self.scene,
-            tiles,
-            canvas.view(),
-            words.view().slice(0, workspace.heads())?,
-            words.strided(0, [*marks], [claim::MARK_PITCH as isize])?,
-            OrEmpty(Some(self.part(&mut images.triangle)?)),
-            self.part_or_empty(&mut images.depth)?,
-            self.part_or_empty(&mut images.mask)?,
-            self.part_or_empty(&mut images.coverage)?,
-            corners.view(),
-            vertices.view(),
-            links,
-        );
-        self.stream.launch_chained::<tile::finish_tiles>(blocks + 1, arguments)
+        let Workspace { vertices, corners, heads, links, canvas, marks } = workspace;
+
+        let (marks, (triangle, depth, mask)) =
+            (self.marks_if(!marks.is_empty(), marks)?, self.parts(images)?);
+        self.stream.launch_chained::<finish::finish_tiles>(
+            self.tiles() + 1,
+            (
+                self.scene,
+                canvas.view(),
+                heads,
+                marks,
+                triangle,
+                depth,
+                mask,
+                corners,
+                vertices,
+                links,
+            ),
+        )
     }
 
     fn weigh_vertices(&self, workspace: &Workspace, images: &mut RasterViews) -> Result<()> {

@@ -42,7 +42,7 @@ pub fn weigh_vertices(
                 for corner in 0..3 {
                     let linear = all[corner].over_pixels();
                     let weight = linear.in_row(linear.of_row(row), column.into()) * scale;
-                    own[corner] = (weight as f32).max(0.0).min(1.0) + 0.0;
+                    own[corner] = if weight > 0.0 { (weight as f32).min(1.0) } else { 0.0 };
                 }
             }
             let pixel = barycentrics.at(view).at(row).at(column).window(0, [3]);

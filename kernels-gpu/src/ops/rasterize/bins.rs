@@ -6,7 +6,7 @@
 //! threads walk them.
 
 use super::triangle::Bounds;
-use crate::{InOut, Quad, Thread};
+use crate::{InOut, Output, Quad, Thread};
 use bytemuck::{Pod, Zeroable};
 use core::hint::select_unpredictable;
 
@@ -92,15 +92,15 @@ impl Bins {
         view * self.words() + start + bin * LISTS + list
     }
 
-    /// Puts a triangle first on a list of each of its bins, and returns its links.
+    /// Puts a triangle first on a list of each of its bins.
     #[inline(always)]
     pub(super) fn add(
         &self,
         thread: Thread,
-        heads: InOut<u32, 1>,
+        (heads, all_links): (InOut<u32, 1>, Output<Quad<u32>, 2>),
         [index, view]: [u32; 2],
         bounds: Bounds,
-    ) -> Quad<u32> {
+    ) {
         let mut level = 0;
         let [first, last] = loop {
             let [first, last] =
@@ -128,6 +128,6 @@ impl Bins {
         if links[0].min(links[1]).min(links[2]).min(links[3]) == END {
             heads.atomic_max(thread, self.has_lists(view), 1);
         }
-        links
+        all_links.write(thread, [view, index], links);
     }
 }

@@ -1,19 +1,20 @@
 //! Marks the tiles of the canvas that will be drawn on, and clears only those.
 
-use super::depth::BACKGROUND;
+use super::images::{THREADS, Tile};
 use super::index::Corners;
 use super::mesh::{Mesh, Shares};
 use super::sparse::MEDIUM;
-use super::tile::Tiles;
 use super::triangle::Vertex;
 use super::{Scene, TILE};
 use crate::tiles::OutputGrids;
 use crate::{Block, InOut, Input, kernel};
 
-/// Also the triangles, of all views, that a block takes.
-pub const THREADS: usize = 128;
-/// The words from one tile's mark to the next. Atomics on one sector would wait for each other.
-pub const MARK_PITCH: usize = 8;
+/// Of all views, that a block marks.
+pub const TRIANGLES: usize = THREADS;
+/// That a block clears.
+pub const TILES: usize = 4;
+/// The elements from one tile's mark to the next. Atomics on one cache line would wait for each other.
+pub const MARK_PITCH: usize = 16;
 
 /// `marks` is by view, then by a tile's row and column.
 #[kernel]
@@ -23,7 +24,7 @@ pub fn mark_tiles(
     shares: Shares,
     corners: Input<Corners, 1>,
     vertices: Input<Vertex, 1>,
-    marks: InOut<u32, 3>,
+    marks: InOut<u64, 3>,
 ) {
     block.keep_loops_rolled();
     let own_block = block.index();
@@ -52,28 +53,24 @@ pub fn mark_tiles(
     );
 }
 
-/// A block for each tile, and a mark for each block.
+/// `marks` has one for each tile.
 #[kernel]
 pub fn clear_tiles(
-    block: &mut Block<{ 2 * TILE }>,
-    tiles: Tiles,
-    marks: Input<u32, 1>,
+    block: &mut Block<THREADS>,
+    scene: Scene,
+    marks: Input<u64, 1>,
     canvas: OutputGrids<u64, 2>,
 ) {
-    if marks.read(block.index()) == 0 {
-        return;
-    }
-    let (view, [left, top]) = tiles.of_block(block.index());
+    let first = block.index() * TILES;
+    let own_marks: [u64; TILES] = core::array::from_fn(|turn| marks.read_or_zero(first + turn));
     block.phase(
         #[inline(always)]
         |thread| {
-            canvas.at(view).walk(
-                [top + (thread.index() / TILE) as i32, left + (thread.index() % TILE) as i32],
-                [Some(2), None],
-                TILE / 2,
-                #[inline(always)]
-                |_, place| place.write_clipped(thread, BACKGROUND),
-            );
+            for turn in 0..TILES {
+                if own_marks[turn] != 0 {
+                    Tile::numbered(scene, first + turn).clear(thread, canvas);
+                }
+            }
         },
     );
 }

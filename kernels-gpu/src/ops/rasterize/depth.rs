@@ -8,6 +8,13 @@ use super::triangle::{SUBPIXELS, Triangle};
 use crate::Quad;
 use crate::hardware::fma_f64;
 
+/// A row or a column as an `f64`. The GPU's own conversion is slower than this sum.
+#[inline(always)]
+pub fn widened(position: i32) -> f64 {
+    const OFFSET: f64 = (1u64 << 52) as f64;
+    f64::from_bits(OFFSET.to_bits() | u64::from(position as u32)) - OFFSET
+}
+
 /// `across * column + down * row + constant`.
 #[derive(Clone, Copy)]
 pub struct Linear {
@@ -27,7 +34,7 @@ impl Linear {
     /// The value in column 0.
     #[inline(always)]
     pub fn of_row(self, row: i32) -> f64 {
-        fma_f64(self.down, row.into(), self.constant)
+        fma_f64(self.down, widened(row), self.constant)
     }
 
     #[inline(always)]

@@ -15,6 +15,10 @@ pub struct Shares {
     pub blocks: Divisor,
     /// What a block takes of each view of its group.
     pub items: u32,
+    /// The group that the first blocks take.
+    pub first_group: u32,
+    /// To the group that the next blocks take: 1, or -1.
+    pub direction: i32,
 }
 
 impl Shares {
@@ -30,6 +34,7 @@ impl Shares {
         let (mut group, thread, shift) =
             (block as u32, thread.index() as u32, scene.group_shift - VIEWS.ilog2());
         let first = self.blocks.take_digit(&mut group) as u32 * self.items;
+        let group = self.first_group.wrapping_add_signed(self.direction * group as i32);
         let view = (group << scene.group_shift) + (thread & ((1 << shift) - 1));
         ([first + (thread >> shift), view], thread >> shift < self.items)
     }
@@ -53,6 +58,27 @@ impl Mesh<'_> {
     #[inline(always)]
     pub fn triangle(self, [index, view]: [u32; 2]) -> Triangle {
         self.in_views::<1>([index, view])[0]
+    }
+
+    /// Gives `draw` the triangle, if it is visible and may cover a sample.
+    #[inline(always)]
+    pub fn if_drawn(
+        self,
+        thread: Thread,
+        (visible, heads): (Input<u8, 2>, InOut<u32, 1>),
+        names @ [index, _]: [u32; 2],
+        draw: impl FnOnce(Triangle),
+    ) {
+        if !is_visible(visible, names) {
+            return;
+        }
+        if !self.has(index) {
+            return self.note_if_bad(thread, heads, index);
+        }
+        let triangle = self.triangle(names);
+        if triangle.may_cover(self.scene) {
+            draw(triangle);
+        }
     }
 
     /// The triangle in the views of [`Shares::of`].

@@ -4,8 +4,8 @@
 //! 2. [`claim`] clears only the tiles of the canvas that will be drawn on, where that saves time.
 //! 3. [`dense`] draws small triangles onto the canvas with a thread for each, or [`sparse`] draws small
 //!    and medium ones with a thread for each sample. Both put larger ones on the lists of [`bins`].
-//! 4. [`tile`] gives each tile of the image a block, which draws its bins' triangles in shared memory
-//!    and writes the results.
+//! 4. [`finish`] gives each tile of the image a block, which draws its bins' large triangles in shared
+//!    memory and writes the results.
 
 pub mod barycentrics;
 pub mod bins;
@@ -13,20 +13,27 @@ pub mod claim;
 pub mod dense;
 mod depth;
 mod far_edge;
+pub mod finish;
+mod images;
 pub mod index;
+mod large;
 pub mod mesh;
 mod near_edge;
 pub mod prepare;
 pub mod sparse;
-pub mod tile;
 mod triangle;
 
 pub use triangle::{MAX_SIDE, Vertex};
 
+use crate::ops::divisor::Divisor;
+use bins::Bins;
 use bytemuck::{Pod, Zeroable};
 
 /// The side of a tile, in pixels.
 pub const TILE: usize = 32;
+/// The canvas is made of strips of this many rows, each stored column by column. A sector of 32 bytes
+/// is then a square, and a small triangle meets fewer of them.
+pub const STRIP: usize = 2;
 
 /// What all the kernels of a call know. Pairs are `[x, y]` throughout these modules.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -49,6 +56,12 @@ pub struct Scene {
     pub nearer: f32,
     /// The triangle of a background pixel.
     pub background: i32,
+    /// 1 where the image of floats receives the mask.
+    pub has_mask_for_depth: u32,
+    /// Of one view, across and down.
+    pub tiles: [Divisor; 2],
+    /// Above the tiles.
+    pub bins: Bins,
 }
 
 impl Scene {
@@ -67,6 +80,8 @@ impl Scene {
 
     #[inline(always)]
     fn place_on_canvas(&self, view: u32, [column, row]: [i32; 2]) -> u32 {
-        (view * self.size[1] as u32 + row as u32) * self.size[0] as u32 + column as u32
+        let (strips, row) = ((self.size[1] as u32).div_ceil(STRIP as u32), row as u32);
+        let strip = view * strips + row / STRIP as u32;
+        (strip * self.size[0] as u32 + column as u32) * STRIP as u32 + row % STRIP as u32
     }
 }

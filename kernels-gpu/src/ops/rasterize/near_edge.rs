@@ -87,6 +87,7 @@ pub fn clip(
     const ROUND: f32 = (3 << 22) as f32;
     const LIMIT: f32 = MAX_STEPS as f32;
     let (across, value) = (across as i32, value as i32 + down as i32 * row);
+    #[allow(clippy::manual_clamp, reason = "`clamp` takes twice the instructions, to keep a NaN")]
     let estimate = (value as f32 * f32::from_bits(reciprocal)).max(-LIMIT).min(LIMIT);
     let nearest = (estimate + ROUND).to_bits() as i32 - ROUND.to_bits() as i32;
     let floor = nearest + ((value - nearest * across.abs()) >> 31);

@@ -14,7 +14,7 @@ pub const THREADS: usize = 256;
 /// Elements that a block clears.
 pub const CLEARED: usize = 8 * THREADS;
 
-/// Which blocks do what. The last ones clear the canvas, unless it is empty.
+/// Which blocks do what. The last ones clear the canvas, or else the marks of its tiles.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Jobs {
@@ -53,7 +53,7 @@ fn prepare<I: Index>(
     (scene, jobs): (Scene, Jobs),
     (vertices, triangles): (Input<f32, 3>, Input<I, 2>),
     (snapped_vertices, corners): (Output<Vertex, 1>, Output<Corners, 1>),
-    (heads, canvas): (Output<u32, 1>, Output<u64, 1>),
+    (heads, canvas_or_marks): (Output<u32, 1>, Output<u64, 1>),
 ) {
     let (job, vertex_count) = (block.index() as u32, vertices.shape()[1]);
     block.phase(
@@ -80,7 +80,7 @@ fn prepare<I: Index>(
             } else if job < jobs.ends[2] {
                 clear(thread, heads, job - jobs.ends[1], END);
             } else {
-                clear(thread, canvas, job - jobs.ends[2], BACKGROUND);
+                clear(thread, canvas_or_marks, job - jobs.ends[2], BACKGROUND);
             }
         },
     );
@@ -88,7 +88,7 @@ fn prepare<I: Index>(
 
 macro_rules! kernels {
     ($($name:ident: $index:ty,)*) => {$(
-        /// Makes `snapped` and `corners` from the mesh, and clears `heads` and `canvas`.
+        /// Makes `snapped` and `corners` from the mesh, and clears `heads` and `canvas_or_marks`.
         #[kernel]
         pub fn $name(
             block: &mut Block<THREADS>,
@@ -99,9 +99,9 @@ macro_rules! kernels {
             snapped: Output<Vertex, 1>,
             corners: Output<Corners, 1>,
             heads: Output<u32, 1>,
-            canvas: Output<u64, 1>,
+            canvas_or_marks: Output<u64, 1>,
         ) {
-            prepare(block, (scene, jobs), (vertices, triangles), (snapped, corners), (heads, canvas));
+            prepare(block, (scene, jobs), (vertices, triangles), (snapped, corners), (heads, canvas_or_marks));
         }
     )*};
 }

@@ -4,20 +4,18 @@
 //! samples that it covers, and a thread for each of those draws it. So all lanes are busy whatever the
 //! triangles' shapes, and the atomics of a row share their sectors.
 
-use super::Scene;
-use super::bins::Bins;
-use super::depth::Plane;
+use super::depth::{Plane, widened};
 use super::index::Corners;
-use super::mesh::{Mesh, Shares, is_visible};
+use super::mesh::{Mesh, Shares};
 use super::near_edge::{self, MAX_STEPS, NearEdge};
 use super::triangle::{Triangle, Vertex};
+use super::{STRIP, Scene};
 use crate::{Block, InOut, Input, Output, Quad, Shared, Thread, kernel};
 
 /// Also the rows of one round.
 const THREADS: usize = 128;
-/// The most, of all views, that a block takes.
+/// The most, of all views, that a block takes. With more, fewer blocks fit to hide their setup.
 pub const TRIANGLES: usize = 32;
-const MIN_BLOCKS: usize = 8;
 /// A triangle that spans fewer pixels is drawn here.
 pub(super) const MEDIUM: usize = 64;
 const _: () = assert!(MEDIUM <= MAX_STEPS && TRIANGLES <= THREADS && THREADS <= 1 << u8::BITS);
@@ -46,11 +44,11 @@ struct Painter<'k> {
 struct Progress {
     rows: u32,
     samples: u32,
-    all_rows: u32,
+    has_more: bool,
 }
 
 /// `visible` is empty where all triangles are.
-#[kernel(min_blocks = MIN_BLOCKS)]
+#[kernel(min_blocks = 12)]
 pub fn draw_sparse(
     block: &mut Block<THREADS>,
     scene: Scene,
@@ -59,7 +57,6 @@ pub fn draw_sparse(
     vertices: Input<Vertex, 1>,
     canvas: InOut<u64, 1>,
     visible: Input<u8, 2>,
-    bins: Bins,
     heads: InOut<u32, 1>,
     links: Output<Quad<u32>, 2>,
     setups: Shared<Quad<u32>, { PARTS * TRIANGLES }>,
@@ -79,45 +76,40 @@ pub fn draw_sparse(
     block.phase(
         #[inline(always)]
         |thread| {
-            let (names @ [index, view], is_taken) = shares.of::<1>(scene, own_block, thread);
-            if !is_taken || !is_visible(visible, names) {
-                return;
-            }
-            let mesh = Mesh { scene, corners, vertices };
-            if !mesh.has(index) {
-                return mesh.note_if_bad(thread, heads, index);
-            }
-            let triangle = mesh.triangle(names);
-            if !triangle.may_cover(scene) {
-                return;
-            }
-            if triangle.is_within(MEDIUM) {
-                painter.set_up(thread, triangle, names);
-            } else {
-                links.write(
+            let (names, is_taken) = shares.of::<1>(scene, own_block, thread);
+            if is_taken {
+                Mesh { scene, corners, vertices }.if_drawn(
                     thread,
-                    [view, index],
-                    bins.add(thread, heads, names, triangle.bounds(scene)),
+                    (visible, heads),
+                    names,
+                    #[inline(always)]
+                    |triangle| {
+                        if triangle.is_within(MEDIUM) {
+                            painter.set_up(thread, triangle, names);
+                        } else {
+                            scene.bins.add(thread, (heads, links), names, triangle.bounds(scene));
+                        }
+                    },
                 );
             }
         },
     );
-    let mut progress = block.per_thread(Progress { rows: 0, samples: 0, all_rows: 0 });
-    block.phase_with(&mut progress, |thread, progress| {
-        progress.all_rows = counters.read(thread, ROWS)
-    });
-    while block.any(&progress, |progress| progress.rows < progress.all_rows) {
+    let mut progress = block.per_thread(Progress { rows: 0, samples: 0, has_more: false });
+    loop {
         block.phase_with(
             &mut progress,
             #[inline(always)]
             |thread, progress| {
-                let row = progress.rows + thread.index() as u32;
-                if row < progress.all_rows {
+                let (row, rows) =
+                    (progress.rows + thread.index() as u32, counters.read(thread, ROWS));
+                if row < rows {
                     painter.find_samples(thread, row, progress.samples);
                 }
                 progress.rows += THREADS as u32;
+                progress.has_more = progress.rows < rows;
             },
         );
+        let has_more = block.any(&progress, |progress| progress.has_more);
         block.phase_with(
             &mut progress,
             #[inline(always)]
@@ -131,6 +123,9 @@ pub fn draw_sparse(
                 }
             },
         );
+        if !has_more {
+            break;
+        }
     }
 }
 
@@ -142,40 +137,33 @@ impl Painter<'_> {
 
     #[inline(always)]
     fn set_up(self, thread: Thread, triangle: Triangle, [index, view]: [u32; 2]) {
+        let keep = |part: usize, quad| {
+            self.setups.write(thread, part * TRIANGLES + thread.index() % TRIANGLES, quad)
+        };
+        let plane = Plane::of::<true>(triangle, self.scene);
+        keep(3, plane.packed()[0]);
+        keep(4, plane.packed()[1]);
+        keep(5, [index, 0, plane.range[0].to_bits(), plane.range[1].to_bits()]);
         let bounds = triangle.bounds(self.scene);
         let (edges, area) = NearEdge::of::<true>(triangle, self.scene, bounds.first);
+        for part in 0..3 {
+            keep(part, edges[part].packed());
+        }
         let ([width, height], [left, top]) = (bounds.size(), bounds.first);
         let rows = if area == 0 { 0 } else { height as u32 };
         let first_row = self.counters.atomic_add(thread, ROWS, rows);
-        for row in first_row..first_row + rows {
-            self.row_owners.write(
-                thread,
-                row as usize % (MEDIUM * TRIANGLES),
-                thread.index() as u8,
-            );
-        }
-        let plane = Plane::of::<true>(triangle, self.scene);
-        let ([of_rows, of_columns], [low, high]) = (plane.packed(), plane.range);
-        let corner = self.scene.place_on_canvas(view, bounds.first);
-        let parts = [
-            edges[0].packed(),
-            edges[1].packed(),
-            edges[2].packed(),
-            of_rows,
-            of_columns,
-            [index, 0, low.to_bits(), high.to_bits()],
-            [(top << 16 | left) as u32, width as u32, first_row, corner],
-        ];
-        for part in 0..PARTS {
-            self.setups.write(thread, part * TRIANGLES + thread.index(), parts[part]);
+        keep(6, [(top << 16 | left) as u32, width as u32, first_row, view]);
+        let owners = self.row_owners.span().part(first_row, rows as usize);
+        for row in 0..rows {
+            owners.write(thread, row, thread.index() as u8);
         }
     }
 
-    /// Keeps the row's part of the plane, and what turns a sample's number into its place and column.
+    /// Keeps the row's part of the plane, and what turns a sample's number into its column.
     #[inline(always)]
     fn find_samples(self, thread: Thread, row: u32, earlier_samples: u32) {
         let owner = self.row_owners.read(thread, row as usize % (MEDIUM * TRIANGLES)).into();
-        let [first_pixel, width, first_row, corner] = self.kept(thread, 6, owner);
+        let [first_pixel, width, first_row, view] = self.kept(thread, 6, owner);
         let (down, mut columns) = (row - first_row, 0..width as i32);
         for part in 0..3 {
             columns = near_edge::clip(columns, self.kept(thread, part, owner), down as i32);
@@ -185,12 +173,12 @@ impl Painter<'_> {
         let plane = Plane::unpacked([self.kept(thread, 3, owner), [0; 4]], [0; 2]);
         let of_row = plane.sum.of_row(((first_pixel >> 16) + down) as i32).to_bits();
         let shift = (columns.start as u32).wrapping_sub(first);
-        let to_place = (corner + down * self.scene.size[0] as u32).wrapping_add(shift);
+        let start = self.scene.place_on_canvas(view, [0, (first_pixel >> 16) as i32 + down as i32]);
         let to_column = (first_pixel & 0xffff).wrapping_add(shift);
         self.rows.write(
             thread,
             thread.index(),
-            [of_row as u32, (of_row >> 32) as u32, to_place, to_column << 8 | owner],
+            [of_row as u32, (of_row >> 32) as u32, start, to_column << 8 | owner],
         );
         let owners = self.sample_owners.span().part(first, count as usize);
         for sample in 0..count {
@@ -201,7 +189,7 @@ impl Painter<'_> {
     #[inline(always)]
     fn draw_sample(self, thread: Thread, sample: u32, canvas: InOut<u64, 1>) {
         let row = usize::from(self.sample_owners.read(thread, sample)) % THREADS;
-        let [low_bits, high_bits, to_place, to_column_and_owner] = self.rows.read(thread, row);
+        let [low_bits, high_bits, start, to_column_and_owner] = self.rows.read(thread, row);
         let [index, _, low, high] = self.kept(thread, 5, to_column_and_owner & 0xff);
         let plane = Plane::unpacked(
             [[0; 4], self.kept(thread, 4, to_column_and_owner & 0xff)],
@@ -211,8 +199,8 @@ impl Painter<'_> {
         let column = (to_column_and_owner as i32 >> 8) + sample as i32;
         canvas.atomic_max(
             thread,
-            to_place.wrapping_add(sample),
-            plane.key(of_row, column.into(), index),
+            start + column as u32 * STRIP as u32,
+            plane.key(of_row, widened(column), index),
         );
     }
 }

@@ -49,6 +49,7 @@ pub fn standard(folder: Option<&Path>) -> Result<Vec<(String, Scene)>> {
     add(&made("torus of 10^6", Mesh::torus(1000, 500)), 0.98, true, &[(1, 224), (1, 2048)]);
     add(&made("fan of 10^4", Mesh::fan(10_000)), 0.98, true, &[(1, 512)]);
     add(&made("soup of 10^5", Mesh::soup(100_000, 0.05)), 0.98, true, &[(1, 224), (1, 1024)]);
+    add(&made("coarse soup of 10^5", Mesh::soup(100_000, 0.3)), 0.98, true, &[(1, 224)]);
     Ok(all)
 }
 

@@ -1,0 +1,66 @@
+//! The last launch: a block for each tile, which adds the large triangles to its part of the canvas and
+//! writes the results.
+
+use super::bins::END;
+use super::depth::BACKGROUND;
+use super::images::{Images, OWN, THREADS, Tile};
+use super::index::{Corners, report};
+use super::large::{self, Room};
+use super::mesh::Mesh;
+use super::triangle::Vertex;
+use super::{Scene, TILE};
+use crate::tiles::{InputGrids, OutputGrids};
+use crate::{Block, Input, Quad, Shared, kernel};
+
+/// Where `marks` is not empty, only the tiles that it marks have a canvas. One block more than there are
+/// tiles reports a bad index.
+#[kernel(min_blocks = 7)]
+pub fn finish_tiles(
+    block: &mut Block<THREADS>,
+    scene: Scene,
+    canvas: InputGrids<u64, 2>,
+    heads: Input<u32, 1>,
+    marks: Input<u64, 1>,
+    triangle: OutputGrids<i32, 2>,
+    depth: OutputGrids<f32, 2>,
+    mask: OutputGrids<u8, 2>,
+    corners: Input<Corners, 1>,
+    vertices: Input<Vertex, 1>,
+    links: Input<Quad<u32>, 2>,
+    keys: Shared<u64, { large::PITCH * TILE }>,
+    setups: Shared<Quad<u32>, { large::PARTS * THREADS }>,
+    owners: Shared<u8, { THREADS * TILE }>,
+    queue: Shared<u32, THREADS>,
+    counters: Shared<u32, 2>,
+) {
+    block.keep_loops_rolled();
+    let tile = Tile::numbered(scene, block.index());
+    if tile.view == scene.views {
+        let first_bad = !heads.read(heads.len() - 1);
+        if first_bad != !END {
+            report(first_bad, corners.read(first_bad), scene.vertices as usize);
+        }
+        return;
+    }
+    let has_lists = heads.read(scene.bins.has_lists(tile.view)) != 0;
+    let has_canvas = marks.is_empty() || marks.read(block.index()) != 0;
+    let mut own = block.per_thread_from(
+        #[inline(always)]
+        |thread| if has_canvas { tile.read(thread, canvas) } else { [BACKGROUND; OWN] },
+    );
+    if has_lists {
+        let room = Room { keys, setups, owners, queue, counters };
+        large::draw(
+            block,
+            (Mesh { scene, corners, vertices }, tile),
+            (heads, links),
+            room,
+            &mut own,
+        );
+    }
+    block.phase_with(
+        &mut own,
+        #[inline(always)]
+        |thread, own| Images { triangle, depth, mask }.write(thread, scene, tile, *own),
+    );
+}
