@@ -7,7 +7,7 @@ use fastrand::Rng;
 use inbounds::{Depth, Nearest, RasterViews, Rasterization, Stream};
 
 register!(All: random_soups, tilings_cover_each_sample_once, huge_triangles_are_exact, random_layouts);
-register!(All: a_dense_batch, a_large_image_with_little_in_it, a_crowded_bin, barycentrics_give_the_sample);
+register!(All: a_dense_mesh_of_every_size, a_dense_batch, a_large_image_with_little_in_it, a_crowded_bin, barycentrics_give_the_sample);
 register!(CpuAndGpu: a_batch_in_several_rounds, the_longest_sides, results_do_not_depend_on_the_batch);
 
 /// Below a pixel, and around each limit of a thread, a block and a bin.
@@ -148,21 +148,29 @@ fn random_layouts(stream: &Stream) -> Result<()> {
     Ok(())
 }
 
+/// A block has more medium triangles than it draws at once.
+fn a_dense_mesh_of_every_size(stream: &Stream) -> Result<()> {
+    let rng = &mut Rng::with_seed(1);
+    soup(rng, [2, 45, 50], 700, &[0.4, 1.5, 5.0, 8.0, 12.0, 20.0, 40.0])
+        .check(stream, [45, 50], ())
+        .map(drop)
+}
+
 /// Enough triangles that a thread takes several views, with a last group of views that is not full.
 fn a_dense_batch(stream: &Stream) -> Result<()> {
     let rng = &mut Rng::with_seed(1);
-    let mut scene = soup(rng, [15, 60, 70], 18_000, &[0.3, 0.3, 0.5, 0.8]);
-    for (view, large) in soup(rng, [15, 60, 70], 16, &REACHES).views.into_iter().enumerate() {
+    let mut scene = soup(rng, [15, 170, 200], 18_000, &[0.3, 0.3, 0.5, 0.8]);
+    for (view, large) in soup(rng, [15, 170, 200], 16, &REACHES).views.into_iter().enumerate() {
         scene.views[view][..large.len()].copy_from_slice(&large);
     }
     hide_some(rng, &mut scene);
-    scene.check(stream, [60, 70], ())?;
+    scene.check(stream, [170, 200], ())?;
     scene.triangles[17_999][1] = -5;
     scene.visible.iter_mut().flatten().for_each(|flags| flags[17_999] = 0);
-    scene.check(stream, [60, 70], "a bad index that is hidden")?;
+    scene.check(stream, [170, 200], "a bad index that is hidden")?;
     scene.visible.as_mut().unwrap()[14][17_999] = 1;
     assert!(matches!(
-        scene.map(stream, [60, 70]),
+        scene.map(stream, [170, 200]),
         Err(inbounds::Error::VertexOutOfRange { triangle: 17_999, .. })
     ));
     _ = stream.wait();

@@ -65,9 +65,10 @@ impl Plan {
 
         let (group, pixels, triangles) =
             (1 << group_shift, views_at_once * height * width, views_at_once * triangles);
+        let has_many_tiles = views_at_once * tiles[0] * tiles[1] >= MANY_BLOCKS;
         let (painter, triangles_a_block) = if pixels_a_triangle > DENSE {
             (Painter::Sparse, (triangles / MANY_BLOCKS).clamp(group, sparse::TRIANGLES))
-        } else if triangles >= MANY_TRIANGLES && group >= dense::VIEWS {
+        } else if triangles >= MANY_TRIANGLES && group >= dense::VIEWS && has_many_tiles {
             (Painter::DenseBatch, dense::VIEWS * dense::TRIANGLES)
         } else {
             (Painter::Dense, dense::TRIANGLES)
@@ -99,6 +100,7 @@ mod tests {
         assert_eq!(chosen(1, 224, 100_000), (Painter::Dense, false, 1, 0));
         assert_eq!(chosen(63, 224, 100_000), (Painter::DenseBatch, false, 63, 3));
         assert_eq!(chosen(3, 224, 100_000), (Painter::Dense, false, 3, 0));
+        assert_eq!(chosen(4, 224, 100_000), (Painter::Dense, false, 4, 2));
         assert_eq!(chosen(2, 224, 6000), (Painter::Sparse, false, 2, 1));
         assert_eq!(chosen(9, 2048, 0), (Painter::Sparse, true, 5, 0));
     }

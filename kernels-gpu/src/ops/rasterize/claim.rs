@@ -2,8 +2,8 @@
 
 use super::images::{THREADS, Tile};
 use super::index::Corners;
+use super::medium::MEDIUM;
 use super::mesh::{Mesh, Shares};
-use super::sparse::MEDIUM;
 use super::triangle::Vertex;
 use super::{Scene, TILE};
 use crate::tiles::OutputGrids;

@@ -3,20 +3,20 @@
 use super::Scene;
 use super::depth::{Plane, widened};
 use super::index::Corners;
+use super::medium::{self, MEDIUM, THREADS};
 use super::mesh::{Mesh, Shares, is_visible};
-use super::near_edge::{MAX_STEPS, NearEdge};
+use super::near_edge::NearEdge;
 use super::triangle::{Triangle, Vertex};
 use crate::{Block, InOut, Input, Output, Quad, Shared, Thread, kernel};
 
-const THREADS: usize = 128;
 /// That a thread of [`draw_dense_batch`] takes. Four are slower, for their registers.
 pub const VIEWS: usize = 2;
 /// Of all views, that a block of [`draw_dense`] takes.
 pub const TRIANGLES: usize = THREADS;
 const ROOM: usize = VIEWS * TRIANGLES;
-/// A small triangle spans fewer pixels than this, and has at most twice as many samples in its bounds.
-const SMALL: usize = 64;
-const _: () = assert!(SMALL <= MAX_STEPS);
+/// The most samples in the bounds of a small triangle.
+const SMALL: i32 = 64;
+const SMALL_IN_BATCH: i32 = 256;
 
 #[derive(Clone, Copy)]
 struct Painter<'k> {
@@ -38,26 +38,44 @@ pub fn draw_dense(
     visible: Input<u8, 2>,
     heads: InOut<u32, 1>,
     links: Output<Quad<u32>, 2>,
+    quads: Shared<Quad<u32>, { medium::QUADS }>,
+    owners: Shared<u8, { medium::OWNERS }>,
+    counters: Shared<u32, 3>,
 ) {
     block.keep_loops_rolled();
     let (own_block, mesh) = (block.index(), Mesh { scene, corners, vertices });
-    block.phase(
+    let (painter, mut pending) = (Painter { scene, canvas, heads, links }, block.per_thread(false));
+    let names_of = |thread: Thread| shares.of::<1>(scene, own_block, thread).0;
+    block.phase_with(
+        &mut pending,
         #[inline(always)]
-        |thread| {
-            let (names, _) = shares.of::<1>(scene, own_block, thread);
+        |thread, is_pending| {
             mesh.if_drawn(
                 thread,
                 (visible, heads),
-                names,
+                names_of(thread),
                 #[inline(always)]
-                |triangle| Painter { scene, canvas, heads, links }.draw(thread, triangle, names),
+                |triangle| {
+                    if triangle.is_within(MEDIUM) {
+                        *is_pending = !painter.draw(thread, triangle, names_of(thread), SMALL);
+                    } else {
+                        painter.list(thread, triangle, names_of(thread));
+                    }
+                },
             );
         },
+    );
+    medium::Painter::new(scene, canvas, (quads, owners, counters)).draw_pending(
+        block,
+        &mut pending,
+        #[inline(always)]
+        |thread| (mesh.triangle(names_of(thread)), names_of(thread)),
     );
 }
 
 /// For many triangles in several views. A thread finds one triangle in [`VIEWS`] views, and queues those
-/// with a sample in their bounds, which are about half. So no lane idles for the others.
+/// with a sample in their bounds, which are about half. So no lane idles for the others. It lists medium
+/// triangles as large ones, because the shared memory for drawing them would slow the small ones.
 ///
 /// `queue` has a triangle's vertices, with its index and its view in place of their flags.
 #[kernel(min_blocks = 9)]
@@ -76,6 +94,7 @@ pub fn draw_dense_batch(
 ) {
     block.keep_loops_rolled();
     let (own_block, mesh, queue) = (block.index(), Mesh { scene, corners, vertices }, queue.span());
+    let painter = Painter { scene, canvas, heads, links };
     block.phase(|thread| {
         if thread.index() == 0 {
             queued.write(thread, 0, 0);
@@ -126,11 +145,10 @@ pub fn draw_dense_batch(
                 (thread.index() as u32, queued.read(thread, 0).min(ROOM as u32));
             while place < count {
                 let [a, b, c] = queue.read_stepped(thread, place, ROOM as u32);
-                Painter { scene, canvas, heads, links }.draw(
-                    thread,
-                    Triangle([a, b, c]),
-                    [a[3] as u32, b[3] as u32],
-                );
+                let (triangle, names) = (Triangle([a, b, c]), [a[3] as u32, b[3] as u32]);
+                if !painter.draw(thread, triangle, names, SMALL_IN_BATCH) {
+                    painter.list(thread, triangle, names);
+                }
                 place += THREADS as u32;
             }
         },
@@ -139,15 +157,27 @@ pub fn draw_dense_batch(
 
 impl Painter<'_> {
     #[inline(always)]
-    fn draw(self, thread: Thread, triangle: Triangle, names @ [index, view]: [u32; 2]) {
+    fn list(self, thread: Thread, triangle: Triangle, names: [u32; 2]) {
+        self.scene.bins.add(thread, (self.heads, self.links), names, triangle.bounds(self.scene));
+    }
+
+    /// Returns false, and draws nothing, unless the triangle is small.
+    #[inline(always)]
+    fn draw(
+        self,
+        thread: Thread,
+        triangle: Triangle,
+        [index, view]: [u32; 2],
+        most_samples: i32,
+    ) -> bool {
         let (scene, bounds) = (self.scene, triangle.bounds(self.scene));
         let [width, height] = bounds.size();
-        if !triangle.is_within(SMALL) || width * height > 2 * SMALL as i32 {
-            return scene.bins.add(thread, (self.heads, self.links), names, bounds);
+        if !triangle.is_within(MEDIUM) || width * height > most_samples {
+            return false;
         }
         let (edges, area) = NearEdge::of::<true>(triangle, scene, bounds.first);
         if area == 0 {
-            return;
+            return true;
         }
         let plane = Plane::of::<true>(triangle, scene);
         let (mut across, mut down) = (0, 0);
@@ -161,5 +191,6 @@ impl Painter<'_> {
             }
             (across, down) = if across + 1 == width { (0, down + 1) } else { (across + 1, down) };
         }
+        true
     }
 }

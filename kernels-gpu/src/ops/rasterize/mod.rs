@@ -2,8 +2,8 @@
 //!
 //! 1. [`prepare`] snaps the vertices, checks the indices and clears what the others update.
 //! 2. [`claim`] clears only the tiles of the canvas that will be drawn on, where that saves time.
-//! 3. [`dense`] draws small triangles onto the canvas with a thread for each, or [`sparse`] draws small
-//!    and medium ones with a thread for each sample. Both put larger ones on the lists of [`bins`].
+//! 3. [`dense`] or [`sparse`] draws onto the canvas: a small triangle with a thread, and a [`medium`] one
+//!    with a thread for each sample. They put a large one on the lists of [`bins`].
 //! 4. [`finish`] gives each tile of the image a block, which draws its bins' large triangles in shared
 //!    memory and writes the results.
 
@@ -17,6 +17,7 @@ pub mod finish;
 mod images;
 pub mod index;
 mod large;
+mod medium;
 pub mod mesh;
 mod near_edge;
 pub mod prepare;
