@@ -35,6 +35,14 @@ class RasterWithBarycentrics(NamedTuple):
     barycentrics: Any
 
 
+def size_of(name: str, size: Any) -> tuple[int, int]:
+    # `pair_of` would fix the sizes of a compiled graph.
+    is_plain = isinstance(size, (tuple, list)) and len(size) == 2
+    if is_plain and all(type(side) is int and 0 <= side <= MAX_SIDE for side in size):
+        return size[0], size[1]
+    return pair_of(name, size, 0, MAX_SIDE)
+
+
 def is_second(name: str, value: object, choices: tuple[str, str]) -> bool:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"`{name}` is {value!r}, but must be {choices[0]!r} or {choices[1]!r}")
@@ -116,7 +124,7 @@ def rasterize(
     `device` is as for `convolve`.
     """
     rules = (
-        *pair_of("size", size, 0, MAX_SIDE),
+        *size_of("size", size),
         is_second("depth", depth, ("interpolated", "flat")),
         is_second("nearest", nearest, ("min", "max")),
         bool(barycentrics),
@@ -153,7 +161,7 @@ def zbuffertri(
     all its rows and columns lie strictly between -1 and `img_size`. The last triangle is a dummy
     that is never drawn, and background pixels hold its index. The rest is as for `rasterize`.
     """
-    side, other_side = pair_of("img_size", img_size, 0, MAX_SIDE)
+    side, other_side = size_of("img_size", img_size)
     if side != other_side:
         raise ValueError(f"`img_size` is {img_size!r}, but the image is square")
     kind, arrays, is_dispatched = adopted(("s2d", "tri", "visible"), (s2d, tri, visible), device)
