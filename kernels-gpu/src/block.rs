@@ -75,7 +75,8 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
         }
     }
 
-    /// Whether any thread's part of `state` `holds`. It is the barrier before the next phase.
+    /// Whether any thread's part of `state` `holds`. It is the barrier before the next phase. Where
+    /// `core::sync::atomic` has sent the threads down different paths, the GPU may hang here.
     #[doc(hidden)]
     #[inline(always)]
     pub fn any<T: Copy>(

@@ -279,15 +279,14 @@ def test_each_thread_gets_its_own_error(cuda):
     assert seen == {2: {0}} | {i: {f"triangle 0 has vertex index {i}"} for i in (5, 6)}
 
 
-def test_memory_grows_no_faster_than_the_input(cuda):
-    def peak_bytes(count, side):
-        vertices = torch.zeros(count // 2, 3, device=cuda)
-        triangles = torch.zeros(count, 3, dtype=torch.int32, device=cuda)
-        torch.cuda.reset_peak_memory_stats()
-        before = torch.cuda.memory_stats()["requested_bytes.all.current"]
-        inbounds.rasterize(vertices, triangles, side)
-        return torch.cuda.memory_stats()["requested_bytes.all.peak"] - before
-
-    for count, side in [(100_000, 224), (100_000, 2048), (1000, 1024)]:
-        larger = max(peak_bytes(10 * count, side), peak_bytes(count, int(side * 10**0.5)))
-        assert larger <= 10 * peak_bytes(count, side)
+@pytest.mark.parametrize("count", [1000, 100_000, 1_000_000])
+@pytest.mark.parametrize("side", [224, 1024, 3238])
+def test_memory_is_as_documented(cuda, count, side):
+    vertices = torch.zeros(count // 2, 3, device=cuda)
+    triangles = torch.zeros(count, 3, dtype=torch.int32, device=cuda)
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_stats()["requested_bytes.all.current"]
+    results = inbounds.rasterize(vertices, triangles, side)
+    peak = torch.cuda.memory_stats()["requested_bytes.all.peak"] - before
+    temporary = peak - sum(image.nbytes for image in results)
+    assert temporary == pytest.approx(8 * side**2 + 16 * len(vertices) + 32 * count, rel=0.02)

@@ -53,14 +53,15 @@ impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
         &self.0
     }
 
-    /// An intrinsic, for the same reason as [`BlockContext::barrier`].
+    /// An intrinsic, for the same reason as [`BlockContext::barrier`]. It is the aligned form, which also
+    /// brings each warp together again. `synccheck` refuses the other.
     ///
     /// # Safety
     /// All of the block's threads that have not exited come here.
     #[inline(always)]
     pub unsafe fn any(&self, _: &BlockContext, holds: impl Fn(&T) -> bool) -> bool {
         unsafe extern "C" {
-            #[link_name = "llvm.nvvm.barrier.cta.red.or.all"]
+            #[link_name = "llvm.nvvm.barrier.cta.red.or.aligned.all"]
             fn barrier_or(barrier: u32, vote: bool) -> bool;
         }
         // SAFETY: the caller's promise.

@@ -6,7 +6,7 @@ use super::index::Corners;
 use super::medium::{self, MEDIUM, THREADS};
 use super::mesh::{Mesh, Shares, is_visible};
 use super::near_edge::NearEdge;
-use super::triangle::{Triangle, Vertex};
+use super::triangle::{Triangle, UNDRAWN, Vertex};
 use crate::{Block, InOut, Input, Output, Quad, Shared, Thread, kernel};
 
 /// That a thread of [`draw_dense_batch`] takes. Four are slower, for their registers.
@@ -18,6 +18,27 @@ const ROOM: usize = VIEWS * TRIANGLES;
 const SMALL: i32 = 64;
 const SMALL_IN_BATCH: i32 = 256;
 
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
+enum Size {
+    Nothing,
+    Small,
+    Medium,
+    Large,
+}
+
+impl Size {
+    #[inline(always)]
+    fn of(triangle: Triangle, scene: Scene, most_samples: i32) -> Self {
+        let [width, height] = triangle.bounds(scene).size();
+        match (triangle.is_within(MEDIUM), width * height <= most_samples) {
+            (false, _) => Self::Large,
+            (true, false) => Self::Medium,
+            (true, true) => Self::Small,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Painter<'k> {
     scene: Scene,
@@ -27,7 +48,7 @@ struct Painter<'k> {
 }
 
 /// `visible` is empty where all triangles are.
-#[kernel(min_blocks = 8)]
+#[kernel(min_blocks = 7)]
 pub fn draw_dense(
     block: &mut Block<THREADS>,
     scene: Scene,
@@ -44,33 +65,41 @@ pub fn draw_dense(
 ) {
     block.keep_loops_rolled();
     let (own_block, mesh) = (block.index(), Mesh { scene, corners, vertices });
-    let (painter, mut pending) = (Painter { scene, canvas, heads, links }, block.per_thread(false));
     let names_of = |thread: Thread| shares.of::<1>(scene, own_block, thread).0;
+    let mut found = block.per_thread((Triangle([UNDRAWN; 3]), Size::Nothing));
     block.phase_with(
-        &mut pending,
+        &mut found,
         #[inline(always)]
-        |thread, is_pending| {
+        |thread, found| {
             mesh.if_drawn(
                 thread,
                 (visible, heads),
                 names_of(thread),
                 #[inline(always)]
-                |triangle| {
-                    if triangle.is_within(MEDIUM) {
-                        *is_pending = !painter.draw(thread, triangle, names_of(thread), SMALL);
-                    } else {
-                        painter.list(thread, triangle, names_of(thread));
-                    }
-                },
+                |triangle| *found = (triangle, Size::of(triangle, scene, SMALL)),
             );
         },
     );
-    medium::Painter::new(scene, canvas, (quads, owners, counters)).draw_pending(
-        block,
+    // Asked before the drawing, so that most blocks end with no barrier after their atomics.
+    let has_medium = block.any(&found, |&(_, size)| size == Size::Medium);
+    let (painter, mut pending) = (Painter { scene, canvas, heads, links }, block.per_thread(false));
+    block.phase_with(
         &mut pending,
         #[inline(always)]
-        |thread| (mesh.triangle(names_of(thread)), names_of(thread)),
+        |thread, is_pending| match *found.own(thread) {
+            (triangle, Size::Small) => painter.draw(thread, triangle, names_of(thread)),
+            (triangle, Size::Large) => painter.list(thread, triangle, names_of(thread)),
+            (_, size) => *is_pending = size == Size::Medium,
+        },
     );
+    if has_medium {
+        medium::Painter::new(scene, canvas, (quads, owners, counters)).draw_pending(
+            block,
+            &mut pending,
+            #[inline(always)]
+            |thread| (mesh.triangle(names_of(thread)), names_of(thread)),
+        );
+    }
 }
 
 /// For many triangles in several views. A thread finds one triangle in [`VIEWS`] views, and queues those
@@ -146,7 +175,9 @@ pub fn draw_dense_batch(
             while place < count {
                 let [a, b, c] = queue.read_stepped(thread, place, ROOM as u32);
                 let (triangle, names) = (Triangle([a, b, c]), [a[3] as u32, b[3] as u32]);
-                if !painter.draw(thread, triangle, names, SMALL_IN_BATCH) {
+                if Size::of(triangle, scene, SMALL_IN_BATCH) == Size::Small {
+                    painter.draw(thread, triangle, names);
+                } else {
                     painter.list(thread, triangle, names);
                 }
                 place += THREADS as u32;
@@ -161,23 +192,13 @@ impl Painter<'_> {
         self.scene.bins.add(thread, (self.heads, self.links), names, triangle.bounds(self.scene));
     }
 
-    /// Returns false, and draws nothing, unless the triangle is small.
     #[inline(always)]
-    fn draw(
-        self,
-        thread: Thread,
-        triangle: Triangle,
-        [index, view]: [u32; 2],
-        most_samples: i32,
-    ) -> bool {
+    fn draw(self, thread: Thread, triangle: Triangle, [index, view]: [u32; 2]) {
         let (scene, bounds) = (self.scene, triangle.bounds(self.scene));
         let [width, height] = bounds.size();
-        if !triangle.is_within(MEDIUM) || width * height > most_samples {
-            return false;
-        }
         let (edges, area) = NearEdge::of::<true>(triangle, scene, bounds.first);
         if area == 0 {
-            return true;
+            return;
         }
         let plane = Plane::of::<true>(triangle, scene);
         let (mut across, mut down) = (0, 0);
@@ -191,6 +212,5 @@ impl Painter<'_> {
             }
             (across, down) = if across + 1 == width { (0, down + 1) } else { (across + 1, down) };
         }
-        true
     }
 }

@@ -3,7 +3,7 @@
 use crate::fault::{FaultKind, Site};
 use crate::{Element, Quad, hardware};
 
-/// A triangle's three checked indices. Where one is bad: [`BAD`], then its [`Form`] and its bits.
+/// A triangle's three checked indices. Where one is bad: `BAD`, then its [`Form`] and its bits.
 pub type Corners = Quad<u32>;
 
 pub(super) const BAD: u32 = u32::MAX;

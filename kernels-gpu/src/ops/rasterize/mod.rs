@@ -1,8 +1,8 @@
-//! The triangle z-buffer. All drawing is an atomic maximum of a [`depth`] key, in any order.
+//! The triangle z-buffer. All drawing is an atomic maximum of a depth key, in any order.
 //!
 //! 1. [`prepare`] snaps the vertices, checks the indices and clears what the others update.
 //! 2. [`claim`] clears only the tiles of the canvas that will be drawn on, where that saves time.
-//! 3. [`dense`] or [`sparse`] draws onto the canvas: a small triangle with a thread, and a [`medium`] one
+//! 3. [`dense`] or [`sparse`] draws onto the canvas: a small triangle with a thread, and a medium one
 //!    with a thread for each sample. They put a large one on the lists of [`bins`].
 //! 4. [`finish`] gives each tile of the image a block, which draws its bins' large triangles in shared
 //!    memory and writes the results.

@@ -1,5 +1,5 @@
 //! Draws a mesh with several pixels to a triangle, or more: any triangle that is not large counts as
-//! [`medium`].
+//! medium.
 
 use super::Scene;
 use super::index::Corners;
