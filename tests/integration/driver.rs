@@ -6,6 +6,7 @@ use inbounds::{Device, Error, Stream};
 
 register!(Cpu: the_variable_chooses_the_device, an_unusable_gpu_says_why, fault_1_every_status_is_checked);
 register!(Cpu: an_error_keeps_its_code_and_log, late_copies_stay_in_order);
+register!(Cpu: only_a_new_gpu_and_driver_chain_launches);
 scenarios!(name_the_device, use_every_call, order_copies);
 
 fn name_the_device() -> Result<()> {
@@ -60,6 +61,14 @@ fn use_every_call() -> Result<()> {
         stream.time(|| stream.depth_mask_into(&input, &mut output))?;
         other.copy(&input, &mut output)?;
         other.download(&output)?;
+        stream.rasterize(
+            &stream.zeros([1, 3, 3])?,
+            &stream.zeros::<i32, 2>([1, 3])?,
+            None,
+            [1, 1],
+        )?;
+        // SAFETY: the null stream is the context's own, and nothing is done with it.
+        drop(unsafe { inbounds::foreign::stream(0, 0, 0..0, true) }?);
         drop(input);
         device.memory_in_use()?;
         stream.wait()
@@ -93,6 +102,18 @@ fn fault_1_every_status_is_checked(_: &Stream) -> Result<()> {
         };
         let message = run(&format!("{call}=801,{trigger}"))?;
         assert!(message.contains(&format!("{call} failed with code 801")), "{call}: {message}");
+    }
+    Ok(())
+}
+
+fn only_a_new_gpu_and_driver_chain_launches(_: &Stream) -> Result<()> {
+    let driver = FakeDriver::new()?;
+    for (settings, is_chained) in
+        [("capability=89", false), ("version=12020", false), ("version=12030", true)]
+    {
+        let settings = format!("cuLaunchKernelEx=801,{settings}");
+        let message = printed(&mut driver.scenario("use_every_call", "cuda", &settings))?;
+        assert_eq!(message != "ok", is_chained, "{settings}: {message}");
     }
     Ok(())
 }
