@@ -36,6 +36,16 @@ pub fn test() -> Result<()> {
     sh.change_dir(scratch.path());
     // Shared by the routes, so that the dependencies are compiled once.
     sh.set_var("CARGO_TARGET_DIR", root().join("target/installs"));
+    // An archive's files have a fixed date, so cargo would take an earlier build of them as fresh.
+    let (manifest, ours) = (
+        root().join("Cargo.toml"),
+        ["inbounds", "inbounds-kernels", "inbounds-macros", "inbounds-python"]
+            .map(|name| format!("--package={name}")),
+    );
+    for profile in ["dev", "release"] {
+        let ours = &ours;
+        cmd!(sh, "cargo clean --manifest-path {manifest} --profile {profile} {ours...}").run()?;
+    }
     python_routes(&sh, &url)?;
     rust_routes(&sh, &url)?;
     kernel_crate(&sh)
