@@ -1,5 +1,8 @@
 //! Filters a WAV file of any length: `cargo run --release --example filter -- in.wav out.wav --below 1000`.
 
+mod codec;
+#[cfg(test)]
+mod formats;
 #[cfg(test)]
 mod tests;
 mod wav;
@@ -54,7 +57,8 @@ fn run(options: &Options) -> Result<()> {
     let reading = || format!("cannot read {}", input.display());
     let writing = || format!("cannot write {}", output.display());
     let mut reader = Reader::open(input).with_context(reading)?;
-    let (rate, channels) = (f64::from(reader.spec.sample_rate), usize::from(reader.spec.channels));
+    let (rate, channels) =
+        (f64::from(reader.format.sample_rate), usize::from(reader.format.channels));
     let below = below.unwrap_or(if *above > 0.0 { rate / 2.0 } else { 1000.0 });
     ensure!(
         0.0 <= *above && *above < below && below <= rate / 2.0,
@@ -64,25 +68,22 @@ fn run(options: &Options) -> Result<()> {
 
     let (device, taps) = (Device::from_env()?, band_pass(above / rate, below / rate, *taps));
     let mut filter = StreamingFilter::new(device, &taps, channels, Mode::Same)?;
-    let mut writer = Writer::create(output, reader.spec).with_context(writing)?;
+    let mut writer = Writer::create(output, &reader.format, reader.frames).with_context(writing)?;
     let style = ProgressStyle::with_template("{wide_bar} {percent}%, {eta} left")?;
-    let progress = reader
-        .stated_frames
-        .map_or_else(ProgressBar::new_spinner, |frames| ProgressBar::new(frames).with_style(style));
-    let mut frames = 0;
+    let (frames, stated) = (reader.frames, reader.stated_frames);
+    let progress = ProgressBar::new(frames).with_style(style);
     loop {
         let chunk = reader.read(CHUNK.max(taps.len() * channels)).with_context(reading)?;
         if chunk.is_empty() {
             break;
         }
         writer.write(&filter.push(&chunk)?).with_context(writing)?;
-        frames += (chunk.len() / channels) as u64;
-        progress.set_position(frames);
+        progress.inc((chunk.len() / channels) as u64);
     }
     writer.write(&filter.finish()?).and_then(|()| writer.finish()).with_context(writing)?;
     progress.finish_and_clear();
 
-    if let Some(stated) = reader.stated_frames.filter(|&stated| stated > frames) {
+    if stated > frames {
         eprintln!("{} ends after {frames} of the {stated} frames in its header", input.display());
     }
     println!("Kept {above} to {below} Hz of {frames} frames on {device}: {}", output.display());

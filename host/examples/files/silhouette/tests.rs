@@ -1,6 +1,18 @@
-use crate::{obj, pictures};
+use crate::{Options, obj, pictures};
+use clap::Parser;
 
 const CLEAN: &str = "v 0 0 0\nv 2 0 0\nv 2 1 0\nv 0 1 0\nf 1 2 3 4\n";
+
+#[test]
+fn the_command_line_is_as_released() {
+    let parse = |line: &str| Options::try_parse_from(line.split(' ')).unwrap();
+    let Options { mesh, mask, shaded, size, turn } =
+        parse("silhouette mesh.obj mask.png shaded.png --size 1024 --turn -30.5");
+    assert_eq!((mesh, mask, shaded), ("mesh.obj".into(), "mask.png".into(), "shaded.png".into()));
+    assert_eq!((size, turn), (1024, -30.5));
+    let Options { size, turn, .. } = parse("silhouette mesh.obj mask.png shaded.png");
+    assert_eq!((size, turn), (512, 0.0));
+}
 
 #[test]
 fn a_file_as_exporters_write_it_is_the_same_mesh() {
@@ -19,6 +31,31 @@ fn a_file_as_exporters_write_it_is_the_same_mesh() {
     ];
     for bytes in forms {
         assert_eq!(obj::parse(&bytes).unwrap(), want, "{}", bytes.escape_ascii());
+    }
+}
+
+#[test]
+fn a_backslash_swallows_no_geometry() {
+    let lines = ["v 0 0 0", "v 2 0 0", "v 2 1 0", "v 0 1 0", "f 1 2 3", "f 1 3 4"];
+    let want = obj::parse(lines.join("\n").as_bytes()).unwrap();
+    assert_eq!(want.triangles, [[0, 1, 2], [0, 2, 3]]);
+    let own_lines =
+        ["# from", "mtllib", "usemtl", "g", "o"].map(|word| format!("\n{word} D:\\parts\\"));
+    for ending in own_lines.iter().map(String::as_str).chain([r" # D:\parts\", r" \"]) {
+        for newline in ["\n", "\r\n", "\r"] {
+            let text =
+                lines.map(|line| format!("{line}{ending}\n")).concat().replace('\n', newline);
+            assert_eq!(obj::parse(text.as_bytes()).unwrap(), want, "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_backslash_continues_a_line() {
+    let want = obj::parse(CLEAN.as_bytes()).unwrap();
+    for gap in ["\\\n", " \\\r\n\t", " \\ \n", " \\ # more\n", " \\\n# D:\\\n", " \\\n\\\n"] {
+        let text = format!("g left right\nl 1 2\n{CLEAN}").replace(' ', gap);
+        assert_eq!(obj::parse(text.as_bytes()).unwrap(), want, "{text}");
     }
 }
 

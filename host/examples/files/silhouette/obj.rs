@@ -13,18 +13,26 @@ pub struct Mesh {
 
 /// Only the positions and the faces, so that no flaw in a name, a material or a texture can matter.
 fn geometry(text: &str) -> String {
-    let joined = text.replace("\r\n", "\n").replace('\r', "\n").replace("\\\n", " ");
-    let kept = joined.lines().filter_map(|line| {
-        let words = line.split('#').next()?.split_whitespace();
-        match words.clone().next()? {
-            "v" => Some(words.take(4).collect::<Vec<_>>().join(" ")),
-            "f" => {
-                Some(words.filter_map(|word| word.split('/').next()).collect::<Vec<_>>().join(" "))
-            }
-            _ => None,
+    let lines = text.split(['\r', '\n']).filter_map(|line| line.split('#').next());
+    let mut lines = lines.map(str::trim).filter(|line| !line.is_empty()).peekable();
+    let mut kept = String::new();
+    while let Some(mut line) = lines.next() {
+        let mut words: Vec<_> = line.trim_end_matches('\\').split_whitespace().collect();
+        // A backslash also ends a Windows folder, so it never joins a line that has a keyword.
+        while line.ends_with('\\')
+            && let Some(next) = lines.next_if(|next| !next.starts_with(char::is_alphabetic))
+        {
+            line = next;
+            words.extend(line.trim_end_matches('\\').split_whitespace());
         }
-    });
-    kept.map(|line| line + "\n").collect()
+        match words.first() {
+            Some(&"v") => words.truncate(4),
+            Some(&"f") => words = words.iter().filter_map(|word| word.split('/').next()).collect(),
+            _ => continue,
+        }
+        kept += &(words.join(" ") + "\n");
+    }
+    kept
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Mesh> {

@@ -1,8 +1,11 @@
 //! Matches two images: `cargo run --release --example flow -- first.png second.png flow.png`.
 
+#[cfg(test)]
+mod tests;
+
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use image::{DynamicImage, GrayImage, ImageDecoder, ImageReader, Rgb, RgbImage};
+use image::{DynamicImage, ImageBuffer, ImageDecoder, ImageReader, Luma, Rgb, RgbImage};
 use inbounds::{CostVolume, Device};
 use std::f32::consts::TAU;
 use std::ops::RangeInclusive;
@@ -38,16 +41,24 @@ const CHANNELS: usize = ((2 * REACH + 1) * (2 * REACH + 1)) as usize;
 /// The side of the square of pixels that vote on a displacement.
 const SUPPORT: usize = 7;
 
-fn read(path: &Path) -> Result<GrayImage> {
+/// Not rounded, so that a faint scene keeps the order of its pixels at any depth.
+type Brightness = ImageBuffer<Luma<u32>, Vec<u32>>;
+
+fn read(path: &Path) -> Result<Brightness> {
     let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
     let orientation = decoder.orientation()?;
     let mut image = DynamicImage::from_decoder(decoder)?;
     image.apply_orientation(orientation);
-    Ok(image.into_luma8())
+    let image = image.into_rgb16();
+    Ok(Brightness::from_fn(image.width(), image.height(), |x, y| {
+        let [red, green, blue] = image[(x, y)].0.map(u32::from);
+        // The weights of Rec. 709.
+        Luma([2126 * red + 7152 * green + 722 * blue])
+    }))
 }
 
 /// The census transform: whether each neighbour is brighter, which a change of lighting keeps.
-fn features(image: &GrayImage) -> Vec<f32> {
+fn features(image: &Brightness) -> Vec<f32> {
     let at = |x: i64, y: i64| image.get_pixel_checked(x.try_into().ok()?, y.try_into().ok()?);
     let offsets = (-REACH..=REACH).flat_map(|dy| (-REACH..=REACH).map(move |dx| (dx, dy)));
     let plane = |(dx, dy): (i64, i64)| {
@@ -61,7 +72,7 @@ fn features(image: &GrayImage) -> Vec<f32> {
 
 /// The best `[across, down]` for each pixel, in row-major order.
 fn displacements(
-    images: &[GrayImage; 2],
+    images: &[Brightness; 2],
     across: &RangeInclusive<i16>,
     down: &RangeInclusive<i16>,
 ) -> Result<Vec<[i16; 2]>> {
@@ -117,7 +128,7 @@ fn main() -> Result<()> {
     let read = |path: &Path| read(path).with_context(|| format!("cannot read {}", path.display()));
     let images = [read(&first)?, read(&second)?];
     let [(width, height), (other_width, other_height)] =
-        images.each_ref().map(GrayImage::dimensions);
+        images.each_ref().map(Brightness::dimensions);
     ensure!(
         (width, height) == (other_width, other_height),
         "{} is {width} x {height}, but {} is {other_width} x {other_height}",
@@ -140,14 +151,4 @@ fn main() -> Result<()> {
         output.display()
     );
     Ok(())
-}
-
-#[test]
-fn finds_a_known_shift() {
-    let noise =
-        |x: u32, y: u32| image::Luma([fastrand::Rng::with_seed((y * 100 + x).into()).u8(..)]);
-    let images =
-        [(3, 0), (0, 2)].map(|(dx, dy)| GrayImage::from_fn(41, 30, |x, y| noise(x + dx, y + dy)));
-    let found = displacements(&images, &(-4..=4), &(-3..=1)).unwrap();
-    assert!((6..24).all(|y| found[y * 41..][6..33].iter().all(|&shift| shift == [3, -2])));
 }
