@@ -10,8 +10,8 @@
 #   cpu       time the correlation layer on the CPU, beside spatial-correlation-sampler's
 #   bench     the benchmark, into benchmark.json, beside peers.json if there is one
 #
-# The Python steps need PyTorch, CuPy, SciPy and pytest. They also compare with
-# spatial-correlation-sampler where it is installed.
+# The Python steps need PyTorch, CuPy, SciPy, spatial-correlation-sampler, pytest, hypothesis and a C
+# compiler. No test is skipped here: one that lacks something fails.
 # MESHES may name a folder with koala.obj and spot.obj, for the z-buffer's workloads.
 # The default is `test bench`. Every step runs, and the status is 1 if any failed.
 set -u
@@ -19,6 +19,7 @@ meshes=()
 [[ -n ${MESHES:-} ]] && meshes=(--meshes "$(realpath "$MESHES")")
 cd "$(dirname "$0")" || exit
 export INBOUNDS_DEVICE=${INBOUNDS_DEVICE:-cuda} INBOUNDS_REQUIRE_GPU=1
+export INBOUNDS_FAKE_DRIVER=$PWD/libfake_cuda.so
 
 sanitize() {
     # The tests' child processes only start and exit, so they are not traced.
@@ -57,10 +58,10 @@ step() {
     # The tool is not reliable with several threads: see docs/safety.md.
     initcheck) sanitize "$1" ::gpu --test-threads 1 ;;
     racecheck) racecheck ;;
-    python) with_wheel -m pytest -q tests ;;
-    overhead) with_wheel overhead.py ;;
-    peers) ./benchmark --list "${meshes[@]}" | with_wheel peers.py >peers.tmp && mv peers.tmp peers.json ;;
-    cpu) with_wheel peers.py --cpu ;;
+    python) with_wheel -m pytest -q host/python/tests ;;
+    overhead) with_wheel host/bench/overhead.py ;;
+    peers) ./benchmark --list "${meshes[@]}" | with_wheel host/bench/peers.py >peers.tmp && mv peers.tmp peers.json ;;
+    cpu) with_wheel host/bench/peers.py --cpu ;;
     bench)
         local peers=()
         [[ -f peers.json ]] && peers=(--peers peers.json)

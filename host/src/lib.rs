@@ -22,51 +22,30 @@
 //! # Ok::<(), inbounds::Error>(())
 //! ```
 
-mod array;
-mod buffer;
-mod cpu;
-mod device;
-mod driver;
-mod error;
+// What only the operations use is then left over.
+#![cfg_attr(all(feature = "runtime-only", not(feature = "ops")), allow(dead_code, unused_imports))]
+
+// Each layer imports only from those below it here.
+#[cfg(any(feature = "ops", not(feature = "runtime-only")))]
+mod ops;
+
+#[cfg(feature = "foreign")]
 #[doc(hidden)]
 pub mod foreign;
-mod launch;
-mod layout;
-#[cfg(feature = "ndarray")]
-mod ndarray;
-mod ops;
-mod outcome;
-mod ptx;
-mod queue;
-mod ragged;
-mod records;
-pub mod reference;
-mod slices;
-mod stream;
-mod transfer;
 
-pub use array::{Array, View, ViewMut};
-pub use device::Device;
-pub use error::{Error, Result};
-pub use half::{bf16, f16};
-pub use inbounds_kernels::{Complex, Element, Kernel, Record};
-pub use launch::{Argument, Arguments};
-pub use ops::{
-    Boundary, Convolution, Convolution1d, CostVolume, Depth, Float, Method, Mode, Nearest,
-    PreparedFilter, RasterArrays, RasterViews, Rasterization, Sample, StreamingFilter, Taps,
-    VertexIndex,
+mod array;
+
+mod runtime;
+
+mod driver;
+
+mod common;
+
+pub use array::{
+    Argument, Arguments, Array, FieldValue, FieldValues, RaggedArray, RecordArray, View, ViewMut,
 };
-pub use ragged::RaggedArray;
-pub use records::{FieldValue, FieldValues, RecordArray};
-pub use slices::{
-    Raster, convolve, convolve1d, correlate, correlate1d, cost_volume, cost_volume_backward,
-    depth_mask, rasterize, zbuffertri,
-};
-pub use stream::{Counters, Stream};
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// No lock of this crate guards anything that a panic could leave half-changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use common::{Device, Error, Result};
+pub use inbounds_kernels::{Complex, Element, Kernel, Record, bf16, f16};
+#[cfg(any(feature = "ops", not(feature = "runtime-only")))]
+pub use ops::*;
+pub use runtime::{Counters, Stream};

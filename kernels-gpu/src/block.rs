@@ -17,9 +17,8 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
 
     /// # Safety
     /// The block was launched with `THREADS` threads, and has no other `Block`.
-    #[doc(hidden)]
     #[inline(always)]
-    pub unsafe fn new(context: &'k BlockContext) -> Self {
+    pub(crate) unsafe fn new(context: &'k BlockContext) -> Self {
         Self { context, has_run_a_phase: false }
     }
 

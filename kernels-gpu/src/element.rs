@@ -17,22 +17,38 @@ pub trait Element: sealed::Sealed + Pod + Send + Sync {
     /// The size of one scalar in it. A race can mix scalars, but cannot tear one.
     #[doc(hidden)]
     const LANE_BYTES: usize;
+    /// Differs between any two element types.
+    #[doc(hidden)]
+    const TAG: u64;
 }
 
-macro_rules! elements {
-    ($($element:ty: $lane:ty),*) => {$(
-        impl sealed::Sealed for $element {}
-        impl Element for $element {
-            const LANE_BYTES: usize = size_of::<$lane>();
+macro_rules! scalars {
+    ($($scalar:ty: $tag:literal),*) => {$(
+        impl sealed::Sealed for $scalar {}
+        impl Element for $scalar {
+            const LANE_BYTES: usize = size_of::<$scalar>();
+            const TAG: u64 = $tag;
         }
     )*};
 }
 
-elements!(u8: u8, i8: i8, u16: u16, i16: i16, u32: u32, i32: i32, u64: u64, i64: i64);
-elements!(f16: f16, bf16: bf16, f32: f32, f64: f64);
-elements!(Quad<f16>: f16, Quad<bf16>: bf16, Quad<f32>: f32, Quad<u32>: u32, Quad<i32>: i32);
+scalars!(u8: 1, i8: 2, u16: 3, i16: 4, u32: 5, i32: 6, u64: 7, i64: 8);
+scalars!(f16: 9, bf16: 10, f32: 11, f64: 12);
+
+macro_rules! quads {
+    ($($lane:ty),*) => {$(
+        impl sealed::Sealed for Quad<$lane> {}
+        impl Element for Quad<$lane> {
+            const LANE_BYTES: usize = size_of::<$lane>();
+            const TAG: u64 = 0x400 | <$lane>::TAG;
+        }
+    )*};
+}
+
+quads!(f16, bf16, f32, u32, i32);
 
 impl<R: Wide> sealed::Sealed for Complex<R> {}
 impl<R: Wide> Element for Complex<R> {
     const LANE_BYTES: usize = size_of::<R>();
+    const TAG: u64 = 0x200 | R::TAG;
 }

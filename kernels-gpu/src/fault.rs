@@ -11,8 +11,8 @@ pub enum FaultKind {
     Panic = 0,
     /// An index left its axis.
     OutOfBounds = 1,
-    /// The rasteriser found a triangle that names no vertex.
-    VertexIndex = 2,
+    /// The kernel found bad data, and called [`reject`].
+    Rejected = 2,
 }
 
 /// Names an axis of an array of a kernel. It is a constant at each check, so it costs no register.
@@ -23,7 +23,7 @@ pub enum FaultKind {
 pub struct Site(pub u32);
 
 impl Site {
-    /// The first axis of the parameter at `position`, not counting the block.
+    /// The first axis of the parameter at `position` of `Source::parameter_names`.
     #[inline(always)]
     pub const fn of_parameter(position: usize) -> Self {
         Self(FaultKind::OutOfBounds as u32 | (position as u32) << 8)
@@ -41,7 +41,7 @@ impl Site {
 
     /// What happened.
     pub fn kind(self) -> FaultKind {
-        let kinds = [FaultKind::OutOfBounds, FaultKind::VertexIndex];
+        let kinds = [FaultKind::OutOfBounds, FaultKind::Rejected];
         kinds.into_iter().find(|&kind| kind as u8 == self.0 as u8).unwrap_or(FaultKind::Panic)
     }
 
@@ -76,6 +76,13 @@ impl Site {
             hardware::fault(self, first_outside, len);
         }
     }
+}
+
+/// Stops the thread. Whoever launched the kernel turns the three numbers into an error: the host finds
+/// `detail` as the site's [`parameter`](Site::parameter), and the others as the index and the length.
+#[inline(always)]
+pub fn reject(detail: u32, first: i64, second: usize) -> ! {
+    hardware::fault(Site(FaultKind::Rejected as u32 | detail << 8), first, second)
 }
 
 /// The benchmark measures what the checks cost with PTX that lacks them. Nothing else can.

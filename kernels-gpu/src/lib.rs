@@ -7,7 +7,7 @@
 //!
 //! ```
 //! use inbounds_kernels::{Block, Input, Output, kernel};
-//! # static PTX: inbounds_kernels::abi::Ptx = inbounds_kernels::abi::Ptx::LIBRARY;
+//! # static PTX: inbounds_kernels::abi::Ptx = inbounds_kernels::abi::Ptx::NONE;
 //!
 //! #[kernel]
 //! pub fn double(block: &mut Block<256>, input: Input<f32, 1>, output: Output<f32, 1>) {
@@ -22,7 +22,9 @@
 //! ```
 
 #![no_std]
-#![cfg_attr(target_os = "cuda", feature(asm_experimental_arch, core_intrinsics, stdarch_nvptx))]
+#![cfg_attr(target_os = "cuda", feature(core_intrinsics, stdarch_nvptx))]
+// With its own kernels, the PTX build turns this on as it does for any crate of kernels.
+#![cfg_attr(all(target_os = "cuda", not(feature = "ops")), feature(asm_experimental_arch))]
 #![cfg_attr(target_os = "cuda", feature(link_llvm_intrinsics))]
 #![cfg_attr(target_os = "cuda", allow(internal_features))]
 
@@ -33,21 +35,26 @@ extern crate self as inbounds_kernels;
 
 mod atomic;
 mod block;
+mod body;
 mod declaration;
+#[doc(hidden)]
+pub mod divisor;
 mod element;
 mod fault;
 #[doc(hidden)]
 pub mod float;
 mod hardware;
 mod index;
-#[cfg(feature = "ops")]
+#[cfg(any(feature = "ops", all(feature = "ops-by-default", not(feature = "runtime-only"))))]
 #[doc(hidden)]
 #[forbid(unsafe_code)]
+#[allow(clippy::needless_range_loop, reason = "a constant index keeps an array in registers")]
 pub mod ops;
 mod param;
 mod ragged;
 mod records;
 mod shared;
+mod signature;
 #[doc(hidden)]
 pub mod tiles;
 mod view;
@@ -70,35 +77,41 @@ pub use view::{InOut, Input, Output, View};
 /// What the macros and the `inbounds` crate need. Not a stable interface.
 #[doc(hidden)]
 pub mod abi {
-    pub use crate::declaration::{Declaration, Parameter, Ptx};
-    pub use crate::fault::{FaultKind, FaultRecord, LaunchRecord, Site};
+    pub use crate::body::{Body, ParamAt, Passed, Ptx, SharedArrays, SlotAt, Source};
+    pub use crate::declaration::{Declaration, Parameter};
+    pub use crate::fault::{FaultKind, FaultRecord, LaunchRecord, Site, reject};
     pub use crate::hardware::exports::*;
     pub use crate::param::{Param, Params, Slot, Slots};
     pub use crate::ragged::RawRagged;
     pub use crate::records::{Field, Fields, RawTable};
-    pub use crate::shared::bind_shared;
+    pub use crate::signature::{Tag, Untagged, hash_of};
     pub use crate::view::RawView;
 }
-
-/// The `inbounds` crate embeds the PTX of the library's own kernels.
-#[cfg(feature = "ops")]
-static PTX: abi::Ptx = abi::Ptx::LIBRARY;
 
 /// Embeds `ptx/sm_75.ptx`, which `cargo xtask build-ptx --crate` writes. A kernel crate calls this
 /// once, at its root.
 #[macro_export]
 macro_rules! embed_ptx {
     () => {
-        #[cfg(target_os = "cuda")]
-        static PTX: $crate::abi::Ptx = $crate::abi::Ptx::LIBRARY;
-        #[cfg(not(target_os = "cuda"))]
-        // SAFETY: the file is the build's output for this crate. The host compares each entry's
-        // signature with its declaration before the first launch.
-        static PTX: $crate::abi::Ptx = unsafe {
-            $crate::abi::Ptx::new(include_str!(concat!(
-                env!("CARGO_MANIFEST_DIR"),
-                "/ptx/sm_75.ptx"
-            )))
-        };
+        $crate::embed_ptx_files!([include_str!(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/ptx/sm_75.ptx"
+        ))]);
     };
 }
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! embed_ptx_files {
+    ($files:expr) => {
+        #[cfg(target_os = "cuda")]
+        static PTX: $crate::abi::Ptx = $crate::abi::Ptx::NONE;
+        #[cfg(not(target_os = "cuda"))]
+        // SAFETY: the files are the build's output for this crate. The host compares each entry's
+        // signature with its declaration before the first launch.
+        static PTX: $crate::abi::Ptx = unsafe { $crate::abi::Ptx::new(&$files) };
+    };
+}
+
+#[cfg(any(feature = "ops", all(feature = "ops-by-default", not(feature = "runtime-only"))))]
+embed_ptx_files!(include!("../ptx/files.rs"));

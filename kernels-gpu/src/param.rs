@@ -1,8 +1,8 @@
 //! How arguments cross from the host into a kernel.
 
-use crate::declaration::{Declaration, mix};
+use crate::declaration::{Declaration, Parameter};
 use crate::fault::Site;
-use crate::hardware::BlockContext;
+use crate::signature::mix;
 use bytemuck::Pod;
 
 /// A kernel that the host can launch. [`#[kernel]`](crate::kernel) implements it.
@@ -13,15 +13,17 @@ pub unsafe trait Kernel {
     /// The types of the parameters that take an argument, as a tuple.
     type Params: Params;
 
+    /// The values of the generic parameters.
     #[doc(hidden)]
-    const DECLARATION: &'static Declaration;
-
-    /// Runs one block.
-    ///
-    /// # Safety
-    /// `context` has the declared shared memory, and each slot meets [`Param::bind`]'s condition.
+    const KEY: &'static [u64];
+    /// The `Tag` of each parameter.
     #[doc(hidden)]
-    unsafe fn run(context: &BlockContext, slots: &Slots<Self>);
+    const VALUE_TYPES: &'static [u64];
+    /// One for each combination of generic parameters that is built.
+    #[doc(hidden)]
+    const INSTANCES: &'static [&'static Declaration];
+    #[doc(hidden)]
+    const DECLARATION: &'static Declaration = Declaration::find(Self::INSTANCES, Self::KEY);
 }
 
 /// The type of a kernel parameter: a view, or any plain value.
@@ -76,10 +78,22 @@ pub struct Slot<T>(pub T);
 /// The raw arguments of `K`.
 pub type Slots<K> = <<K as Kernel>::Params as Params>::Slots;
 
+mod sealed {
+    pub trait Sealed {}
+}
+
 /// A tuple of [`Param`]s.
-pub trait Params {
+pub trait Params: sealed::Sealed {
     /// A [`Slot`] for each.
     type Slots: Sync;
+    /// The tuple that the kernel receives.
+    type Bound<'k>;
+    /// What the host knows of each.
+    const PARAMETERS: &'static [Parameter];
+
+    /// # Safety
+    /// Each slot meets [`Param::bind`]'s condition.
+    unsafe fn bind(slots: &Self::Slots) -> Self::Bound<'_>;
 
     /// Gives the address of each slot, in order.
     fn each_slot(slots: &Self::Slots, visit: impl FnMut(*const u8));
@@ -105,10 +119,20 @@ macro_rules! for_each_tuple {
 
 macro_rules! params {
     ($($param:ident $argument:ident $position:tt,)*) => {
+        impl<$($param: Param),*> sealed::Sealed for ($($param,)*) {}
+
+        #[allow(unused, clippy::unused_unit, reason = "the empty tuple")]
         impl<$($param: Param),*> Params for ($($param,)*) {
             type Slots = ($(Slot<$param::Raw>,)*);
+            type Bound<'k> = ($($param::Bound<'k>,)*);
+            const PARAMETERS: &'static [Parameter] = &[$(Parameter::of::<$param>()),*];
 
-            #[allow(unused_variables, unused_mut, reason = "the empty tuple")]
+            #[inline(always)]
+            unsafe fn bind(slots: &Self::Slots) -> Self::Bound<'_> {
+                // SAFETY: the caller's promise.
+                unsafe { ($($param::bind(&slots.$position.0, Site::of_parameter($position)),)*) }
+            }
+
             fn each_slot(slots: &Self::Slots, mut visit: impl FnMut(*const u8)) {
                 $(visit((&raw const slots.$position).cast());)*
             }

@@ -1,10 +1,10 @@
 //! Checked views of rows of different lengths.
 
-use crate::declaration::mix;
 use crate::element::Element;
 use crate::fault::Site;
 use crate::index::Coordinate;
 use crate::param::{Kind, Param};
+use crate::signature::mix;
 use crate::view::access::{self, Access};
 use crate::view::{Input, RawView, View};
 

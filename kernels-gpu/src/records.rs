@@ -1,10 +1,10 @@
 //! Checked views of arrays of structs, whose fields may be arrays or lists of arrays.
 
-use crate::declaration::mix;
 use crate::element::Element;
 use crate::fault::Site;
 use crate::index::Coordinate;
 use crate::param::{Kind, Param, Params, Slot};
+use crate::signature::mix;
 use crate::view::{Input, RawView};
 use core::marker::PhantomData;
 
@@ -21,7 +21,9 @@ pub unsafe trait Record {
     #[doc(hidden)]
     const FIELD_NAMES: &'static [&'static str];
     #[doc(hidden)]
-    fn assemble<'k>(fields: <Self::Fields as Fields>::Bound<'k>) -> Self::Bound<'k>;
+    const SPELLING: u64;
+    #[doc(hidden)]
+    fn assemble<'k>(fields: <Self::Fields as Params>::Bound<'k>) -> Self::Bound<'k>;
 }
 
 /// A parameter type that can also be a field of a record: one that gives no right to write.
@@ -33,8 +35,6 @@ impl<T: Element, const N: usize> Field for List<'static, T, N> {}
 
 /// A tuple of [`Field`]s. In memory their slots follow one another, in order.
 pub trait Fields: Params {
-    /// The tuple that the kernel sees.
-    type Bound<'k>;
     /// The size of a record.
     const BYTES: usize;
     /// Identifies the layout.
@@ -42,14 +42,13 @@ pub trait Fields: Params {
 
     /// # Safety
     /// `address` holds a record, and each field meets [`Param::bind`]'s condition.
-    unsafe fn bind<'k>(address: usize, site: Site) -> Self::Bound<'k>;
+    unsafe fn bind_at<'k>(address: usize, site: Site) -> Self::Bound<'k>;
 }
 
 macro_rules! fields {
     () => {};
     ($($field:ident $argument:ident $position:tt,)*) => {
         impl<$($field: Field + 'static),*> Fields for ($($field,)*) {
-            type Bound<'k> = ($($field::Bound<'k>,)*);
             const BYTES: usize = {
                 $(assert!(align_of::<$field::Raw>() <= 8, "a field is aligned to at most 8 bytes");)*
                 0 $(+ size_of::<Slot<$field::Raw>>())*
@@ -62,7 +61,7 @@ macro_rules! fields {
 
             #[inline(always)]
             #[allow(unused_assignments, reason = "the step past the last field")]
-            unsafe fn bind<'k>(mut address: usize, site: Site) -> Self::Bound<'k> {
+            unsafe fn bind_at<'k>(mut address: usize, site: Site) -> Self::Bound<'k> {
                 ($({
                     let raw = core::ptr::with_exposed_provenance::<$field::Raw>(address);
                     address += size_of::<Slot<$field::Raw>>();
@@ -114,7 +113,7 @@ impl<R> Copy for Records<'_, R> {}
 unsafe impl<R: Record + 'static> Param for Records<'static, R> {
     type Raw = RawTable;
     type Bound<'k> = Records<'k, R>;
-    const SIGNATURE: u64 = <R::Fields as Fields>::SIGNATURE;
+    const SIGNATURE: u64 = mix(<R::Fields as Fields>::SIGNATURE, R::SPELLING);
     const FIELD_NAMES: &'static [&'static str] = R::FIELD_NAMES;
 
     #[inline(always)]
@@ -141,7 +140,7 @@ impl<'k, R: Record> Records<'k, R> {
     pub fn at(self, index: impl Coordinate) -> R::Bound<'k> {
         let address = self.table.checked_address(index, R::Fields::BYTES, self.site);
         // SAFETY: the address is checked, and the host's table owns all that it points to.
-        R::assemble(unsafe { R::Fields::bind(address, self.site) })
+        R::assemble(unsafe { R::Fields::bind_at(address, self.site) })
     }
 }
 

@@ -4,7 +4,7 @@ use crate::atomic::{Atomic, Update};
 use crate::block::Thread;
 use crate::element::Element;
 use crate::fault::Site;
-use crate::hardware::{BlockContext, SharedOffset};
+use crate::hardware::{BlockContext, Owner, SharedOffset};
 use crate::index::Coordinate;
 use crate::tiles::Span;
 use core::marker::PhantomData;
@@ -15,32 +15,31 @@ use core::marker::PhantomData;
 /// `LEN` is a constant, so the compiler drops each check that it can prove.
 #[derive(Clone, Copy)]
 pub struct Shared<'k, T, const LEN: usize> {
-    /// Invariant: `LEN` aligned elements from here lie in the block's shared memory.
+    /// Invariant: `LEN` aligned elements from here lie in the shared memory of `owner`.
     offset: SharedOffset,
+    owner: Owner,
     site: Site,
     marker: PhantomData<&'k T>,
 }
 
-/// # Safety
-/// `offset` is a multiple of 16, and the block's shared memory has room for the array there.
-#[inline(always)]
-pub unsafe fn bind_shared<T, const LEN: usize>(
-    context: &BlockContext,
-    offset: usize,
-    site: Site,
-) -> Shared<'_, T, LEN> {
-    Shared { offset: context.shared_base() + offset as SharedOffset, site, marker: PhantomData }
-}
-
 impl<'k, T: Element, const LEN: usize> Shared<'k, T, LEN> {
     /// Rounded up, so that the next array is aligned for any element.
-    #[doc(hidden)]
-    pub const BYTES: usize = size_of::<[T; LEN]>().next_multiple_of(16);
+    pub(crate) const BYTES: usize = size_of::<[T; LEN]>().next_multiple_of(16);
+
+    /// # Safety
+    /// `offset` is a multiple of 16, and the block's shared memory has room for the array there.
+    #[inline(always)]
+    pub(crate) unsafe fn new(context: &'k BlockContext, offset: usize, site: Site) -> Self {
+        let offset = context.shared_base() + offset as SharedOffset;
+        Self { offset, owner: context.owner(), site, marker: PhantomData }
+    }
 
     /// The element at `index`.
     #[inline(always)]
     pub fn read(self, thread: Thread<'_>, index: impl Coordinate) -> T {
-        self.span().read(thread, index)
+        let offset = self.span().checked_offset(index, 1);
+        // SAFETY: the offset is checked.
+        unsafe { thread.context.of(self.owner).load_shared_once(offset, self.site) }
     }
 
     /// Sets the element at `index`.
@@ -54,14 +53,14 @@ impl<'k, T: Element, const LEN: usize> Shared<'k, T, LEN> {
     #[inline(always)]
     pub fn span(self) -> Span<'k, T> {
         // SAFETY: the two types have the same invariant.
-        unsafe { Span::new(self.offset, LEN, self.site) }
+        unsafe { Span::new(self.offset, LEN, self.owner, self.site) }
     }
 
     /// The `WIDTH` elements from `start`, checked once. Constant indices into them are then free.
     #[inline(always)]
     pub fn window<const WIDTH: usize>(self, start: impl Coordinate) -> Shared<'k, T, WIDTH> {
         let offset = self.span().checked_offset(start, WIDTH);
-        Shared { offset, site: self.site, marker: PhantomData }
+        Shared { offset, owner: self.owner, site: self.site, marker: PhantomData }
     }
 }
 
@@ -76,6 +75,6 @@ impl<T: Atomic, const LEN: usize> Shared<'_, T, LEN> {
     ) -> T {
         let offset = self.span().checked_offset(index, 1);
         // SAFETY: the offset is checked.
-        unsafe { thread.context.update_shared(offset, how, value, self.site) }
+        unsafe { thread.context.of(self.owner).update_shared(offset, how, value, self.site) }
     }
 }

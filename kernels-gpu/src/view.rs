@@ -2,12 +2,12 @@
 
 use crate::atomic::{Atomic, Update};
 use crate::block::Thread;
-use crate::declaration::mix;
 use crate::element::{Element, Quad};
 use crate::fault::Site;
 use crate::hardware;
 use crate::index::{Coordinate, Index, is_inside, span_is_inside};
 use crate::param::{Kind, Param};
+use crate::signature::mix;
 use core::array::from_fn;
 use core::marker::PhantomData;
 
@@ -72,10 +72,7 @@ pub struct View<'k, T, const N: usize, A> {
 unsafe impl<T: Element, const N: usize, A: Access> Param for View<'static, T, N, A> {
     type Raw = RawView<N>;
     type Bound<'k> = View<'k, T, N, A>;
-    const SIGNATURE: u64 = {
-        let element = mix(mix(Kind::View as u64, size_of::<T>() as u64), T::LANE_BYTES as u64);
-        mix(mix(element, N as u64), A::SIGNATURE)
-    };
+    const SIGNATURE: u64 = mix(mix(mix(Kind::View as u64, T::TAG), N as u64), A::SIGNATURE);
 
     #[inline(always)]
     unsafe fn bind<'k>(raw: &'k RawView<N>, site: Site) -> View<'k, T, N, A> {

@@ -2,10 +2,10 @@
 
 #[test]
 fn fault_2_a_mismatched_launch_does_not_compile() {
-    trybuild::TestCases::new().compile_fail("compile_fail/launches/*.rs");
+    trybuild::TestCases::new().compile_fail("launches/*.rs");
 }
 
 #[test]
 fn an_unsound_kernel_does_not_compile() {
-    trybuild::TestCases::new().compile_fail("compile_fail/kernels/*.rs");
+    trybuild::TestCases::new().compile_fail("kernels/*.rs");
 }

@@ -2,16 +2,18 @@ use crate::support::{Placement, assert_close, assert_fails, random, spoil};
 use anyhow::Result;
 use fastrand::Rng;
 use inbounds::{Boundary, Complex, Convolution, Convolution1d, Method, Mode, Stream, reference};
-use inbounds_kernels::ops::convolve::contiguous::{
-    LARGE_TILE, MAX_SHORT_TAPS, MEDIUM_TILE, SMALL_TILE,
-};
+use inbounds_kernels::ops::convolve::contiguous::{LARGE, MAX_SHORT_TAPS, MEDIUM, SMALL, tile_len};
 
+const SMALL_TILE: usize = tile_len(SMALL);
+const MEDIUM_TILE: usize = tile_len(MEDIUM);
+const LARGE_TILE: usize = tile_len(LARGE);
 const MODES: [Mode; 3] = [Mode::Full, Mode::Same, Mode::Valid];
 const NAN: f32 = f32::NAN;
 
 register!(All: known_values, a_nan_spreads_as_far_as_the_filter, edge_sizes, every_alignment, every_tile_size);
 register!(All: random_layouts, layout_does_not_change_a_bit, ragged_rows_take_one_launch, bad_arguments);
 register!(All: known_boundaries, known_lags, a_prepared_filter_saves_its_launches);
+register!(All: a_box_filter_leaves_zeros_exact);
 register!(CpuAndGpu: more_than_65535_rows);
 
 fn line(stream: &Stream, values: &[f32]) -> inbounds::Result<inbounds::Array<f32, 1>> {
@@ -318,5 +320,17 @@ fn bad_arguments(stream: &Stream) -> Result<()> {
         stream.convolve(&stream.zeros([])?, &x, Mode::Same),
         "`signal` has rank 0, but needs an axis to filter along",
     );
+    Ok(())
+}
+
+/// The FFT leaves small values of either sign there, and `scipy.ndimage` never uses it.
+fn a_box_filter_leaves_zeros_exact(stream: &Stream) -> Result<()> {
+    let signal: Vec<f64> = (0..20_000).map(|i| f64::from((5000..5100).contains(&i))).collect();
+    let signal = stream.upload([signal.len()], &signal)?;
+    for taps in [33, 1001] {
+        let filter = stream.upload([taps], &vec![1.0 / taps as f64; taps])?;
+        let smooth = stream.download(&stream.convolve1d(&signal, &filter, Boundary::Reflect)?)?;
+        assert_eq!(smooth.iter().filter(|&&value| value != 0.0).count(), 100 + taps - 1);
+    }
     Ok(())
 }

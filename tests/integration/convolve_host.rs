@@ -4,7 +4,7 @@ use crate::filtering::{Case, Rows, any_len, random_boundary};
 use crate::support::{assert_close, assert_fails, random, spoil};
 use anyhow::Result;
 use fastrand::Rng;
-use inbounds::foreign::{HostRows, Task, filter_in_pieces};
+use inbounds::filtering::{HostRows, Task, filter_in_pieces};
 use inbounds::{
     Boundary, Complex, Convolution, Device, Method, Mode, Stream, StreamingFilter, reference,
 };
@@ -40,7 +40,7 @@ fn pieces_join_up(stream: &Stream) -> Result<()> {
 
         let [x, h] = inputs.map(|rows| stream.upload(rows.shape, rows.values));
         let mut whole = stream.zeros(case.shape())?;
-        stream.filter_into([x?.view(), h?.view()], None, (task, 1), whole.view_mut())?;
+        stream.filter_into([x?.view(), h?.view()], (task, 1), whole.view_mut())?;
         let is_same = |(own, want): (&Complex<f64>, Complex<f64>)| {
             (own - want).norm_sqr() < 1e-26 || (own.re.is_nan() && want.re.is_nan())
         };

@@ -1,10 +1,10 @@
 //! Both methods on every type, against the formula.
 
-use crate::filtering::{Case, Rows, Value, any_len, dense, random_boundary, spoil};
+use crate::filtering::{Case, Rows, Value, any_len, dense, random_boundary, spoil, values};
 use crate::support::{Placement, assert_close, random};
 use anyhow::Result;
 use fastrand::Rng;
-use inbounds::foreign::Task;
+use inbounds::filtering::Task;
 use inbounds::{
     Boundary, Complex, Convolution, Device, Method, Mode, Sample, Stream, bf16, f16, reference,
 };
@@ -12,6 +12,7 @@ use std::fmt::Debug;
 
 register!(All: few_taps_on_long_rows, random_direct, random_fused, random_passes, long_filters_in_parts, integers_are_exact);
 register!(All: an_overflow_in_the_transform_does_not_show, filters_broadcast_along_any_axis);
+register!(All: many_small_axes, many_small_axes_of_integers);
 register!(CpuAndGpu: every_length_of_transform, outliers_in_long_signals_of_equal_length);
 
 macro_rules! for_each_type {
@@ -203,7 +204,7 @@ fn integers_are_exact(stream: &Stream) -> Result<()> {
                 assert_eq!(stream.download(&stream.convolve(&x, &h, how)?)?, want, "{method:?}");
                 let (mut task, mut y) = (Task::new(true, 0, method), stream.zeros([samples])?);
                 task.boundary = Some(Boundary::Constant(narrow(fill)));
-                stream.filter_into([x.view(), h.view()], None, (task, 0), y.view_mut())?;
+                stream.filter_into([x.view(), h.view()], (task, 0), y.view_mut())?;
                 assert_eq!(stream.download(&y)?, filled, "{method:?}");
             }
         }
@@ -239,4 +240,49 @@ fn filters_broadcast_along_any_axis(stream: &Stream) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The signal and the filter take turns to broadcast along six axes, so that no two of them merge.
+/// `agrees` gets each row of the result, with its signal and filter.
+fn check_many_axes<T: Sample>(
+    stream: &Stream,
+    [signal, filter]: [Vec<T>; 2],
+    agrees: impl Fn(&[T], &[T], &[T]),
+) -> Result<()> {
+    let x = stream.upload([2, 1, 2, 1, 2, 1, 5], &signal)?;
+    let h = stream.upload([1, 2, 1, 2, 1, 2, 3], &filter)?;
+    let output = stream.download(&stream.convolve(&x, &h, Mode::Full)?)?;
+    assert_eq!(output.len(), 64 * 7);
+    let even_bits = |row: usize| (row & 1) | (row >> 1 & 2) | (row >> 2 & 4);
+    for (row, got) in output.chunks(7).enumerate() {
+        agrees(got, &signal[5 * even_bits(row >> 1)..][..5], &filter[3 * even_bits(row)..][..3]);
+    }
+    Ok(())
+}
+
+fn many_small_axes(stream: &Stream) -> Result<()> {
+    fn check<T: Value>(stream: &Stream) -> Result<()> {
+        let inputs = [40, 24].map(|len| values::<T>(&mut Rng::with_seed(len as u64), len));
+        check_many_axes(stream, inputs, |got, signal, filter| {
+            let [signal, filter] =
+                [signal, filter].map(|row| Rows(row.to_vec(), [1, row.len(), 1]));
+            let case =
+                Case { signal, filter, task: Task::new(true, 0, Method::Direct), outputs: 7 };
+            case.compare(&mut Rng::with_seed(0), got);
+        })
+    }
+    for_each_type!(check(stream))
+}
+
+fn many_small_axes_of_integers(stream: &Stream) -> Result<()> {
+    fn check<T: Sample + From<u8> + Into<i64>>(stream: &Stream) -> Result<()> {
+        let rng = &mut Rng::with_seed(3);
+        let inputs = [40, 24].map(|len| (0..len).map(|_| T::from(rng.u8(..9))).collect());
+        check_many_axes(stream, inputs, |got, signal, filter| {
+            let [got, signal, filter] = [got, signal, filter]
+                .map(|row| row.iter().map(|&value| value.into() as f64).collect::<Vec<_>>());
+            assert_eq!(Ok(got), reference::convolve(&signal, &filter, Mode::Full));
+        })
+    }
+    [check::<u8>, check::<i16>, check::<i32>, check::<i64>].iter().try_for_each(|each| each(stream))
 }

@@ -6,8 +6,10 @@ use inbounds::{Device, Error, Stream};
 
 register!(Cpu: the_variable_chooses_the_device, an_unusable_gpu_says_why, fault_1_every_status_is_checked);
 register!(Cpu: an_error_keeps_its_code_and_log, late_copies_stay_in_order);
-register!(Cpu: only_a_new_gpu_and_driver_chain_launches);
+register!(Cpu: only_a_new_gpu_and_driver_chain_launches, a_gpu_without_memory_pools_works);
 scenarios!(name_the_device, use_every_call, order_copies);
+
+const NO_POOLS: &str = "cuMemPoolCreate=801,cuMemAllocFromPoolAsync=801,cuMemFreeAsync=801";
 
 fn name_the_device() -> Result<()> {
     match Device::from_env() {
@@ -68,7 +70,7 @@ fn use_every_call() -> Result<()> {
             [1, 1],
         )?;
         // SAFETY: the null stream is the context's own, and nothing is done with it.
-        drop(unsafe { inbounds::foreign::stream(0, 0, 0..0, true) }?);
+        drop(unsafe { inbounds::foreign::lent_stream(0, 0, 0..0, true) }?);
         drop(input);
         device.memory_in_use()?;
         stream.wait()
@@ -97,6 +99,12 @@ fn fault_1_every_status_is_checked(_: &Stream) -> Result<()> {
         let trigger = match call {
             // Only destructors call these, on handles that nothing uses again.
             "cuEventDestroy_v2" | "cuModuleUnload" => continue,
+            // This code says that there are no pools, which is no error.
+            "cuMemPoolCreate" => {
+                assert!(run("cuMemPoolCreate=1")?.contains("cuMemPoolCreate failed with code 1"));
+                continue;
+            }
+            "cuMemAlloc_v2" | "cuMemFree_v2" => NO_POOLS,
             "cuCtxSynchronize" | "cuMemPoolTrimTo" => "cuMemAllocFromPoolAsync=2",
             _ => "",
         };
@@ -178,4 +186,14 @@ fn order_copies() -> Result<()> {
 
 fn late_copies_stay_in_order(_: &Stream) -> Result<()> {
     printed(&mut FakeDriver::new()?.scenario("order_copies", "cuda", "")).map(drop)
+}
+
+fn a_gpu_without_memory_pools_works(_: &Stream) -> Result<()> {
+    let driver = FakeDriver::new()?;
+    let run = |name, settings: &str| printed(&mut driver.scenario(name, "cuda", settings));
+    assert_eq!(run("use_every_call", NO_POOLS)?, "ok");
+    run("order_copies", NO_POOLS)?;
+    let message = run("use_every_call", &format!("{NO_POOLS},cuMemAlloc_v2=2"))?;
+    assert_eq!(message, "cannot allocate 16 bytes on cuda:0");
+    Ok(())
 }

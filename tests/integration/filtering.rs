@@ -3,7 +3,7 @@
 use crate::support::{Number, Placement, Poisoned};
 use anyhow::Result;
 use fastrand::Rng;
-use inbounds::foreign::Task;
+use inbounds::filtering::Task;
 use inbounds::{Boundary, Complex, Method, Sample, Stream};
 
 type Exact = Complex<f64>;
@@ -179,12 +179,7 @@ impl<T: Value> Case<T> {
         let signal = place(rng, self.signal.1).upload_as(stream, &self.signal.0)?;
         let filter = place(rng, self.filter.1).upload_as(stream, &self.filter.0)?;
         let mut output = place(rng, self.shape()).upload_as(stream, &[])?;
-        stream.filter_into(
-            [signal.view(), filter.view()],
-            None,
-            (self.task, 1),
-            output.view_mut(),
-        )?;
+        stream.filter_into([signal.view(), filter.view()], (self.task, 1), output.view_mut())?;
         self.compare(rng, &output.download(stream)?);
         Ok(())
     }

@@ -16,6 +16,8 @@ pub enum On {
     Alone,
     /// The GPU alone, if it has the memory.
     LargeGpu,
+    /// The checking CPU, after a run of all the others.
+    Afterwards,
 }
 
 pub struct Test {
@@ -73,7 +75,7 @@ fn trial(test: &'static Test, label: &str, device: inbounds::Result<Device>) -> 
                 if test.on == On::LargeGpu
                     && matches!(error.downcast_ref(), Some(Error::OutOfMemory { .. })) =>
             {
-                Ok(Completion::ignored_with(format!("skipped: {error}")))
+                skip(error.to_string())
             }
             Err(error) => Err(format!("{error:#}").into()),
         }
@@ -87,8 +89,12 @@ pub fn run() -> ExitCode {
     };
     let mut tests: Vec<&Test> = inventory::iter::<Test>.into_iter().collect();
     tests.sort_by_key(|test| (matches!(test.on, On::Alone | On::LargeGpu), test.module, test.name));
-    let mut trials = Vec::new();
+    let (mut trials, mut afterwards) = (Vec::new(), Vec::new());
     for test in tests {
+        if test.on == On::Afterwards {
+            afterwards.push(trial(test, "checking", Ok(Device::checking_cpu())));
+            continue;
+        }
         if matches!(test.on, On::All | On::CpuAndGpu | On::Cpu | On::Alone) {
             trials.push(trial(test, "cpu", Ok(Device::cpu())));
         }
@@ -99,5 +105,10 @@ pub fn run() -> ExitCode {
             trials.push(trial(test, "gpu", gpu.clone()));
         }
     }
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    let arguments = Arguments::from_args();
+    let outcome = libtest_mimic::run(&arguments, trials);
+    if outcome.has_failed() || outcome.num_filtered_out > 0 || arguments.list {
+        return outcome.exit_code();
+    }
+    libtest_mimic::run(&arguments, afterwards).exit_code()
 }

@@ -7,6 +7,7 @@ mod scenes;
 mod support;
 mod tiles;
 
+mod arithmetic;
 mod arrays;
 mod atomics;
 mod checking;
@@ -20,6 +21,7 @@ mod declarations;
 mod depth_mask;
 mod driver;
 mod faults;
+mod kernels;
 mod large;
 mod memory;
 mod nested;
@@ -27,6 +29,10 @@ mod process;
 mod rasterize;
 mod rasterize_sweeps;
 mod streams;
+
+// For the kernels in `kernels.rs`.
+static PTX: inbounds_kernels::abi::Ptx =
+    unsafe { inbounds_kernels::abi::Ptx::new(&[include_str!("../kernels/ptx/sm_75.ptx")]) };
 
 fn main() -> std::process::ExitCode {
     child::run_if_asked().unwrap_or_else(harness::run)

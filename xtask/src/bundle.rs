@@ -1,7 +1,7 @@
 //! One folder that holds all that a GPU machine needs to test and time the library.
 
 use crate::ptx::KernelCrate;
-use crate::{python, root, shell, source_files};
+use crate::{python, root, shell};
 use anyhow::{Context, Result};
 use serde_json::Value;
 use xshell::cmd;
@@ -24,14 +24,15 @@ pub fn bundle() -> Result<()> {
         }
     }
     KernelCrate::build_unchecked(&folder.join("unchecked.ptx"))?;
-    python::package("build", &folder)?;
-    for (source, target) in
-        [("host/bench", ""), ("host/python/tests", "tests"), ("host/python/examples", "examples")]
+    python::wheel(&folder)?;
+    sh.copy_file(python::fake_driver()?, &folder)?;
+    // With the checkout's layout, in which the tests find each other and the docs.
+    for name in
+        cmd!(sh, "git ls-files host/bench/*.py host/python/tests host/python/examples docs/*.md")
+            .read()?
+            .lines()
     {
-        let target = sh.create_dir(folder.join(target))?;
-        source_files(&root().join(source), "py")
-            .iter()
-            .try_for_each(|file| sh.copy_file(file, &target))?;
+        sh.write_file(folder.join(name), sh.read_binary_file(name)?)?;
     }
     sh.copy_file("xtask/run.sh", &folder)?;
     println!("Copy {} to the GPU machine, and start its run.sh there.", folder.display());

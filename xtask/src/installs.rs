@@ -1,10 +1,8 @@
 //! Installs the library as a user would, outside the checkout, with the code that the docs give.
 //! The routes through git take what is committed.
 
-use crate::ptx::KernelCrate;
-use crate::{python, root, shell};
+use crate::{RELEASED_CRATE, python, root, shell};
 use anyhow::{Context, Result, ensure};
-use std::path::Path;
 use xshell::{Shell, cmd};
 
 /// The fenced blocks of `page` that are in `language`.
@@ -36,32 +34,35 @@ pub fn test() -> Result<()> {
     sh.change_dir(scratch.path());
     // Shared by the routes, so that the dependencies are compiled once.
     sh.set_var("CARGO_TARGET_DIR", root().join("target/installs"));
+    // These routes test what is packaged, for which optimisation would only take time.
+    sh.set_var("MATURIN_PEP517_ARGS", "--profile=unoptimised");
+    sh.set_var("CARGO_PROFILE_DEV_DEBUG", "false");
     // An archive's files have a fixed date, so cargo would take an earlier build of them as fresh.
     let (manifest, ours) = (
         root().join("Cargo.toml"),
         ["inbounds", "inbounds-kernels", "inbounds-macros", "inbounds-python"]
             .map(|name| format!("--package={name}")),
     );
-    for profile in ["dev", "release"] {
+    for profile in ["dev", "unoptimised"] {
         let ours = &ours;
         cmd!(sh, "cargo clean --manifest-path {manifest} --profile {profile} {ours...}").run()?;
     }
     python_routes(&sh, &url)?;
     rust_routes(&sh, &url)?;
-    kernel_crate(&sh)
+    kernel_crates(&sh)
 }
 
 fn python_routes(sh: &Shell, url: &str) -> Result<()> {
-    let [wheel, sdist] =
-        ["build", "sdist"].map(|command| python::package(command, &sh.current_dir().join("dist")));
-    let example = block("README.md", "python", 0)?;
-    for source in [wheel?.display().to_string(), sdist?.display().to_string(), format!("git+{url}")]
+    let folder = sh.current_dir().join("dist");
+    let (wheel, archive) = (python::wheel(&folder)?, python::source_archive(&folder)?);
+    python::test_oldest(&wheel)?;
+    let (example, bin) = (block("README.md", "python", 0)?, sh.current_dir().join("venv/bin"));
+    cmd!(sh, "python3 -m venv venv").run()?;
+    for source in [wheel.display().to_string(), archive.display().to_string(), format!("git+{url}")]
     {
-        let environment = sh.current_dir().join("environment");
-        cmd!(sh, "python3 -m venv --clear {environment}").run()?;
-        cmd!(sh, "{environment}/bin/python -m pip install --quiet --no-cache-dir {source}")
-            .run()?;
-        expect(cmd!(sh, "{environment}/bin/python -c {example}").read()?, "[0. 2. 4. 6.]")?;
+        cmd!(sh, "{bin}/pip install --quiet --no-cache-dir {source}").run()?;
+        expect(cmd!(sh, "{bin}/python -c {example}").read()?, "[0. 2. 4. 6.]")?;
+        cmd!(sh, "{bin}/pip uninstall --quiet --yes inbounds").run()?;
     }
     Ok(())
 }
@@ -92,21 +93,26 @@ fn rust_routes(sh: &Shell, url: &str) -> Result<()> {
     Ok(())
 }
 
-fn kernel_crate(sh: &Shell) -> Result<()> {
+/// The guide's crate as the page has it, which leaves the operations out, and as it was first released.
+fn kernel_crates(sh: &Shell) -> Result<()> {
     const PAGE: &str = "docs/writing-kernels.md";
+    const FILES: [&str; 3] = ["Cargo.toml", "src/lib.rs", "src/main.rs"];
     std::os::unix::fs::symlink(root(), sh.current_dir().join("inbounds"))?;
     sh.remove_path("Cargo.toml")?;
     sh.change_dir(sh.create_dir("blur")?);
-    sh.write_file("Cargo.toml", block(PAGE, "toml", 0)?)?;
-    for (position, name) in ["lib.rs", "main.rs"].into_iter().enumerate() {
-        sh.write_file(Path::new("src").join(name), block(PAGE, "rust", position)?)?;
-    }
-    KernelCrate::at(&sh.current_dir())?.build()?;
-    for device in ["", "cpu:check"] {
-        expect(
-            cmd!(sh, "cargo run --quiet").env("INBOUNDS_DEVICE", device).read()?,
-            "[3.0, 6.0, 9.0, 7.0]",
-        )?;
+    let current = [block(PAGE, "toml", 0)?, block(PAGE, "rust", 0)?, block(PAGE, "rust", 1)?];
+    let released = FILES.iter().map(|name| sh.read_file(root().join(RELEASED_CRATE).join(name)));
+    for (texts, has_ops) in [(current.to_vec(), false), (released.collect::<Result<_, _>>()?, true)]
+    {
+        FILES.iter().zip(texts).try_for_each(|(name, text)| sh.write_file(name, text))?;
+        let (xtask, folder) = (std::env::current_exe()?, sh.current_dir());
+        cmd!(sh, "{xtask} build-ptx --crate {folder}").run()?;
+        for device in ["", "cpu:check"] {
+            let printed = cmd!(sh, "cargo run --quiet").env("INBOUNDS_DEVICE", device).read()?;
+            expect(printed, "[3.0, 6.0, 9.0, 7.0]")?;
+        }
+        let sources = sh.read_file(root().join("target/installs/debug/blur.d"))?;
+        ensure!(sources.contains("kernels-gpu/src/ops/") == has_ops, "blur is made of {sources}");
     }
     Ok(())
 }

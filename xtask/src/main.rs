@@ -20,6 +20,8 @@ use xshell::Shell;
 const OTHER_KERNEL_CRATES: &[&str] = &["tests/kernels", "host/bench", USER_CRATE];
 /// The example of a user's crate, which is outside the workspace.
 const USER_CRATE: &str = "docs/particles";
+/// The crate of the guide to writing kernels, as it was first released.
+const RELEASED_CRATE: &str = "tests/released/blur";
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -37,7 +39,10 @@ enum Task {
     Assemble,
     /// Run every test: on the CPU, and on the GPU where there is one.
     Test,
+    /// Build the Python wheel into dist/, for glibc 2.28 and later.
+    Wheel,
     /// Install the library by each documented route, outside the checkout, and run the docs' examples.
+    /// Run the Python tests on the oldest versions that the wheel supports.
     TestInstalls,
     /// Run rustfmt, clippy for the host and the GPU, ruff and mypy.
     Lint,
@@ -96,8 +101,15 @@ fn run() -> Result<ExitCode> {
                 KernelCrate::build
             })?;
         }
-        Task::Assemble => KernelCrate::all()?.iter().try_for_each(ptx::assemble)?,
+        Task::Assemble => {
+            let crates = KernelCrate::all()?;
+            crates
+                .iter()
+                .flat_map(|each| &each.files)
+                .try_for_each(|file| ptx::assemble(&file.path))?
+        }
         Task::Test => tasks::test()?,
+        Task::Wheel => _ = python::wheel(&root().join("dist"))?,
         Task::TestInstalls => installs::test()?,
         Task::Lint => tasks::lint()?,
         Task::Bench { arguments } => tasks::bench(&arguments)?,

@@ -1,32 +1,72 @@
 //! Builds, tests and lints the Python package.
 
 use crate::{root, shell, source_files, tools};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 use xshell::cmd;
 
-/// `command` is `build` for a wheel or `sdist`. Returns the file that it left in `folder`.
-pub fn package(command: &str, folder: &Path) -> Result<PathBuf> {
-    let (sh, bin) = (shell()?, tools::python_environment()?);
-    let (extension, options): (_, &[&str]) =
-        if command == "sdist" { ("gz", &[]) } else { ("whl", &["--release"]) };
+/// A wheel that loads on glibc 2.28 and later, whatever this machine has.
+pub fn wheel(folder: &Path) -> Result<PathBuf> {
+    package(&["build", "--release", "--zig", "--compatibility=manylinux_2_28"], "whl", folder)
+}
+
+pub fn source_archive(folder: &Path) -> Result<PathBuf> {
+    package(&["sdist"], "gz", folder)
+}
+
+fn package(arguments: &[&str], extension: &str, folder: &Path) -> Result<PathBuf> {
+    let (sh, bin) = (shell()?, tools::python_environment(tools::NEWEST)?);
     source_files(folder, extension).iter().try_for_each(|old| sh.remove_path(old))?;
-    cmd!(sh, "{bin}/maturin {command} {options...} --out {folder}")
-        .env("PYO3_PYTHON", bin.join("python"))
+    cmd!(sh, "{bin}/maturin {arguments...} --out {folder}")
+        .env("CARGO_ZIGBUILD_PYTHON_PATH", bin.join("python"))
         .run()?;
     source_files(folder, extension).pop().context("maturin built nothing")
 }
 
-/// Tests the package as a user gets it: installed from the wheel.
-pub fn test() -> Result<()> {
-    let (sh, bin) = (shell()?, tools::python_environment()?);
-    let wheel = package("build", &root().join("target/wheels"))?;
-    cmd!(sh, "{bin}/python -m pip install --quiet --no-deps --force-reinstall {wheel}").run()?;
-    Ok(cmd!(sh, "{bin}/python -m pytest -q -rs host/python/tests").run()?)
+/// Builds `tests/fake-cuda`, for the Python tests.
+pub fn fake_driver() -> Result<PathBuf> {
+    let (sh, folder) = (shell()?, root().join("target/fake-cuda"));
+    cmd!(sh, "cargo build --quiet --release --package fake-cuda --target-dir {folder}").run()?;
+    Ok(folder.join("release/libfake_cuda.so"))
+}
+
+fn pytest(bin: &Path, site: &Path, arguments: &[&str]) -> Result<()> {
+    let sh = shell()?;
+    Ok(cmd!(sh, "{bin}/python -m pytest -q -rs -n auto host/python/tests {arguments...}")
+        .env("PYTHONPATH", site)
+        .env("INBOUNDS_FAKE_DRIVER", fake_driver()?)
+        .run()?)
+}
+
+/// Tests the package in the checkout, with the native module that cargo left in `built`.
+pub fn test(built: &Path) -> Result<()> {
+    let (sh, site) = (shell()?, root().join("host/python"));
+    let module = site.join("inbounds/_native.abi3.so");
+    sh.copy_file(built.join("lib_native.so"), &module)?;
+    let outcome = pytest(&tools::python_environment(tools::NEWEST)?, &site, &[]);
+    sh.remove_path(module)?;
+    outcome
+}
+
+/// Tests `wheel` on the oldest glibc, Python, NumPy and PyTorch that it promises to work with.
+pub fn test_oldest(wheel: &Path) -> Result<()> {
+    let (sh, bin) = (shell()?, tools::python_environment(tools::OLDEST)?);
+    let scratch = sh.create_temp_dir()?;
+    let site = scratch.path();
+    cmd!(sh, "{bin}/python -m zipfile --extract {wheel} {site}").run()?;
+    let glibc = bin.join("../x86_64-conda-linux-gnu/sysroot/lib64");
+    let script = "import inbounds, os; print(os.confstr('CS_GNU_LIBC_VERSION'), inbounds.convolve([2], [3]))";
+    let printed =
+        cmd!(sh, "{glibc}/ld-linux-x86-64.so.2 --library-path {glibc} {bin}/python -c {script}")
+            .env("PYTHONPATH", site)
+            .read()?;
+    ensure!(printed == "glibc 2.28 [6]", "it printed {printed:?}");
+    // That suite is the newest SciPy's, which needs a newer NumPy.
+    pytest(&bin, site, &["--ignore=host/python/tests/test_scipy_suite.py"])
 }
 
 pub fn lint() -> Result<()> {
-    let (sh, bin) = (shell()?, tools::python_environment()?);
+    let (sh, bin) = (shell()?, tools::python_environment(tools::NEWEST)?);
     cmd!(sh, "{bin}/ruff check").run()?;
     cmd!(sh, "{bin}/ruff format --check").run()?;
     Ok(cmd!(sh, "{bin}/python -m mypy").run()?)

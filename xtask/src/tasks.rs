@@ -1,28 +1,33 @@
 //! Tests, lints and the benchmark.
 
-use crate::ptx::{self, KernelCrate};
-use crate::{USER_CRATE, python, root, shell};
+use crate::ptx::KernelCrate;
+use crate::{RELEASED_CRATE, USER_CRATE, python, root, shell};
 use anyhow::Result;
 use xshell::cmd;
 
 pub fn test() -> Result<()> {
-    let sh = shell()?;
-    cmd!(sh, "cargo test --workspace --all-features --no-fail-fast").run()?;
-    cmd!(sh, "cargo run --package inbounds --example tour").run()?;
-    cmd!(sh, "cargo run --package inbounds-bench -- pwc-coarse 2^18 'spot, 1 x'").run()?;
+    let (sh, built) = (shell()?, root().join("target/debug"));
+    // One set of features, so that each crate is compiled once for all that follows.
+    let everything = ["--workspace", "--all-features"];
+    cmd!(sh, "cargo build {everything...} --lib --bins --examples --tests").run()?;
+    cmd!(sh, "cargo test {everything...} --no-fail-fast").run()?;
+    cmd!(sh, "{built}/examples/tour").run()?;
+    cmd!(sh, "{built}/benchmark pwc-coarse 2^18 'spot, 1 x'").run()?;
     cmd!(sh, "cargo run --manifest-path {USER_CRATE}/Cargo.toml --target-dir target/user-crate")
         .run()?;
-    python::test()
+    python::test(&built)
 }
 
 pub fn lint() -> Result<()> {
     let sh = shell()?;
-    let compile_fail = crate::source_files(&root().join("tests/compile_fail"), "rs");
+    let outside_cargo = ["tests/compile_fail", RELEASED_CRATE]
+        .map(|folder| crate::source_files(&root().join(folder), "rs"))
+        .concat();
     cmd!(sh, "cargo fmt --all --check").run()?;
-    cmd!(sh, "rustfmt --edition 2024 --check {compile_fail...}").run()?;
+    cmd!(sh, "rustfmt --edition 2024 --check {outside_cargo...}").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -Dwarnings").run()?;
     cmd!(sh, "cargo clippy --manifest-path {USER_CRATE}/Cargo.toml --target-dir target/user-crate -- -Dwarnings").run()?;
-    KernelCrate::all()?.iter().try_for_each(ptx::clippy)?;
+    KernelCrate::all()?.iter().try_for_each(KernelCrate::clippy)?;
     cmd!(sh, "cargo doc --no-deps --all-features --package inbounds --package inbounds-kernels")
         .env("RUSTDOCFLAGS", "-Dwarnings")
         .run()?;

@@ -81,29 +81,46 @@ pub fn ptxas() -> Result<PathBuf> {
     })
 }
 
-/// The `bin` folder of a Python environment for the tests and lints. Its PyTorch is conda-forge's CPU
-/// build where micromamba is on the PATH, else PyPI's, which is several gigabytes with CUDA.
-pub fn python_environment() -> Result<PathBuf> {
-    const TORCH_VERSION: &str = "2.13";
-    const REQUIREMENTS: [&str; 7] = [
-        "maturin==1.16.0",
-        "mypy==2.5.0",
-        "ruff==0.17.8",
-        "hypothesis",
-        "numpy",
-        "pytest",
-        "scipy==1.18.1",
-    ];
-    let (sh, prefix) = (shell()?, folder("python"));
+/// Packages for the Python tests.
+pub struct Environment {
+    name: &'static str,
+    torch: &'static str,
+    from_conda_forge: &'static [&'static str],
+    from_pypi: &'static [&'static str],
+}
+
+/// With the lints and the tools that build a wheel.
+pub const NEWEST: Environment = Environment {
+    name: "python",
+    torch: "2.13",
+    from_conda_forge: &["python=3.12"],
+    from_pypi: &["maturin==1.16.0", "mypy==2.5.0", "ruff==0.17.8", "scipy==1.18.1", "ziglang"],
+};
+
+/// The oldest versions that pyproject.toml allows. It needs micromamba.
+pub const OLDEST: Environment = Environment {
+    name: "oldest",
+    torch: "2.7",
+    from_conda_forge: &["python=3.10", "numpy=1.23", "sysroot_linux-64=2.28"],
+    from_pypi: &["numpy==1.23.*", "scipy"],
+};
+
+/// Returns its `bin` folder. PyTorch is conda-forge's CPU build where micromamba is on the PATH, else
+/// PyPI's, which is several gigabytes with CUDA.
+pub fn python_environment(environment: Environment) -> Result<PathBuf> {
+    let Environment { name, torch, from_conda_forge, from_pypi } = environment;
+    let (sh, prefix) = (shell()?, folder(name));
+    let (conda_torch, pypi_torch) = (format!("pytorch-cpu={torch}"), format!("torch=={torch}.*"));
+    let from_conda_forge = [from_conda_forge, &["pip", &conda_torch]].concat();
+    let mut from_pypi = [from_pypi, &["hypothesis", "pytest", "pytest-xdist"]].concat();
     let (stamp, wanted) =
-        (prefix.join("requirements"), format!("{TORCH_VERSION} {REQUIREMENTS:?}"));
+        (prefix.join("requirements"), [&*from_conda_forge, &from_pypi].concat().join(" "));
     if !sh.read_file(&stamp).is_ok_and(|installed| installed == wanted) {
-        let mut from_pypi = REQUIREMENTS.map(String::from).to_vec();
-        if on_path("micromamba").is_some() {
-            micromamba(&prefix, &["python=3.12", "pip", &format!("pytorch-cpu={TORCH_VERSION}")])?;
+        if on_path("micromamba").is_some() || name == OLDEST.name {
+            micromamba(&prefix, &from_conda_forge)?;
         } else {
             cmd!(sh, "python3 -m venv --clear {prefix}").run()?;
-            from_pypi.push(format!("torch=={TORCH_VERSION}.*"));
+            from_pypi.push(&pypi_torch);
         }
         cmd!(sh, "{prefix}/bin/python -m pip install --quiet {from_pypi...}").run()?;
         sh.write_file(stamp, wanted)?;

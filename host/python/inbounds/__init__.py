@@ -6,19 +6,17 @@ A result is the same kind of array as the input, on the same device. `inbounds.t
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from inbounds._api import (
-    cost_volume,
-    cost_volume_backward,
-    depth_mask,
-    devices,
-    synchronize,
-)
-from inbounds._filters import PreparedFilter, convolve, correlate
-from inbounds._meshes import Raster, RasterWithBarycentrics, rasterize, zbuffertri
+from inbounds import _pickles as _pickles
+from inbounds._devices import devices, synchronize
 from inbounds._native import VERSION as _VERSION
 from inbounds._native import DeviceError, KernelError
-from inbounds._ndimage import convolve1d, correlate1d
-from inbounds._streaming import StreamingFilter
+from inbounds._ops.convolve.ndimage import convolve1d, correlate1d
+from inbounds._ops.convolve.signal import convolve, correlate
+from inbounds._ops.convolve.streaming import StreamingFilter
+from inbounds._ops.convolve.taps import PreparedFilter
+from inbounds._ops.cost_volume.functions import cost_volume, cost_volume_backward
+from inbounds._ops.depth_mask import depth_mask
+from inbounds._ops.rasterize import Raster, RasterWithBarycentrics, rasterize, zbuffertri
 
 __version__ = _VERSION
 __all__ = [

@@ -7,13 +7,17 @@ from numpy.typing import ArrayLike
 
 import inbounds
 from inbounds import _native
+from inbounds._arrays.host import HOST
+from inbounds._declaration import Operation
+
+READ_PAST_END = Operation("read_past_end")
 
 
 def self_check(device: str) -> str | None:
     """What went wrong on `device`, if anything did."""
     ones = np.ones((1, 2, 8, 32), np.float32)
     try:
-        _native.read_past_end(device, ones[0, 0, 0], np.empty(1, np.float32))
+        HOST.run(READ_PAST_END, (ones[0, 0, 0],), {}, device)
         return "a read out of range was not reported"
     except inbounds.KernelError:
         pass

@@ -1,77 +1,60 @@
-"""Each array is a DLPack capsule or a NumPy array. `place` is a stream's handle or a device."""
-
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 VERSION: str
+
+# A DLPack capsule or a NumPy array, then the address and size of its storage if they are known.
+Export: TypeAlias = tuple[object, int, int] | tuple[object]
+# NumPy's name for the dtype, the framework's, the shape, and whether the channels are last.
+Spec: TypeAlias = tuple[str, str, Sequence[int], bool]
+# The same without the framework's name.
+OutputSpec: TypeAlias = tuple[str, tuple[int, ...], bool]
+# A stream's handle for arrays on a GPU. For others, the CPU's threads or a device's name.
+Place: TypeAlias = int | str
+Parameters: TypeAlias = dict[str, Any]
 
 class KernelError(RuntimeError): ...
 class DeviceError(RuntimeError): ...
 
-class Shortcut:
+class Framework:
     def __init__(
         self,
-        export: Callable[[Any], object],
-        allocate: Callable[[Any, tuple[int, ...]], object],
-        scratch: Callable[[Any, int], object],
+        export: Callable[[Any], Export | None],
+        export_new: Callable[[Any], object],
+        empty_like: Callable[[Any, tuple[int, ...]], object],
+        empty: Callable[[Any, str, tuple[int, ...], bool], object],
         current_stream: Callable[[int], int],
+        cpu_threads: Callable[[], int],
     ) -> None: ...
-    def filter(
-        self, x: object, h: object, lags: str | tuple[int, int], is_convolution: bool, method: str
-    ) -> Any: ...
-    def cost_volume(
-        self, a: object, b: object, geometry: Sequence[int], scale: float, is_flat: bool
+
+class Operation:
+    LARGE_BYTES: float
+    def __init__(self, name: str) -> None: ...
+    @property
+    def inputs(self) -> list[str]: ...
+    def describe(
+        self, specs: Sequence[Spec], parameters: Parameters
+    ) -> tuple[list[OutputSpec], list[str | None], float, float]: ...
+    def check_limits(
+        self, specs: Sequence[Spec], parameters: Parameters, place: Place, is_on_gpu: bool
+    ) -> None: ...
+    def launch(
+        self,
+        place: Place,
+        inputs: Sequence[Export],
+        outputs: Sequence[Export],
+        parameters: Parameters,
+        allocate: Callable[[int], Export],
+    ) -> None: ...
+    def shortcut(
+        self, framework: Framework, arrays: tuple[Any, ...], parameters: Parameters
     ) -> Any: ...
 
+def check_storage(
+    name: str, address: int, shape: Sequence[int], strides: Sequence[int], storage: tuple[int, int]
+) -> None: ...
+def lags(given: Parameters) -> list[int]: ...
 def begin_exit() -> None: ...
-def filter(
-    place: int | str,
-    x: object,
-    h: object,
-    out: object,
-    lags: tuple[int, int, bool, str],
-    beyond: tuple[str, bytes] | None,
-    spectrum: Sequence[object],
-    allocate: Callable[[int], object],
-) -> None: ...
-def spectrum_words(h: object) -> int: ...
-def spectrum_into(place: int | str, h: object, words: object, mark: object) -> None: ...
-def depth_mask(place: int | str, depth: object, out: object) -> None: ...
-def cost_volume(
-    place: int | str, a: object, b: object, out: object, geometry: Sequence[int], scale: float
-) -> None: ...
-def cost_volume_gradient(
-    place: int | str,
-    upstream: object,
-    partner: object,
-    out: object,
-    geometry: Sequence[int],
-    scale: float,
-    is_of_b: bool,
-) -> None: ...
-def cost_volume_gradients(
-    place: int | str,
-    upstream: object,
-    a: object,
-    b: object,
-    of_a: object,
-    of_b: object,
-    geometry: Sequence[int],
-    scale: float,
-) -> None: ...
-def cost_volume_shape(
-    shape: Sequence[int], geometry: Sequence[int], scale: float, is_flat: bool
-) -> tuple[int, ...]: ...
-def rasterize(
-    place: int | str,
-    inputs: Sequence[object],
-    outputs: Sequence[object],
-    index_dtype: str,
-    rules: tuple[bool, bool] | None,
-    validate: bool,
-    allocate: Callable[[int], object],
-) -> None: ...
-def read_past_end(place: int | str, values: object, out: object) -> None: ...
 def survey() -> tuple[tuple[int, int] | None, list[tuple[str, str]], list[str]]: ...
 def default_device(is_forced: bool) -> str: ...
 def cpu_threads() -> int: ...

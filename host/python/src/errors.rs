@@ -5,7 +5,7 @@ use inbounds::Error;
 use pyo3::create_exception;
 use pyo3::exceptions::{PyIndexError, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use std::fmt::Display;
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 create_exception!(
@@ -21,34 +21,23 @@ create_exception!(
     "A GPU cannot be used, or its driver failed."
 );
 
-/// A Python exception that can be made without the GIL.
-pub struct Failure(PyErr, Option<usize>);
-
-impl Failure {
-    pub fn argument(name: &str, problem: impl Display) -> Self {
-        Self(PyValueError::new_err(format!("`{name}` {problem}")), None)
-    }
-
-    /// The bytes of an allocation that failed.
-    pub fn missing_bytes(&self) -> Option<usize> {
-        self.1
-    }
-
-    pub fn dtype(name: &str) -> Self {
-        Self(
-            PyTypeError::new_err(format!("`{name}` does not have the dtype of the operation")),
-            None,
-        )
-    }
+thread_local! {
+    static SET_ASIDE: Cell<Option<PyErr>> = const { Cell::new(None) };
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
+/// Keeps an exception from Python code that the library called, for [`raised`]. The first one counts.
+pub fn set_aside(error: PyErr) {
+    SET_ASIDE.set(SET_ASIDE.take().or(Some(error)));
+}
+
+/// The result of a call into the library, as Python's.
+pub fn raised<T>(result: inbounds::Result<T>) -> PyResult<T> {
+    SET_ASIDE.try_with(Cell::take).ok().flatten().map_or(Ok(()), Err)?;
+    result.map_err(|error| {
         let message = error.to_string();
-        let missing_bytes =
-            if let Error::OutOfMemory { bytes, .. } = error { Some(bytes) } else { None };
-        let exception = match error {
-            Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
+        match error {
+            _ if error.is_out_of_memory() => PyMemoryError::new_err(message),
+            Error::WrongDtype { .. } => PyTypeError::new_err(message),
             Error::VertexOutOfRange { .. } | Error::NotAVertexIndex { .. } => {
                 PyIndexError::new_err(message)
             }
@@ -62,24 +51,17 @@ impl From<Error> for Failure {
             | Error::Overlap { .. }
             | Error::TooLarge { .. } => PyValueError::new_err(message),
             _ => KernelError::new_err(message),
-        };
-        Self(exception, missing_bytes)
-    }
-}
-
-impl From<Failure> for PyErr {
-    fn from(failure: Failure) -> Self {
-        failure.0
-    }
+        }
+    })
 }
 
 /// Runs `work` without the GIL. A panic, which would be a bug here, becomes an ordinary exception.
 pub fn detached<T: Send>(
     py: Python<'_>,
-    work: impl FnOnce() -> Result<T, Failure> + Send,
+    work: impl FnOnce() -> inbounds::Result<T> + Send,
 ) -> PyResult<T> {
     match py.detach(|| exit::guarded(|| catch_unwind(AssertUnwindSafe(work)))) {
-        Ok(result) => Ok(result?),
+        Ok(result) => raised(result),
         Err(_) => {
             Err(PyRuntimeError::new_err("inbounds has a bug, which is described on standard error"))
         }

@@ -1,19 +1,16 @@
-//! `inbounds._native`. The package checks kinds of array and allocates outputs; `_native.pyi` has
-//! the signatures.
+//! `inbounds._native`. It knows no operation: `Operation` serves all that the library declares.
+//! `_native.pyi` has the signatures.
 
-mod call;
-mod correlation;
-mod dtype;
+mod arrays;
 mod errors;
 mod exit;
-mod filter;
-mod operand;
-mod operations;
-mod rasterize;
-mod shortcut;
+mod interrupt;
+mod operation;
+mod values;
 
 use inbounds::{Device, Error, foreign};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 /// The driver's CUDA version, the name of each usable GPU by its device, and why others are not.
 type Survey = (Option<(i32, i32)>, Vec<(String, String)>, Vec<String>);
@@ -50,27 +47,25 @@ fn cpu_threads() -> usize {
 
 #[pyfunction]
 fn synchronize(py: Python<'_>) -> PyResult<()> {
-    errors::detached(py, || Ok(foreign::synchronize()?))
+    errors::detached(py, foreign::synchronize)
+}
+
+#[pyfunction]
+fn lags<'py>(given: &Bound<'py, PyDict>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    let lags = values::with_parameters(given, inbounds::filtering::lags)?;
+    lags.iter().map(|lag| values::to_python(given.py(), lag)).collect()
 }
 
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::correlation::{
-        cost_volume, cost_volume_gradient, cost_volume_gradients, cost_volume_shape,
-    };
-    #[pymodule_export]
     use super::errors::{DeviceError, KernelError};
     #[pymodule_export]
-    use super::filter::{filter, spectrum_into, spectrum_words};
+    use super::operation::{Framework, Operation};
     #[pymodule_export]
-    use super::operations::{depth_mask, read_past_end};
+    use super::{arrays::check_storage, exit::begin_exit};
     #[pymodule_export]
-    use super::rasterize::rasterize;
-    #[pymodule_export]
-    use super::{cpu_threads, default_device, survey, synchronize};
-    #[pymodule_export]
-    use super::{exit::begin_exit, shortcut::Shortcut};
+    use super::{cpu_threads, default_device, lags, survey, synchronize};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -13,10 +13,17 @@ import torch
 import inbounds
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("INBOUNDS_REQUIRE_GPU") == "1":
+        report.outcome, report.longrepr = "failed", f"may not be skipped: {report.longrepr[-1]}"
+    return report
+
+
 def require(is_there, what):
     if not is_there:
-        is_required = os.environ.get("INBOUNDS_REQUIRE_GPU") == "1"
-        (pytest.fail if is_required else pytest.skip)(f"needs {what}")
+        pytest.skip(f"needs {what}")
 
 
 @pytest.fixture
@@ -109,3 +116,13 @@ def python(tmp_path):
         return done.stdout
 
     return run
+
+
+@pytest.fixture(scope="session")
+def fake_driver(tmp_path_factory):
+    """The variables that put `tests/fake-cuda` in place of the driver, given its settings."""
+    library = os.environ.get("INBOUNDS_FAKE_DRIVER")
+    require(library, "the fake driver, whose path `cargo xtask test` puts in INBOUNDS_FAKE_DRIVER")
+    folder = tmp_path_factory.mktemp("driver")
+    (folder / "libcuda.so.1").symlink_to(os.path.abspath(library))
+    return lambda settings: {"LD_LIBRARY_PATH": str(folder), "FAKE_CUDA": settings}

@@ -11,7 +11,7 @@ from torch.nn.functional import avg_pool2d
 from torch.testing import assert_close
 
 import inbounds
-from inbounds import _native
+from inbounds._declaration import DECLARED
 from inbounds.torch import Correlation, SpatialCorrelationSampler
 
 DTYPES = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
@@ -247,15 +247,28 @@ def test_results_repeat_bit_for_bit(randn, dtype, layer):
 
 @pytest.fixture
 def native_calls(monkeypatch):
-    """The native functions for gradients that have been called."""
+    """The native operations for gradients that have run."""
     calls = []
 
-    def record(name, function, *arguments):
-        calls.append(name)
-        function(*arguments)
+    class Recorder:
+        def __init__(self, operation):
+            self.name, self.native = operation.name, operation.native
 
-    for name in ("cost_volume_gradient", "cost_volume_gradients"):
-        monkeypatch.setattr(_native, name, partial(record, name, getattr(_native, name)))
+        def __getattr__(self, name):
+            return getattr(self.native, name)
+
+        def shortcut(self, *arguments):
+            result = self.native.shortcut(*arguments)
+            calls.extend([self.name] * (result is not None))
+            return result
+
+        def launch(self, *arguments):
+            calls.append(self.name)
+            self.native.launch(*arguments)
+
+    for operation in DECLARED:
+        if operation.name.startswith("cost_volume_gradient"):
+            monkeypatch.setattr(operation, "native", Recorder(operation))
     return calls
 
 

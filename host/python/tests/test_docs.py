@@ -10,8 +10,6 @@ DOCS = Path(__file__).resolve().parent.parent.parent.parent / "docs"
 
 @pytest.mark.parametrize("page", ["convolution.md", "python.md", "rasterization.md"])
 def test_python_blocks(page, python):
-    if not (DOCS / page).exists():
-        pytest.skip("needs the repository's docs")
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert blocks
     for block in blocks:

@@ -1,4 +1,5 @@
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -6,7 +7,8 @@ import torch
 
 import inbounds
 from inbounds import _native
-from inbounds._kinds import host, kind_of
+from inbounds.__main__ import READ_PAST_END
+from inbounds._arrays import host, kind_of
 
 
 def raises(kind, message):
@@ -36,15 +38,16 @@ def test_other_dtypes_are_never_cast(backend, dtype):
 def test_the_inputs_of_a_layer_must_be_alike(device):
     a = torch.ones(1, 2, 3, 4, device=device, requires_grad=True)
     for b, kind, message in [
-        (a[..., :3], ValueError, "`b` has shape (1, 2, 3, 3), but `a` has shape (1, 2, 3, 4)"),
-        (a.bfloat16(), TypeError, "`b` is torch.bfloat16, but `a` is torch.float32"),
-        (a.to("meta"), ValueError, f"`b` is on meta, but `a` is on {a.device}"),
+        (a[..., :3], ValueError, "`input2` has shape (1, 2, 3, 3), but `input1` has shape (1, 2,"),
+        (a.bfloat16(), TypeError, "`input2` is torch.bfloat16, but `input1` is torch.float32"),
+        (a.to("meta"), ValueError, f"`input2` is on meta, but `input1` is on {a.device}"),
+        (None, TypeError, "`input2` is a NoneType, but must be a tensor"),
     ]:
         with raises(kind, message):
             inbounds.torch.Correlation(1, 1, 1, 1, 1)(a, b)
     with raises(ValueError, f"`upstream` is on meta, but `a` is on {a.device}"):
         inbounds.cost_volume_backward(a, a, torch.ones(1, 1, 1, 3, 4, device="meta"), 1)
-    with raises(ValueError, "`a` has shape (4,), but must be (N, C, H, W)"):
+    with raises(ValueError, "`input1` has shape (4,), but must be (N, C, H, W)"):
         inbounds.torch.Correlation(1, 1, 1, 1, 1)(a[0, 0, 0], a[0, 0, 0])
 
 
@@ -100,6 +103,25 @@ def test_bad_shapes_and_parameters(backend):
             inbounds.cost_volume(image, image, window)
 
 
+def test_an_error_names_the_callers_own_argument():
+    image = torch.ones(1, 1, 8, 8)
+    with raises(ValueError, "`pad_size` must be at least 17 larger, or `max_displacement`"):
+        inbounds.torch.Correlation(0, 1, 20, 1, 2)(image, image)
+    with pytest.raises(ValueError, match=r"`h` has shape \(9, 9\).* one axis"):
+        inbounds.convolve(np.ones((100, 100)), np.ones((9, 9)))
+
+
+def test_a_limit_is_checked_before_any_cast():
+    endless = np.broadcast_to(np.uint8(1), 1 << 31)
+    tracemalloc.start()
+    for function in (inbounds.convolve1d, inbounds.convolve):
+        for signal in (endless, torch.ones(1, dtype=torch.uint8).expand(1 << 40)):
+            with raises(ValueError, "limit"):
+                function(signal, [0.5, 0.25, 0.25])
+    assert tracemalloc.get_traced_memory()[1] < 1 << 20
+    tracemalloc.stop()
+
+
 def test_an_overlapping_out_is_refused_and_unwritten(backend):
     x = backend([[5, 5, 5]] * 3)
     for depth, out in [(x[1:], x[:-1]), (x, x.T)]:
@@ -132,10 +154,11 @@ def test_mixed_kinds():
 def test_mixed_devices(cuda, cupy):
     on_gpu = torch.ones(1, 1, 2, 2, device=cuda)
     for x in [on_gpu, cupy.ones(2, cupy.float32)]:
-        for h in [torch.ones(2), np.ones(2, np.float32)]:
-            with raises(ValueError, "`h` is on cpu, but `x` is on cuda:0"):
-                inbounds.convolve(x, h)
-    with raises(ValueError, "`b` is on cpu, but `a` is on cuda:0"):
+        with raises(ValueError, "`h` is on cpu, but `x` is on cuda:0"):
+            inbounds.convolve(x, torch.ones(2))
+        with raises(ValueError, "`x` is on cpu, but `h` is on cuda:0"):
+            inbounds.convolve(np.ones(2, np.float32), x)
+    with raises(ValueError, "`input2` is on cpu, but `input1` is on cuda:0"):
         inbounds.torch.SpatialCorrelationSampler()(on_gpu, on_gpu.cpu())
     with raises(TypeError, "`h` is a cupy.ndarray, but `x` is a torch.Tensor"):
         inbounds.convolve(on_gpu, cupy.ones(2, cupy.float32))
@@ -166,9 +189,7 @@ def test_host_arrays_go_to_the_gpu_only_when_that_pays(monkeypatch):
 def test_a_fault_is_raised_once_and_the_device_goes_on(backend, is_waited_for):
     x = backend([1, 2, 3])
     with raises(inbounds.KernelError, "index 3 is outside axis 0 of `values`, of length 3"):
-        output = kind_of(x).run(
-            _native.read_past_end, [x], [1], [], 1, backend.options.get("device")
-        )
+        output = kind_of(x).run(READ_PAST_END, (x,), {}, backend.options.get("device"))
         if is_waited_for:
             inbounds.synchronize()
         else:

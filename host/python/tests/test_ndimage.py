@@ -140,3 +140,15 @@ def test_bad_arguments(backend):
     ]:
         with pytest.raises(kind, match=re.escape(message)):
             inbounds.correlate1d(x, weights, **options)
+
+
+@pytest.mark.parametrize("taps", [33, 1001])
+def test_a_box_filter_leaves_zeros_exact(backend, taps):
+    x = np.zeros(20_000)
+    x[5000:5100] = 1
+    signal, box = backend.make(x), backend.make(np.ones(taps) / taps)
+    for function in (inbounds.convolve1d, inbounds.correlate1d):
+        smooth = backend.to_numpy(function(signal, box, **backend.options))
+        assert np.count_nonzero(smooth) == 100 + taps - 1 and smooth.min() == 0
+        by_fft = backend.to_numpy(function(signal, box, method="fft", **backend.options))
+        assert 0 < abs(by_fft - smooth).max() < 1e-12

@@ -6,7 +6,6 @@ import torch
 from torch.testing import assert_close
 
 import inbounds
-from inbounds._layer import geometry_of
 from inbounds.torch import Correlation, SpatialCorrelationSampler
 
 
@@ -129,7 +128,7 @@ def test_writing_to_out_is_seen_by_autograd(random):
 
 
 def test_opcheck(random):
-    ops, geometry = torch.ops.inbounds, geometry_of(3, step=2, stride=(1, 2))
+    ops, geometry = torch.ops.inbounds, [3, 3, -2, -2, 2, 2, 1, 1, 1, 2, 0, 0, 1, 1]
     image = random(2, 3, 6, 8).detach().contiguous(memory_format=torch.channels_last)
     plain, upstream = random(2, 3, 6, 8), random(2, 3, 3, 6, 4)
     half = plain.detach().bfloat16().requires_grad_()
@@ -137,6 +136,7 @@ def test_opcheck(random):
         (ops.filter, (random(2, 9), random(4), 1, 9, -1, True, "auto")),
         (ops.filter, (random(3), random(5), -2, 3, -1, False, "fft")),
         (ops.filter, (random(9, 1), random(4, 2), 0, 12, -2, True, "direct")),
+        (ops.filter_by_mode, (random(2, 9), random(4), "same", -1, True, "auto")),
         (ops.depth_mask, (image,)),
         (ops.cost_volume, (image.requires_grad_(), plain, geometry, 0.5, True)),
         (ops.cost_volume, (half, half, geometry, 0.5, False)),

@@ -1,11 +1,11 @@
 //! The record in which a GPU's kernels leave their first fault.
 
-use super::staging::pinned;
+use super::context::{Handle, pinned};
+use super::modules::Modules;
 use super::status::Status;
-use super::{Gpu, Handle};
-use crate::{Error, Result};
+use crate::common::{Error, Result, describe};
 use cust::sys;
-use inbounds_kernels::abi::{FaultKind, FaultRecord};
+use inbounds_kernels::abi::FaultRecord;
 
 /// In mapped host memory, so that reading it costs no copy and no extra wait. It is never freed.
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ impl FaultSlot {
 
     /// Empties the record, and returns the fault with its launch's ticket. The kernel must have ended,
     /// or the numbers may be incomplete.
-    pub fn take(self, gpu: &Gpu) -> Option<(u64, Error)> {
+    pub fn take(self, modules: &Modules) -> Option<(u64, Error)> {
         if !self.is_claimed() {
             return None;
         }
@@ -45,14 +45,9 @@ impl FaultSlot {
             (&raw mut (*self.record.0).claimed).write_volatile(0);
             found
         };
-        let error = match (gpu.modules.kernel(kernel), site.kind()) {
-            (Some(kernel), FaultKind::OutOfBounds | FaultKind::VertexIndex) => {
-                Error::of_failed_check(kernel, site, (index, len as usize), (block, thread))
-            }
-            (kernel, _) => {
-                let kernel = kernel.map_or("?", |kernel| kernel.name);
-                Error::KernelPanic { kernel, message: None, block, thread }
-            }
+        let error = match modules.kernel(kernel) {
+            Some(kernel) => describe(kernel, site, (index, len as usize), (block, thread)),
+            None => Error::KernelPanic { kernel: "?", message: None, block, thread },
         };
         Some((ticket, error))
     }

@@ -1,6 +1,6 @@
 //! Keeps calls away from a driver that is gone: after `fork`, and once the process is exiting.
 
-use crate::{Error, Result};
+use crate::common::{Error, Result};
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::sync::Once;

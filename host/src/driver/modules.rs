@@ -1,9 +1,9 @@
 //! Kernels loaded on a GPU. Each is compiled at its first launch, and stays loaded.
 
-use super::gpu::despite_capture;
+use super::context::{Handle, despite_capture};
 use super::status::{self, Status};
-use super::{Handle, lifecycle};
-use crate::{Result, lock, ptx};
+use super::{lifecycle, ptx};
+use crate::common::{Error, LaunchOptions, Result, lock};
 use cust::module::Module;
 use cust::sys::{self, CUfunction_attribute, CUjit_option};
 use inbounds_kernels::abi::Declaration;
@@ -17,7 +17,7 @@ pub(super) struct Modules(Mutex<Vec<Loaded>>);
 struct Loaded {
     kernel: &'static Declaration,
     substitute: Option<&'static str>,
-    is_chained: bool,
+    options: LaunchOptions,
     function: Handle<sys::CUfunction>,
 }
 
@@ -28,36 +28,34 @@ impl Modules {
         kernel: &'static Declaration,
         substitute: Option<&'static str>,
         is_sm_80: bool,
-        is_chained: bool,
+        options: LaunchOptions,
     ) -> Result<(sys::CUfunction, u64)> {
-        let substitute = substitute.filter(|_| kernel.ptx.text().is_none());
         let mut all = lock(&self.0);
         let found = all.iter().position(|loaded| {
             ptr::eq(loaded.kernel, kernel)
-                && loaded.is_chained == is_chained
+                && loaded.options.is_chained == options.is_chained
                 && loaded.substitute.map(str::as_ptr) == substitute.map(str::as_ptr)
         });
         if let Some(number) = found {
             return Ok((all[number].function.0, number as u64));
         }
-        let text = substitute
-            .map_or_else(|| ptx::module_for(kernel), |file| ptx::cut_module(file, kernel))?;
+        let text = ptx::module_for(kernel, substitute)?;
         let text = if is_sm_80 { ptx::for_sm_80(&text) } else { text };
-        let text = if is_chained { ptx::chained(&text) } else { text };
+        let text = if options.is_chained { ptx::chained(&text) } else { text };
         let function = despite_capture(|| compile(&text, kernel))?;
-        all.push(Loaded { kernel, substitute, is_chained, function: Handle(function) });
+        all.push(Loaded { kernel, substitute, options, function: Handle(function) });
         Ok((function, all.len() as u64 - 1))
     }
 
-    pub fn kernel(&self, number: u64) -> Option<&'static Declaration> {
-        lock(&self.0).get(number as usize).map(|loaded| loaded.kernel)
+    pub fn kernel(&self, number: u64) -> Option<(&'static Declaration, LaunchOptions)> {
+        lock(&self.0).get(number as usize).map(|loaded| (loaded.kernel, loaded.options))
     }
 }
 
 fn compile(text: &str, kernel: &Declaration) -> Result<sys::CUfunction> {
     let module = Module::from_ptx(text, &[]).map_err(|_| failure_with_log(text))?;
     lifecycle::watch_exit();
-    let function = module.get_function(kernel.name).check()?.to_raw();
+    let function = module.get_function(kernel.source.name).check()?.to_raw();
     let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
     // SAFETY: the function is live. Without this a block gets at most 48 KiB.
     unsafe { sys::cuFuncSetAttribute(function, limit, kernel.shared_bytes as i32) }.check()?;
@@ -66,7 +64,7 @@ fn compile(text: &str, kernel: &Declaration) -> Result<sys::CUfunction> {
 }
 
 /// `cust` cannot ask for the compiler's log, so a module that failed is loaded again for it.
-fn failure_with_log(text: &str) -> crate::Error {
+fn failure_with_log(text: &str) -> Error {
     let (image, mut log, mut module) = ([text.as_bytes(), b"\0"].concat(), [0u8; 8192], null_mut());
     let mut options =
         [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];

@@ -1,23 +1,14 @@
 //! The pinned memory through which a stream's transfers pass.
 
+use super::context::{Context, Handle, pinned};
 use super::event::Event;
 use super::status::Status;
-use super::{Gpu, Handle};
-use crate::Result;
+use crate::common::Result;
 use cust::sys;
-use std::ptr::null_mut;
 use std::slice;
 
 /// Large enough to keep the bus busy, and a multiple of every element's size.
 const CHUNK_BYTES: usize = 4 << 20;
-
-/// Pinned host memory that is never freed. The context is current.
-pub(super) fn pinned(bytes: usize, flags: u32) -> Result<Handle<*mut u8>> {
-    let mut start = null_mut();
-    // SAFETY: the pointer is to a local.
-    unsafe { sys::cuMemHostAlloc(&mut start, bytes, flags) }.check()?;
-    Ok(Handle(start.cast()))
-}
 
 #[derive(Default)]
 enum Activity {
@@ -36,31 +27,31 @@ struct Chunk {
 
 impl Chunk {
     /// The memory, once no copy is using it.
-    fn acquire(&mut self, gpu: &Gpu, stream: Handle<sys::CUstream>) -> Result<*mut u8> {
+    fn acquire(&mut self, context: Context, stream: Handle<sys::CUstream>) -> Result<*mut u8> {
         match &self.activity {
             Activity::Idle => {}
             Activity::Until(event) => event.wait()?,
             Activity::Unknown => {
                 // SAFETY: the stream is live.
-                gpu.with(|| unsafe { sys::cuStreamSynchronize(stream.0) }.check())?
+                context.with(|| unsafe { sys::cuStreamSynchronize(stream.0) }.check())?
             }
         }
         self.activity = Activity::Idle;
         match self.memory {
             Some(memory) => Ok(memory.0),
-            None => gpu.with(|| Ok(self.memory.insert(pinned(CHUNK_BYTES, 0)?).0)),
+            None => context.with(|| Ok(self.memory.insert(pinned(CHUNK_BYTES, 0)?).0)),
         }
     }
 
     fn start(
         &mut self,
-        gpu: &'static Gpu,
+        context: Context,
         stream: Handle<sys::CUstream>,
         copy: impl FnOnce() -> sys::CUresult,
     ) -> Result<()> {
         self.activity = Activity::Unknown;
-        gpu.with(|| copy().check())?;
-        self.activity = Activity::Until(Event::after(gpu, stream, false)?);
+        context.with(|| copy().check())?;
+        self.activity = Activity::Until(Event::after(context, stream, false)?);
         Ok(())
     }
 }
@@ -78,7 +69,7 @@ impl Staging {
     /// `stream` may write as many bytes at `target`.
     pub unsafe fn upload(
         &mut self,
-        gpu: &'static Gpu,
+        context: Context,
         stream: Handle<sys::CUstream>,
         source: &[u8],
         target: usize,
@@ -86,11 +77,11 @@ impl Staging {
         for (index, part) in source.chunks(CHUNK_BYTES).enumerate() {
             self.chunks.swap(0, 1);
             let (chunk, address) = (&mut self.chunks[0], (target + index * CHUNK_BYTES) as u64);
-            let memory = chunk.acquire(gpu, stream)?;
+            let memory = chunk.acquire(context, stream)?;
             // SAFETY: the chunk is idle and long enough, and the caller vouches for the target.
             unsafe {
                 memory.copy_from_nonoverlapping(part.as_ptr(), part.len());
-                chunk.start(gpu, stream, || {
+                chunk.start(context, stream, || {
                     sys::cuMemcpyHtoDAsync_v2(address, memory.cast(), part.len(), stream.0)
                 })?;
             }
@@ -104,7 +95,7 @@ impl Staging {
     /// `stream` may read `bytes` bytes at `source`.
     pub unsafe fn download(
         &mut self,
-        gpu: &'static Gpu,
+        context: Context,
         stream: Handle<sys::CUstream>,
         (source, bytes): (usize, usize),
         mut receive: impl FnMut(&[u8]),
@@ -115,14 +106,15 @@ impl Staging {
             let [next, previous] = &mut self.chunks;
             let len = CHUNK_BYTES.min(bytes - requested);
             if len > 0 {
-                let (memory, address) = (next.acquire(gpu, stream)?, (source + requested) as u64);
+                let (memory, address) =
+                    (next.acquire(context, stream)?, (source + requested) as u64);
                 // SAFETY: the chunk is idle and long enough, and the caller vouches for the source.
-                next.start(gpu, stream, || unsafe {
+                next.start(context, stream, || unsafe {
                     sys::cuMemcpyDtoHAsync_v2(memory.cast(), address, len, stream.0)
                 })?;
             }
             if arriving > 0 {
-                let memory = previous.acquire(gpu, stream)?;
+                let memory = previous.acquire(context, stream)?;
                 // SAFETY: the copy of this many bytes into the chunk has ended.
                 receive(unsafe { slice::from_raw_parts(memory, arriving) });
             }

@@ -1,35 +1,11 @@
 //! Turns the driver's status codes into errors.
-//!
-//! `cust` holds a status in an enum from CUDA 11.4, for which a newer code is undefined behaviour,
-//! and it merges many others into one. So the raw code is set aside before `cust` sees it.
 
+use super::last_failure::{LAST_FAILURE, UNKNOWN};
 use super::symbols;
-use crate::{Error, Result};
+use crate::common::{Error, Result};
 use cust::error::CudaResult;
 use cust::sys::CUresult;
-use std::cell::Cell;
 use std::ffi::{CStr, c_char};
-
-pub(super) const OUT_OF_MEMORY: u32 = 2;
-pub(super) const NOT_FOUND: u32 = 500;
-const UNKNOWN: u32 = 999;
-
-thread_local! {
-    /// Has no destructor, so it still works while a thread's other locals are dropped.
-    static LAST_FAILURE: Cell<(&'static str, u32)> = const { Cell::new(("the driver", UNKNOWN)) };
-}
-
-/// Remembers a failure, and returns a code that `cust`'s enum has.
-pub(super) fn pass_to_cust(call: &'static str, code: u32) -> u32 {
-    if code != 0 {
-        LAST_FAILURE.set((call, code));
-    }
-    match code {
-        0..=8 | 34 | 100..=102 | 200..=202 | 205..=224 | 300..=304 | 400 | 401 | 500 | 600 => code,
-        700..=705 | 708..=720 | 800..=809 | 900..=911 => code,
-        _ => UNKNOWN,
-    }
-}
 
 /// Whether the driver has shut down, or will return this code from every later call.
 fn is_fatal(code: u32) -> bool {

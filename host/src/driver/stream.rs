@@ -1,29 +1,20 @@
 //! A stream of a GPU.
 
+use super::chain;
+use super::context::Handle;
 use super::event::Event;
 use super::fault_slot::FaultSlot;
+use super::gpu::{Gpu, Handles};
 use super::lifecycle::Permit;
 use super::staging::Staging;
-use super::status::{OUT_OF_MEMORY, Status};
-use super::{Gpu, Handle, chain};
-use crate::outcome::Failure;
-use crate::{Device, Error, Kernel, Result, lock};
+use super::status::Status;
+use crate::common::{Error, Launch, LaunchOptions, MAX_ARGUMENTS, Result, lock};
 use cust::sys;
-use inbounds_kernels::abi::{LaunchRecord, Params, Slots};
+use inbounds_kernels::abi::LaunchRecord;
 use std::ptr::null_mut;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
-
-/// Twelve arguments at most, and the launch record.
-const MAX_SLOTS: usize = 13;
-
-/// What a stream passes on to the next one when it is dropped.
-#[derive(Clone, Copy)]
-pub(super) struct Handles {
-    stream: Handle<sys::CUstream>,
-    fault: FaultSlot,
-}
 
 pub(crate) struct GpuStream {
     gpu: &'static Gpu,
@@ -55,7 +46,7 @@ impl Handles {
 
 impl GpuStream {
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
-        gpu.with(|| {
+        gpu.context.with(|| {
             let handles = Handles::idle_or_new(gpu)?;
             let staging = Mutex::new(lock(&gpu.idle_staging).pop().unwrap_or_default());
             Ok(Self {
@@ -68,48 +59,6 @@ impl GpuStream {
                 substitute: Mutex::default(),
             })
         })
-    }
-
-    pub fn foreign(gpu: &'static Gpu, handle: usize) -> Self {
-        let stream = Handle(std::ptr::with_exposed_provenance_mut(handle));
-        let (handles, (staging, substitute)) =
-            (Handles { stream, fault: gpu.foreign_fault }, Default::default());
-        Self {
-            gpu,
-            handles,
-            is_foreign: true,
-            lender: None,
-            may_fault: false.into(),
-            staging,
-            substitute,
-        }
-    }
-
-    /// Gives a foreign stream a fault record that no other thread's call can take a fault from, so that
-    /// it can be waited for. A stream that is being captured cannot be, and is left as it is.
-    pub fn borrow_fault_record(&mut self) -> Result<()> {
-        if !self.is_captured()? {
-            let lender = self.gpu.with(|| Handles::idle_or_new(self.gpu))?;
-            (self.handles.fault, self.lender) = (lender.fault, Some(lender));
-        }
-        Ok(())
-    }
-
-    /// Whether its work goes into a graph. Nothing may wait for the GPU meanwhile.
-    pub fn is_captured(&self) -> Result<bool> {
-        let mut status = 0u32;
-        // SAFETY: the stream is live, and the pointer is to a local of the status's size.
-        self.call(|stream| unsafe { sys::cuStreamIsCapturing(stream, (&raw mut status).cast()) })?;
-        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE as u32)
-    }
-
-    /// Whether some kernel has begun to fill in its fault record.
-    pub fn has_fault(&self) -> bool {
-        self.handles.fault.is_claimed()
-    }
-
-    pub fn has_own_fault_record(&self) -> bool {
-        !self.is_foreign || self.lender.is_some()
     }
 
     /// Waits, and gives up the pinned memory, which arrays that outlive the stream would else hold.
@@ -126,43 +75,24 @@ impl GpuStream {
     }
 
     fn call(&self, call: impl FnOnce(sys::CUstream) -> sys::CUresult) -> Result<()> {
-        self.gpu.with(|| call(self.handles.stream.0).check())
+        self.gpu.context.with(|| call(self.handles.stream.0).check())
     }
 
     /// Memory that this stream's later work may use. `bytes` is not zero.
     pub fn allocate(&self, bytes: usize) -> Result<usize> {
-        let attempt = || {
-            let mut address = 0;
-            // SAFETY: the pointer is to a local.
-            let status = self.call(|stream| unsafe {
-                sys::cuMemAllocFromPoolAsync(&mut address, bytes, self.gpu.pool.0, stream)
-            });
-            match status {
-                Err(Error::Driver { code: OUT_OF_MEMORY, .. }) => Ok(None),
-                other => other.map(|()| Some(address as usize)),
-            }
-        };
-        let out_of_memory = Error::OutOfMemory { bytes, device: Device::of_gpu(self.gpu) };
-        if bytes > self.gpu.total_bytes {
-            return Err(out_of_memory);
-        }
-        if let Some(address) = attempt()? {
-            return Ok(address);
-        }
-        // SAFETY: the pool is live. It gives back only what is not in use.
-        let trim = || self.call(|_| unsafe { sys::cuMemPoolTrimTo(self.gpu.pool.0, 0) });
-        // SAFETY: a wait has no preconditions. Frees that other streams have queued may make room.
-        self.call(|_| unsafe { sys::cuCtxSynchronize() })?;
-        trim()?;
-        // A failed attempt can leave the pool holding all that it found.
-        attempt()?.map_or_else(|| trim().and(Err(out_of_memory)), Ok)
+        let (Gpu { context, memory, total_bytes, .. }, stream) = (self.gpu, self.handles.stream.0);
+        let fits = bytes <= *total_bytes;
+        let address = if fits { context.with(|| memory.allocate(bytes, stream))? } else { None };
+        address.ok_or(Error::OutOfMemory { bytes, device: self.gpu.device() })
     }
 
     /// # Safety
-    /// `allocate` returned `address`, and this stream comes after every use of it.
-    pub unsafe fn free(&self, address: usize) -> Result<()> {
+    /// `allocate(bytes)` returned `address`, and this stream comes after every use of it.
+    pub unsafe fn free(&self, address: usize, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.call(|stream| unsafe { sys::cuMemFreeAsync(address as u64, stream) })
+        self.gpu
+            .context
+            .with(|| unsafe { self.gpu.memory.free(address, bytes, self.handles.stream.0) })
     }
 
     /// # Safety
@@ -185,7 +115,7 @@ impl GpuStream {
     /// This stream may write as many bytes at `target`.
     pub unsafe fn upload(&self, source: &[u8], target: usize) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { lock(&self.staging).upload(self.gpu, self.handles.stream, source, target) }
+        unsafe { lock(&self.staging).upload(self.gpu.context, self.handles.stream, source, target) }
     }
 
     /// # Safety
@@ -198,37 +128,33 @@ impl GpuStream {
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            lock(&self.staging).download(self.gpu, self.handles.stream, (source, bytes), receive)
+            lock(&self.staging).download(
+                self.gpu.context,
+                self.handles.stream,
+                (source, bytes),
+                receive,
+            )
         }
     }
 
     /// # Safety
     /// Each slot meets `Param::bind`'s condition while this stream runs the kernel.
-    pub unsafe fn launch<K: Kernel>(
-        &self,
-        blocks: u32,
-        slots: &Slots<K>,
-        ticket: u64,
-        is_chained: bool,
-    ) -> Result<()> {
+    pub unsafe fn launch(&self, launch: &Launch, ticket: u64) -> Result<()> {
         self.may_fault.store(true, Relaxed);
-        let is_chained = is_chained && self.gpu.can_chain;
-        self.gpu.with(|| {
+        let &Launch { kernel: declaration, blocks, each_slot, options, .. } = launch;
+        let is_chained = options.is_chained && self.gpu.can_chain;
+        self.gpu.context.with(|| {
             let (function, kernel) = self.gpu.modules.load(
-                K::DECLARATION,
+                declaration,
                 *lock(&self.substitute),
                 self.gpu.is_sm_80,
-                is_chained,
+                LaunchOptions { is_chained, ..options },
             )?;
             let record =
                 LaunchRecord { fault_record: self.handles.fault.on_device, ticket, kernel };
-            let (mut pointers, mut count) = ([(&raw const record).cast::<u8>(); MAX_SLOTS], 0);
-            K::Params::each_slot(slots, |slot| {
-                pointers[count] = slot;
-                count += 1;
-            });
-            let (threads, shared) =
-                (K::DECLARATION.threads as u32, K::DECLARATION.shared_bytes as u32);
+            let mut pointers = [(&raw const record).cast::<u8>(); MAX_ARGUMENTS + 1];
+            pointers[..each_slot.len()].copy_from_slice(each_slot);
+            let (threads, shared) = (declaration.threads as u32, declaration.shared_bytes as u32);
             let (stream, arguments) = (self.handles.stream.0, pointers.as_mut_ptr().cast());
             if is_chained {
                 // SAFETY: as below, and a chained module waits before anything else.
@@ -259,21 +185,66 @@ impl GpuStream {
     }
 
     pub fn come_after(&self, other: &Self) -> Result<()> {
-        Event::after(self.gpu, other.handles.stream, false)?.hold_back(self.handles.stream)
+        Event::after(self.gpu.context, other.handles.stream, false)?.hold_back(self.handles.stream)
     }
 
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
-        let start = Event::after(self.gpu, self.handles.stream, true)?;
+        let start = Event::after(self.gpu.context, self.handles.stream, true)?;
         work()?;
-        Event::after(self.gpu, self.handles.stream, true)?.time_since(&start)
+        Event::after(self.gpu.context, self.handles.stream, true)?.time_since(&start)
     }
 
-    /// Waits for the stream and takes its fault. The caller keeps launches out meanwhile.
-    pub fn wait(&self) -> Result<Option<Arc<Failure>>> {
+    /// Waits for the stream and takes its fault, with the ticket. The caller keeps launches out meanwhile.
+    pub fn wait(&self) -> Result<Option<(u64, Error)>> {
         // SAFETY: the stream is live.
         self.call(|stream| unsafe { sys::cuStreamSynchronize(stream) })?;
         self.may_fault.store(false, Relaxed);
-        Ok(self.handles.fault.take(self.gpu).map(|(ticket, error)| Failure::new(ticket, error)))
+        Ok(self.handles.fault.take(&self.gpu.modules))
+    }
+}
+
+#[cfg(feature = "foreign")]
+impl GpuStream {
+    pub fn foreign(gpu: &'static Gpu, handle: usize) -> Self {
+        let stream = Handle(std::ptr::with_exposed_provenance_mut(handle));
+        let (handles, (staging, substitute)) =
+            (Handles { stream, fault: gpu.foreign_fault }, Default::default());
+        Self {
+            gpu,
+            handles,
+            is_foreign: true,
+            lender: None,
+            may_fault: false.into(),
+            staging,
+            substitute,
+        }
+    }
+
+    /// Gives a foreign stream a fault record that no other thread's call can take a fault from, so that
+    /// it can be waited for. A stream that is being captured cannot be, and is left as it is.
+    pub fn borrow_fault_record(&mut self) -> Result<()> {
+        if !self.is_captured()? {
+            let lender = self.gpu.context.with(|| Handles::idle_or_new(self.gpu))?;
+            (self.handles.fault, self.lender) = (lender.fault, Some(lender));
+        }
+        Ok(())
+    }
+
+    /// Whether its work goes into a graph. Nothing may wait for the GPU meanwhile.
+    pub fn is_captured(&self) -> Result<bool> {
+        let mut status = 0u32;
+        // SAFETY: the stream is live, and the pointer is to a local of the status's size.
+        self.call(|stream| unsafe { sys::cuStreamIsCapturing(stream, (&raw mut status).cast()) })?;
+        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE as u32)
+    }
+
+    /// Whether some kernel has begun to fill in its fault record.
+    pub fn has_fault(&self) -> bool {
+        self.handles.fault.is_claimed()
+    }
+
+    pub fn has_own_fault_record(&self) -> bool {
+        !self.is_foreign || self.lender.is_some()
     }
 }
 

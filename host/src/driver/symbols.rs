@@ -1,7 +1,7 @@
 //! The driver's functions that `cust` links to, forwarded to a library that is opened at run time.
 //! So a program builds with no toolkit, and starts with no driver.
 
-use super::status::{self, NOT_FOUND};
+use super::last_failure::{NOT_FOUND, pass_to_cust};
 use libloading::Library;
 use std::ffi::c_void;
 use std::sync::OnceLock;
@@ -32,7 +32,7 @@ macro_rules! forward {
                     let function = FUNCTION.get_or_init(|| find(stringify!($name)));
                     function.map_or(NOT_FOUND, |function| function($($argument),*))
                 };
-                status::pass_to_cust(stringify!($name), code)
+                pass_to_cust(stringify!($name), code)
             }
         )*
         // A shared library that exported them would capture the driver calls of the whole process.
@@ -80,6 +80,8 @@ forward! {
     cuMemPoolTrimTo(pool: Pointer, bytes: usize);
     cuMemAllocFromPoolAsync(address: Pointer, bytes: usize, pool: Pointer, stream: Pointer);
     cuMemFreeAsync(address: u64, stream: Pointer);
+    cuMemAlloc_v2(address: Pointer, bytes: usize);
+    cuMemFree_v2(address: u64);
     cuMemHostAlloc(host: Pointer, bytes: usize, flags: u32);
     cuMemHostGetDevicePointer_v2(address: Pointer, host: Pointer, flags: u32);
     cuMemcpyHtoDAsync_v2(target: u64, source: Pointer, bytes: usize, stream: Pointer);

@@ -1,22 +1,34 @@
 //! The operations. A call validates its arguments into a plan, which is plain data, and launches it.
 
-pub(crate) mod convolve;
+mod convolve;
 mod cost_volume;
 mod depth_mask;
 mod rasterize;
+#[cfg(feature = "foreign")]
+mod read_at;
+mod shared;
 
-pub use convolve::{
-    Boundary, Convolution, Convolution1d, Method, Mode, PreparedFilter, Sample, StreamingFilter,
-    Taps,
-};
-pub use cost_volume::{CostVolume, Float};
-pub use rasterize::{Depth, Nearest, RasterArrays, RasterViews, Rasterization, VertexIndex};
+pub use convolve::public::*;
+pub use cost_volume::public::*;
+pub use depth_mask::depth_mask;
+pub use rasterize::public::*;
 
-use crate::Result;
-use crate::launch::block_count;
-use inbounds_kernels::ops::divisor::Divisor;
-
-/// A factor of a launch's blocks. Zero, with which nothing is launched, stands as one.
-fn divisor(count: usize) -> Result<Divisor> {
-    Ok(Divisor::new(block_count(&[count.max(1)])?).expect("a count of blocks is below 2^31"))
+/// Each operation as its plain formula, in f64 on one core. They are slow, and share no index
+/// arithmetic with the kernels: use them to check results.
+pub mod reference {
+    pub use super::convolve::reference::*;
+    pub use super::cost_volume::reference::*;
+    pub use super::depth_mask::reference::*;
+    pub use super::rasterize::reference::*;
 }
+
+/// Every operation that another framework can call.
+#[cfg(feature = "foreign")]
+#[doc(hidden)]
+pub const DECLARATIONS: &[&[crate::foreign::Declaration]] = &[
+    convolve::declaration::ALL,
+    cost_volume::declaration::ALL,
+    depth_mask::declaration::ALL,
+    rasterize::declaration::ALL,
+    read_at::ALL,
+];

@@ -1,137 +1,230 @@
 //! `#[kernel]`.
+//!
+//! The expansion only names types and calls the function from safe code. `abi::Declaration::of` derives
+//! the sizes and the binding of arguments from those names, so nothing that the function's attributes
+//! or its neighbours do to it can make the two disagree.
 
-use crate::types::{is_named, with_static_lifetime};
-use proc_macro2::TokenStream;
+use crate::instances::{Instance, Options};
+use crate::types::{is_named, spelling, with_static_lifetime};
+use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::meta::ParseNestedMeta;
-use syn::{Error, Expr, FnArg, Index, ItemFn, Pat, Result, ReturnType, Type, Visibility};
-
-#[derive(Default)]
-pub struct Options {
-    min_blocks: Option<Expr>,
-}
-
-impl Options {
-    pub fn parse(&mut self, meta: &ParseNestedMeta) -> Result<()> {
-        if !meta.path.is_ident("min_blocks") {
-            return Err(meta.error("the only option is `min_blocks = N`"));
-        }
-        self.min_blocks = Some(meta.value()?.parse()?);
-        Ok(())
-    }
-}
+use syn::{
+    Error, FnArg, GenericParam, Ident, Index, ItemFn, Pat, Result, ReturnType, Type, Visibility,
+};
 
 struct Parameter {
     name: String,
     declared: Type,
 }
 
-/// The block's type, and the parameters after it.
-fn parameters(function: &ItemFn) -> Result<(Type, Vec<Parameter>)> {
-    let signature = &function.sig;
-    let refuse = |reason: &str| Err(Error::new_spanned(signature, reason));
-    if signature.unsafety.is_some() || signature.asyncness.is_some() {
-        return refuse("a kernel is a plain, safe function");
-    }
-    if !signature.generics.params.is_empty() {
-        return refuse("a kernel is not generic: call a generic function from it");
-    }
-    if !matches!(signature.output, ReturnType::Default) {
-        return refuse("a kernel returns nothing: write to an `Output`");
-    }
-    let mut all = Vec::new();
-    for input in &signature.inputs {
-        let FnArg::Typed(typed) = input else { return refuse("a kernel is not a method") };
-        let Pat::Ident(name) = &*typed.pat else { return refuse("each parameter needs a name") };
-        let name = name.ident.unraw().to_string();
-        all.push(Parameter { name, declared: with_static_lifetime(&typed.ty) });
-    }
-    match all.first().map(|first| first.declared.clone()) {
-        Some(Type::Reference(block)) => Ok((*block.elem, all.split_off(1))),
-        _ => refuse("the first parameter is `block: &mut Block<THREADS>`"),
+/// A function's parameters.
+struct Signature {
+    block: Type,
+    /// Those for which a launch gives an argument.
+    passed: Vec<Parameter>,
+    shared: Vec<Parameter>,
+    /// The call's arguments after the block, as parts of `passed` and `shared`.
+    arguments: Vec<TokenStream>,
+}
+
+fn local(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+impl Signature {
+    fn of(function: &ItemFn) -> Result<Self> {
+        let signature = &function.sig;
+        let refuse = |reason: &str| Err(Error::new_spanned(signature, reason));
+        if signature.unsafety.is_some() || signature.asyncness.is_some() {
+            return refuse("a kernel is a plain, safe function");
+        }
+        if !matches!(signature.output, ReturnType::Default) {
+            return refuse("a kernel returns nothing: write to an `Output`");
+        }
+        let mut all = Vec::new();
+        for input in &signature.inputs {
+            let FnArg::Typed(typed) = input else { return refuse("a kernel is not a method") };
+            let Pat::Ident(name) = &*typed.pat else {
+                return refuse("each parameter needs a name");
+            };
+            let name = name.ident.unraw().to_string();
+            all.push(Parameter { name, declared: with_static_lifetime(&typed.ty) });
+        }
+        let mut all = all.into_iter();
+        let Some(Type::Reference(block)) = all.next().map(|first| first.declared) else {
+            return refuse("the first parameter is `block: &mut Block<THREADS>`");
+        };
+        let (mut passed, mut shared, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
+        for parameter in all {
+            if is_named(&parameter.declared, "Shared") {
+                let (list, rest) = (local("shared"), vec![Index::from(1); shared.len()]);
+                arguments.push(quote!(#list #(.#rest)* .0));
+                shared.push(parameter);
+            } else {
+                let (tuple, position) = (local("passed"), Index::from(passed.len()));
+                arguments.push(quote!(#tuple.#position));
+                passed.push(parameter);
+            }
+        }
+        Ok(Self { block: *block.elem, passed, shared, arguments })
     }
 }
 
 pub fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
-    let (block, parameters) = parameters(&function)?;
     let abi = quote!(::inbounds_kernels::abi);
-    let name = std::mem::replace(&mut function.sig.ident, format_ident!("__body"));
+    let instances = options.instances(&function.sig)?;
+    let passed: Vec<_> =
+        Signature::of(&function)?.passed.into_iter().map(|each| each.declared).collect();
     let visibility = std::mem::replace(&mut function.vis, Visibility::Inherited);
     let docs: Vec<_> = function.attrs.extract_if(.., |a| a.path().is_ident("doc")).collect();
-    let min_blocks = options.min_blocks.as_ref().map_or(quote!(0), |count| quote!(#count));
+    let (name, generics) = (&function.sig.ident, &function.sig.generics);
+    let (of_impl, of_type, bounds) = generics.split_for_impl();
 
-    let (mut passed, mut described, mut bound) = (Vec::new(), Vec::new(), Vec::new());
-    let mut shared_bytes = quote!(0);
-    for (position, Parameter { name, declared }) in parameters.iter().enumerate() {
-        let site = quote!(#abi::Site::of_parameter(#position));
-        if is_named(declared, "Shared") {
-            described.push(quote!(#abi::Parameter::shared(#name, <#declared>::BYTES)));
-            bound.push(quote!(#abi::bind_shared(context, const { #shared_bytes }, #site)));
-            shared_bytes = quote!(#shared_bytes + <#declared>::BYTES);
-        } else {
-            let slot = Index::from(passed.len());
-            described.push(quote!(#abi::Parameter::passed::<#declared>(#name)));
-            bound.push(quote!(<#declared as #abi::Param>::bind(&slots.#slot.0, #site)));
-            passed.push(declared);
+    let statics: Vec<_> = (0..instances.len()).map(|i| format_ident!("__INSTANCE_{i}")).collect();
+    let declarations = instances.iter().map(|instance| declaration(options, &function, instance));
+    let declarations = declarations.collect::<Result<Vec<_>>>()?;
+    let key = generics.params.iter().map(|parameter| match parameter {
+        GenericParam::Type(syn::TypeParam { ident, .. }) => {
+            quote!(<#ident as ::inbounds_kernels::Element>::TAG)
         }
-    }
-    let slots: Vec<_> = (0..passed.len()).map(|i| format_ident!("slot{i}")).collect();
+        GenericParam::Const(syn::ConstParam { ident, .. }) => quote!(#ident as u64),
+        GenericParam::Lifetime(_) => unreachable!("`instances` refuses a lifetime"),
+    });
+    let definition = definition(name, &visibility, &instances[0]);
 
     Ok(quote! {
         #(#docs)*
         #[allow(non_camel_case_types)]
         #[derive(Clone, Copy, Debug)]
-        #visibility struct #name;
+        #definition
 
         const _: () = {
-            #[inline(always)]
-            #[allow(clippy::too_many_arguments)]
-            #function
+            #(static #statics: #abi::Declaration = #declarations;)*
 
-            const __THREADS: usize = <#block>::THREADS;
-            static __DECLARATION: #abi::Declaration = #abi::Declaration::new(
-                stringify!(#name),
-                __THREADS,
-                #min_blocks,
-                &[#(#described),*],
-                &crate::PTX,
-            );
-
-            // SAFETY: the declaration, the parameter types and `run` come from one signature.
-            unsafe impl ::inbounds_kernels::Kernel for #name {
+            // SAFETY: each declaration is derived from the `Params` of the instance that has its key.
+            unsafe impl #of_impl ::inbounds_kernels::Kernel for #name #of_type #bounds {
                 type Params = (#(#passed,)*);
-                const DECLARATION: &'static #abi::Declaration = &__DECLARATION;
-
-                #[cfg_attr(target_os = "cuda", inline(always))]
-                unsafe fn run(context: &#abi::BlockContext, slots: &#abi::Slots<Self>) {
-                    #abi::with_fma(#[inline(always)] || {
-                        // SAFETY: the caller vouches for the context and the slots. Each view
-                        // borrows from one of them, so the body cannot keep it.
-                        unsafe {
-                            __body(&mut ::inbounds_kernels::Block::<__THREADS>::new(context), #(#bound),*)
-                        }
-                    })
-                }
-            }
-
-            #[cfg(target_os = "cuda")]
-            const _: () = {
-                type __Kernel = #name;
-                const _: () = {
-                    use #abi::{cuda_std, nvvm_internal};
-
-                    #[cuda_std::kernel]
-                    #[allow(improper_ctypes_definitions, clippy::too_many_arguments)]
-                    pub unsafe fn #name(
-                        #(#slots: #abi::Slot<<#passed as #abi::Param>::Raw>,)*
-                        launch: #abi::LaunchRecord,
-                    ) {
-                        // SAFETY: the host built these arguments from the same declaration.
-                        unsafe { #abi::enter::<__Kernel>(launch, &(#(#slots,)*)) }
-                    }
+                const KEY: &'static [u64] = &[#(#key),*];
+                const VALUE_TYPES: &'static [u64] = {
+                    use #abi::Untagged as _;
+                    &[#(#abi::Tag::<#passed>::VALUE),*]
                 };
-            };
+                const INSTANCES: &'static [&'static #abi::Declaration] = &[#(&#statics),*];
+            }
         };
     })
+}
+
+/// The type that stands for the kernel, with a value of the same name.
+fn definition(name: &Ident, visibility: &Visibility, first: &Instance) -> TokenStream {
+    if first.values.is_empty() {
+        return quote!(#visibility struct #name;);
+    }
+    // A unit struct cannot be generic, but a unit variant can.
+    let (parameters, types) = (first.parameters_with_defaults(), first.type_parameters());
+    let never = format_ident!("__{}", name);
+    quote! {
+        #[allow(clippy::manual_non_exhaustive)]
+        #visibility enum #name<#(#parameters),*> {
+            #[doc(hidden)]
+            #name,
+            #[doc(hidden)]
+            #never(::core::convert::Infallible, ::core::marker::PhantomData<(#(#types,)*)>),
+        }
+        #[doc(hidden)]
+        #[allow(unused_imports)]
+        #visibility use self::#name::*;
+    }
+}
+
+/// An expression for the declaration of one instance, which holds its GPU entry point too.
+fn declaration(options: &Options, generic: &ItemFn, instance: &Instance) -> Result<TokenStream> {
+    let abi = quote!(::inbounds_kernels::abi);
+    let (name, of_kernel) = (&generic.sig.ident, generic.sig.generics.split_for_impl().1);
+    let mut function = instance.specialised(generic);
+    function.sig.ident = format_ident!("__body");
+    let Signature { block, passed, shared, arguments } = Signature::of(&function)?;
+    let (of_impl, of_type, bounds) = function.sig.generics.split_for_impl();
+
+    let (items, types, own) = (instance.items(), instance.type_parameters(), instance.own_type());
+    let (entry, min_blocks) = (instance.entry_name(name), options.min_blocks(instance));
+    let (entry_text, name_text) = (entry.to_string(), name.to_string());
+    let all = || passed.iter().chain(&shared);
+    let names = all().map(|parameter| &parameter.name);
+    let spelled = spelling(all().map(|parameter| (&*parameter.name, &parameter.declared)));
+    let shared_types = shared
+        .iter()
+        .rfold(quote!(()), |rest, Parameter { declared, .. }| quote!((#declared, #rest)));
+    let [of_block, of_passed, of_shared, launch] =
+        ["block", "passed", "shared", "launch"].map(local);
+
+    let slots: Vec<_> = (0..passed.len()).map(|i| local(&format!("slot{i}"))).collect();
+    let slot_types = passed.iter().enumerate().map(|(position, Parameter { declared, .. })| {
+        quote! {
+            impl #of_impl #abi::ParamAt<#position> for __Instance #of_type #bounds {
+                type Param = #declared;
+            }
+        }
+    });
+    let positions = 0..passed.len();
+
+    Ok(quote! {{
+        #items
+        const __THREADS: usize = <#block>::THREADS;
+        struct __Instance<#(#types),*>(::core::marker::PhantomData<(#(#types,)*)>);
+
+        impl #of_impl #abi::Body<__THREADS> for __Instance #of_type #bounds {
+            type Kernel = #name #of_kernel;
+            type Shared = #shared_types;
+            const SOURCE: #abi::Source = #abi::Source {
+                name: #entry_text,
+                parameter_names: &[#(#names),*],
+                spelling: #spelled,
+                min_blocks: #min_blocks,
+                ptx: &crate::PTX,
+            };
+
+            #[inline(always)]
+            #[allow(unused_variables)]
+            fn body<'k>(
+                #of_block: &mut ::inbounds_kernels::Block<'k, __THREADS>,
+                #of_passed: #abi::Passed<'k, Self::Kernel>,
+                #of_shared: <Self::Shared as #abi::SharedArrays>::Bound<'k>,
+            ) {
+                #[inline(always)]
+                #[allow(clippy::too_many_arguments)]
+                #function
+
+                __body::<#(#types),*>(#of_block, #(#arguments),*)
+            }
+        }
+
+        #[cfg(target_os = "cuda")]
+        const _: () = {
+            #(#slot_types)*
+            type __Own = #own;
+            const _: () = {
+                use #abi::nvvm_internal;
+
+                #[#abi::entry]
+                #[allow(improper_ctypes_definitions, private_interfaces, clippy::too_many_arguments)]
+                pub unsafe fn #entry(
+                    #(#slots: #abi::SlotAt<__Own, #positions>,)*
+                    #launch: #abi::LaunchRecord,
+                ) {
+                    // SAFETY: the first is a comment, which tells the PTX build where the kernel is.
+                    // The host built the arguments from the same declaration.
+                    unsafe {
+                        ::core::arch::asm!(::core::concat!(
+                            "// inbounds-path ", ::core::module_path!(), "::", #name_text
+                        ));
+                        #abi::enter::<__Own, __THREADS>(#launch, &(#(#slots,)*))
+                    }
+                }
+            };
+        };
+
+        #abi::Declaration::of::<#own, __THREADS>()
+    }})
 }

@@ -1,5 +1,6 @@
 //! The procedural macros of `inbounds-kernels`, which re-exports and documents them.
 
+mod instances;
 mod kernel;
 mod record;
 mod types;
@@ -9,11 +10,14 @@ use quote::ToTokens;
 use syn::{DeriveInput, Error, ItemFn, parse_macro_input, parse_quote};
 
 /// Derives the GPU entry point, the CPU entry point and the launch's types from one function.
+///
+/// | option | |
+/// | --- | --- |
+/// | `min_blocks = N` | limits registers so that N blocks fit on a multiprocessor |
+/// | `for T in [f32, f64]` | builds the kernel for each value of a generic parameter, which is an element type or a constant |
 #[proc_macro_attribute]
 pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    let mut options = kernel::Options::default();
-    let parser = syn::meta::parser(|meta| options.parse(&meta));
-    parse_macro_input!(attribute with parser);
+    let options = parse_macro_input!(attribute as instances::Options);
     let function = parse_macro_input!(item as ItemFn);
     kernel::expand(&options, function).unwrap_or_else(Error::into_compile_error).into()
 }

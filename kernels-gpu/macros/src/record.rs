@@ -1,6 +1,6 @@
 //! `#[derive(Record)]`.
 
-use crate::types::with_static_lifetime;
+use crate::types::{spelling, with_static_lifetime};
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::ext::IdentExt;
@@ -21,8 +21,9 @@ pub fn expand(definition: &DeriveInput) -> Result<TokenStream> {
     let abi = quote!(::inbounds_kernels::abi);
     let name = &definition.ident;
     let idents: Vec<_> = fields.named.iter().filter_map(|field| field.ident.as_ref()).collect();
-    let names = idents.iter().map(|ident| ident.unraw().to_string());
+    let names: Vec<_> = idents.iter().map(|ident| ident.unraw().to_string()).collect();
     let types: Vec<_> = fields.named.iter().map(|field| with_static_lifetime(&field.ty)).collect();
+    let spelled = spelling(names.iter().map(String::as_str).zip(&types));
     let positions = (0..idents.len()).map(Index::from);
 
     Ok(quote! {
@@ -31,9 +32,13 @@ pub fn expand(definition: &DeriveInput) -> Result<TokenStream> {
             type Fields = (#(#types,)*);
             type Bound<'k> = #name<'k>;
             const FIELD_NAMES: &'static [&'static str] = &[#(#names),*];
+            const SPELLING: u64 = {
+                use #abi::Untagged as _;
+                #abi::hash_of(#spelled, &[#(#abi::Tag::<#types>::VALUE),*])
+            };
 
             #[inline(always)]
-            fn assemble<'k>(fields: <Self::Fields as #abi::Fields>::Bound<'k>) -> #name<'k> {
+            fn assemble<'k>(fields: <Self::Fields as #abi::Params>::Bound<'k>) -> #name<'k> {
                 #name { #(#idents: fields.#positions),* }
             }
         }

@@ -1,5 +1,6 @@
 //! Recognises the view types in a declaration.
 
+use quote::ToTokens;
 use syn::{GenericArgument, PathArguments, Type, parse_quote};
 
 const BORROWING: [&str; 10] = [
@@ -50,4 +51,10 @@ fn make_static(declared: &mut Type) {
         make_static(record);
     }
     generics.args = parse_quote!('static, #(#others),*);
+}
+
+/// The names and types as they are written, without the spaces, which vary between compilers.
+pub fn spelling<'a>(parameters: impl Iterator<Item = (&'a str, &'a Type)>) -> String {
+    let each = parameters.map(|(name, declared)| format!("{name}:{};", declared.to_token_stream()));
+    each.collect::<String>().split_whitespace().collect()
 }

@@ -6,26 +6,35 @@
 
 use super::shadow::{Hazard, Shadow, Touch, Toucher};
 use crate::atomic::{Atomic, Update};
+use crate::declaration::Declaration;
 use crate::element::Element;
 use crate::fault::Site;
-use crate::param::{Kernel, Slots};
 use bytemuck::cast;
 use core::cell::{Cell, RefCell};
 use core::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
-use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{
+    AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed,
+};
 use std::boxed::Box;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::string::{String, ToString};
+use std::sync::Arc;
 use std::{vec, vec::Vec};
 
 /// A byte offset into shared memory.
 pub type SharedOffset = usize;
 
+/// The context to whose shared memory an offset belongs.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Owner(usize);
+
 /// Why a block ended early.
 #[derive(Debug)]
 pub enum Stop {
     /// A check failed: its site, the index and the length.
-    OutOfBounds(Site, i64, usize),
+    Fault(Site, i64, usize),
+    /// The launch was called off.
+    Cancelled,
     /// The kernel panicked with this message.
     Panic(String),
     /// The checking mode found a hazard on the array at this site.
@@ -45,7 +54,19 @@ fn stop(reason: Stop) -> ! {
 #[cold]
 #[inline(never)]
 pub fn fault(site: Site, index: i64, len: usize) -> ! {
-    stop(Stop::OutOfBounds(site, index, len))
+    stop(Stop::Fault(site, index, len))
+}
+
+#[cold]
+#[inline(never)]
+fn cancel() -> ! {
+    stop(Stop::Cancelled)
+}
+
+#[cold]
+#[inline(never)]
+fn refuse_foreign_shared_memory() -> ! {
+    stop(Stop::Panic("it used the shared memory of another block".into()))
 }
 
 pub struct Registers<T, const THREADS: usize>(Vec<T>);
@@ -83,12 +104,15 @@ pub struct BlockContext {
     current: Cell<Toucher>,
     shared: Box<[Cell<u8>]>,
     shadow: Option<Box<RefCell<Shadow>>>,
+    is_cancelled: Arc<AtomicBool>,
 }
 
 impl BlockContext {
-    /// With `is_checking`, it reports hazards among all the blocks that it runs.
-    pub fn new(shared_bytes: usize, is_checking: bool) -> Self {
+    /// With `is_checking`, it reports hazards among all the blocks that it runs. Once `is_cancelled` is
+    /// set, a block stops before its next thread.
+    pub fn new(shared_bytes: usize, is_checking: bool, is_cancelled: Arc<AtomicBool>) -> Self {
         Self {
+            is_cancelled,
             current: Cell::default(),
             // NaN as a float, so that a stray use of unwritten memory tends to show.
             shared: vec![Cell::new(0xff); shared_bytes].into(),
@@ -99,17 +123,28 @@ impl BlockContext {
     /// Runs one block. An error holds the thread that stopped, and why.
     ///
     /// # Safety
-    /// As for [`Kernel::run`].
-    pub unsafe fn run<K: Kernel>(&self, block: u32, slots: &Slots<K>) -> Result<(), (u32, Stop)> {
+    /// The context has the kernel's shared memory. `slots` is the address of its `Slots`, each of which
+    /// meets `Param::bind`'s condition.
+    pub unsafe fn run(
+        &self,
+        kernel: &Declaration,
+        block: u32,
+        slots: *const u8,
+    ) -> Result<(), (u32, Stop)> {
         self.current.set(Toucher { block, thread: 0, phase: 0 });
         // SAFETY: the caller's promise.
-        catch_unwind(AssertUnwindSafe(|| unsafe { K::run(self, slots) })).map_err(|payload| {
-            let reason = payload.downcast::<Stop>().map(|stop| *stop).unwrap_or_else(|payload| {
-                let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
-                Stop::Panic(literal.or_else(|| payload.downcast_ref().cloned()).unwrap_or_default())
-            });
-            (self.current.get().thread, reason)
-        })
+        catch_unwind(AssertUnwindSafe(|| unsafe { (kernel.runner.0)(self, slots) })).map_err(
+            |payload| {
+                let reason =
+                    payload.downcast::<Stop>().map(|stop| *stop).unwrap_or_else(|payload| {
+                        let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
+                        Stop::Panic(
+                            literal.or_else(|| payload.downcast_ref().cloned()).unwrap_or_default(),
+                        )
+                    });
+                (self.current.get().thread, reason)
+            },
+        )
     }
 
     #[inline(always)]
@@ -133,6 +168,9 @@ impl BlockContext {
         body: impl Fn(usize, &mut T),
     ) {
         for (index, own) in (0..THREADS).zip(&mut state.0) {
+            if self.is_cancelled.load(Relaxed) {
+                cancel();
+            }
             self.as_thread(
                 index,
                 #[inline(always)]
@@ -175,6 +213,21 @@ impl BlockContext {
     #[inline(always)]
     pub(crate) fn shared_base(&self) -> SharedOffset {
         0
+    }
+
+    #[inline(always)]
+    pub(crate) fn owner(&self) -> Owner {
+        Owner(core::ptr::from_ref(self).addr())
+    }
+
+    /// Itself, if it is `owner`. A kernel that starts a launch, or shares a closure with one, can bring
+    /// the array of one block together with the thread of another.
+    #[inline(always)]
+    pub(crate) fn of(&self, owner: Owner) -> &Self {
+        if owner != self.owner() {
+            refuse_foreign_shared_memory();
+        }
+        self
     }
 
     /// # Safety
@@ -288,6 +341,18 @@ impl BlockContext {
         self.observe(site, move |shadow, by| shadow.touch_shared::<T>(offset, by, Touch::Read));
         // SAFETY: the caller's promise. The context is not `Sync`, so only this core is here.
         unsafe { self.shared.as_ptr().add(offset).cast::<T>().read_unaligned() }
+    }
+
+    /// # Safety
+    /// As for [`load_shared`](Self::load_shared).
+    #[inline(always)]
+    pub(crate) unsafe fn load_shared_once<T: Element>(
+        &self,
+        offset: SharedOffset,
+        site: Site,
+    ) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.load_shared(offset, site) }
     }
 
     /// # Safety

@@ -13,21 +13,6 @@ pub fn fma_f64(a: f64, b: f64, c: f64) -> f64 {
     a.mul_add(b, c)
 }
 
-/// Runs a copy of `body` that is compiled for this CPU's FMA, without which each one is a call.
-#[inline(always)]
-pub fn with_fma(body: impl FnOnce()) {
-    #[cfg(target_arch = "x86_64")]
-    if std::is_x86_feature_detected!("avx2") && std::is_x86_feature_detected!("fma") {
-        #[target_feature(enable = "avx2,fma")]
-        fn accelerated(body: impl FnOnce()) {
-            body();
-        }
-        // SAFETY: both features were just detected.
-        return unsafe { accelerated(body) };
-    }
-    body();
-}
-
 #[inline]
 pub fn widen_f16(value: f16) -> f32 {
     value.to_f32()

@@ -1,7 +1,9 @@
 //! Threads, barriers and faults on the GPU.
 
+use crate::body::{self, Body};
+use crate::declaration::Declaration;
 use crate::fault::{FaultRecord, LaunchRecord, Site};
-use crate::param::{Kernel, Slots};
+use crate::param::Slots;
 use core::arch::{asm, nvptx};
 use core::marker::PhantomData;
 use core::mem::offset_of;
@@ -31,6 +33,17 @@ mod nvvm {
 
 /// The block that is running. The hardware holds all of its state.
 pub struct BlockContext(PhantomData<*const ()>);
+
+/// The GPU's build has no code for the CPU.
+#[derive(Debug)]
+pub struct Runner;
+
+impl Runner {
+    #[allow(clippy::extra_unused_type_parameters, reason = "the CPU's depends on them")]
+    pub(crate) const fn of<B: Body<THREADS>, const THREADS: usize>() -> Self {
+        Self
+    }
+}
 
 pub struct Registers<T, const THREADS: usize>(T);
 
@@ -120,10 +133,13 @@ impl BlockContext {
 /// record. All of them exit, and a barrier does not wait for threads that have exited.
 ///
 /// # Safety
-/// As for [`Kernel::run`]. It must be the first thing that an entry point does.
+/// As for `body::run`. It must be the first thing that an entry point does.
 #[inline(always)]
 #[allow(named_asm_labels, reason = "PTX labels are local to their entry")]
-pub unsafe fn enter<K: Kernel>(launch: LaunchRecord, slots: &Slots<K>) {
+pub unsafe fn enter<B: Body<THREADS>, const THREADS: usize>(
+    launch: LaunchRecord,
+    slots: &Slots<B::Kernel>,
+) {
     // SAFETY: the handler writes only the record, which the stream keeps for ever. The PTX build
     // refuses code with calls, so each jump stays within this entry.
     unsafe {
@@ -154,10 +170,10 @@ pub unsafe fn enter<K: Kernel>(launch: LaunchRecord, slots: &Slots<K>) {
             record = in(reg64) launch.fault_record,
             ticket = in(reg64) launch.ticket,
             kernel = in(reg64) launch.kernel,
-            threads = const K::DECLARATION.threads,
-            min_blocks = const K::DECLARATION.min_blocks,
-            shared_bytes = const K::DECLARATION.shared_bytes,
-            signature = const K::DECLARATION.signature,
+            threads = const THREADS,
+            min_blocks = const B::SOURCE.min_blocks,
+            shared_bytes = const Declaration::of::<B, THREADS>().shared_bytes,
+            signature = const Declaration::of::<B, THREADS>().signature,
             claimed_at = const offset_of!(FaultRecord, claimed),
             site_at = const offset_of!(FaultRecord, site),
             index_at = const offset_of!(FaultRecord, index),
@@ -168,7 +184,7 @@ pub unsafe fn enter<K: Kernel>(launch: LaunchRecord, slots: &Slots<K>) {
             thread_at = const offset_of!(FaultRecord, thread),
             options(nostack),
         );
-        K::run(&BlockContext(PhantomData), slots);
+        body::run::<B, THREADS>(&BlockContext(PhantomData), slots);
     }
 }
 

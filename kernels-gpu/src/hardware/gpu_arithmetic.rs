@@ -14,12 +14,6 @@ pub fn fma_f64(a: f64, b: f64, c: f64) -> f64 {
     core::intrinsics::fmaf64(a, b, c)
 }
 
-/// Runs `body`. Every GPU has an FMA.
-#[inline(always)]
-pub fn with_fma(body: impl FnOnce()) {
-    body();
-}
-
 #[inline(always)]
 pub fn widen_f16(value: f16) -> f32 {
     let wide;

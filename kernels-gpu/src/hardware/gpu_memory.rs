@@ -3,6 +3,9 @@
 //! They are `asm!` because rustc has no address spaces: through a pointer, shared memory and arrays
 //! within structs would take the slower generic path, and a 16-byte access could be split. It also
 //! keeps a kernel's data race from being undefined behaviour in Rust.
+//!
+//! What another thread can change is loaded as `volatile`, which the driver's compiler may not repeat. So
+//! an index that has passed its check stays that index: see "Races" in docs/safety.md.
 
 use super::BlockContext;
 use crate::atomic::{Atomic, Update};
@@ -13,6 +16,10 @@ use core::mem::transmute_copy;
 
 /// An address in shared memory.
 pub type SharedOffset = u32;
+
+/// A block can reach no shared memory but its own.
+#[derive(Clone, Copy)]
+pub struct Owner;
 
 /// Loads a `T` with `$load`, chosen by size. `$before` and `$after` surround the instruction.
 macro_rules! load {
@@ -155,13 +162,23 @@ impl BlockContext {
         base
     }
 
+    #[inline(always)]
+    pub(crate) fn owner(&self) -> Owner {
+        Owner
+    }
+
+    #[inline(always)]
+    pub(crate) fn of(&self, _: Owner) -> &Self {
+        self
+    }
+
     /// # Safety
     /// `address` holds an aligned `T`.
     #[inline(always)]
     pub(crate) unsafe fn load<T: Element>(&self, address: usize, _: Site) -> T {
         // SAFETY: the caller's promise.
         unsafe {
-            load!("", "ld.global", "", out, address = in(reg64) address, options(nostack, readonly))
+            load!("", "ld.volatile.global", "", out, address = in(reg64) address, options(nostack, readonly))
         }
     }
 
@@ -227,6 +244,16 @@ impl BlockContext {
         // SAFETY: the caller's promise.
         unsafe {
             load!("", "ld.shared", "", out, address = in(reg32) offset, options(nostack, readonly))
+        }
+    }
+
+    /// # Safety
+    /// As for [`load_shared`](Self::load_shared).
+    #[inline(always)]
+    pub(crate) unsafe fn load_shared_once<T: Element>(&self, offset: SharedOffset, _: Site) -> T {
+        // SAFETY: the caller's promise.
+        unsafe {
+            load!("", "ld.volatile.shared", "", out, address = in(reg32) offset, options(nostack, readonly))
         }
     }
 

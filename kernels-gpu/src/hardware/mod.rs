@@ -8,6 +8,8 @@ mod cpu;
 #[cfg(not(target_os = "cuda"))]
 mod cpu_arithmetic;
 #[cfg(not(target_os = "cuda"))]
+mod cpu_runner;
+#[cfg(not(target_os = "cuda"))]
 mod cpu_warp;
 #[cfg(target_os = "cuda")]
 mod gpu;
@@ -21,7 +23,7 @@ mod gpu_warp;
 mod shadow;
 
 #[cfg(not(target_os = "cuda"))]
-pub use {cpu::*, cpu_arithmetic::*, cpu_warp::*};
+pub use {cpu::*, cpu_arithmetic::*, cpu_runner::*, cpu_warp::*};
 #[cfg(target_os = "cuda")]
 pub use {gpu::*, gpu_arithmetic::*, gpu_memory::*, gpu_warp::*};
 
@@ -44,12 +46,12 @@ impl Lines {
 }
 
 pub mod exports {
-    pub use super::{BlockContext, with_fma};
+    pub use super::BlockContext;
     #[cfg(not(target_os = "cuda"))]
     pub use super::{
         Stop,
         shadow::{Hazard, Toucher},
     };
     #[cfg(target_os = "cuda")]
-    pub use {super::enter, cuda_std, inbounds_macros::nvvm_internal};
+    pub use {super::enter, cuda_std::kernel as entry, inbounds_macros::nvvm_internal};
 }

@@ -1,10 +1,10 @@
 //! Arrays that are indexed in 32 bits, and whose alignment the host has worked out.
 
-use crate::declaration::mix;
 use crate::element::{Element, Quad};
 use crate::fault::Site;
 use crate::index::Coordinate;
 use crate::param::{Kind, Param};
+use crate::signature::mix;
 use crate::view::RawView;
 use crate::view::access::{Access, Read, Write};
 use core::array::from_fn;
@@ -78,10 +78,7 @@ pub struct Grids<'k, T, const N: usize, A> {
 unsafe impl<T: Element, const N: usize, A: Access> Param for Grids<'static, T, N, A> {
     type Raw = RawGrids<N>;
     type Bound<'k> = Grids<'k, T, N, A>;
-    const SIGNATURE: u64 = {
-        let element = mix(mix(Kind::Grids as u64, size_of::<T>() as u64), T::LANE_BYTES as u64);
-        mix(mix(element, N as u64), A::SIGNATURE)
-    };
+    const SIGNATURE: u64 = mix(mix(mix(Kind::Grids as u64, T::TAG), N as u64), A::SIGNATURE);
 
     #[inline(always)]
     unsafe fn bind<'k>(raw: &'k RawGrids<N>, site: Site) -> Grids<'k, T, N, A> {

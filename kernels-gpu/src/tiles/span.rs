@@ -4,19 +4,20 @@ use super::Place;
 use crate::block::Thread;
 use crate::element::Element;
 use crate::fault::Site;
-use crate::hardware::SharedOffset;
+use crate::hardware::{Owner, SharedOffset};
 use crate::index::Coordinate;
 use crate::view::access::Read;
 use core::array::from_fn;
 use core::marker::PhantomData;
 
 /// Like [`Shared`](crate::Shared), with its length in a field. Where that is a constant after
-/// inlining, the checks cost the same.
+/// inlining, the checks cost the same. Its loads are plain ones: see "Races" in docs/safety.md.
 #[derive(Clone, Copy)]
 pub struct Span<'k, T> {
-    /// Invariant: `len` aligned elements from here lie in the block's shared memory.
+    /// Invariant: `len` aligned elements from here lie in the shared memory of `owner`.
     offset: SharedOffset,
     len: usize,
+    pub(super) owner: Owner,
     pub(super) site: Site,
     marker: PhantomData<&'k T>,
 }
@@ -25,8 +26,8 @@ impl<'k, T: Element> Span<'k, T> {
     /// # Safety
     /// The invariant holds.
     #[inline(always)]
-    pub(crate) unsafe fn new(offset: SharedOffset, len: usize, site: Site) -> Self {
-        Self { offset, len, site, marker: PhantomData }
+    pub(crate) unsafe fn new(offset: SharedOffset, len: usize, owner: Owner, site: Site) -> Self {
+        Self { offset, len, owner, site, marker: PhantomData }
     }
 
     /// The offset of the `count` elements from `start`, all of which exist.
@@ -49,21 +50,29 @@ impl<'k, T: Element> Span<'k, T> {
         // Sizes are powers of two, so the smaller elements are aligned as well.
         const { assert!(size_of::<T>().is_multiple_of(size_of::<U>()) && size_of::<U>() >= 2) };
         let len = self.len * (size_of::<T>() / size_of::<U>());
-        Span { offset: self.offset, len, site: self.site, marker: PhantomData }
+        Span { offset: self.offset, len, owner: self.owner, site: self.site, marker: PhantomData }
     }
 
     /// The element at `index`.
     #[inline(always)]
     pub fn read(self, thread: Thread<'_>, index: impl Coordinate) -> T {
         // SAFETY: the offset is checked.
-        unsafe { thread.context.load_shared(self.checked_offset(index, 1), self.site) }
+        unsafe {
+            thread.context.of(self.owner).load_shared(self.checked_offset(index, 1), self.site)
+        }
     }
 
     /// Sets the element at `index`.
     #[inline(always)]
     pub fn write(self, thread: Thread<'_>, index: impl Coordinate, value: T) {
         // SAFETY: the offset is checked.
-        unsafe { thread.context.store_shared(self.checked_offset(index, 1), value, self.site) }
+        unsafe {
+            thread.context.of(self.owner).store_shared(
+                self.checked_offset(index, 1),
+                value,
+                self.site,
+            )
+        }
     }
 
     /// The `COUNT` elements `step` apart from `start`, checked once.
@@ -78,7 +87,7 @@ impl<'k, T: Element> Span<'k, T> {
         // SAFETY: the offsets are checked.
         from_fn(
             #[inline(always)]
-            |i| unsafe { thread.context.load_shared(offset(i), self.site) },
+            |i| unsafe { thread.context.of(self.owner).load_shared(offset(i), self.site) },
         )
     }
 
@@ -94,7 +103,7 @@ impl<'k, T: Element> Span<'k, T> {
         let offset = self.stepped_offsets::<COUNT>(start, step);
         for (i, &value) in values.iter().enumerate() {
             // SAFETY: the offsets are checked.
-            unsafe { thread.context.store_shared(offset(i), value, self.site) }
+            unsafe { thread.context.of(self.owner).store_shared(offset(i), value, self.site) }
         }
     }
 
@@ -115,7 +124,14 @@ impl<'k, T: Element> Span<'k, T> {
     pub fn write_if(self, thread: Thread<'_>, index: impl Coordinate, value: T, is_wanted: bool) {
         let offset = self.checked_offset(index, 1);
         // SAFETY: the offset is checked.
-        unsafe { thread.context.store_shared_if(offset, value, is_wanted.into(), self.site) }
+        unsafe {
+            thread.context.of(self.owner).store_shared_if(
+                offset,
+                value,
+                is_wanted.into(),
+                self.site,
+            )
+        }
     }
 
     /// Starts to set the element at `index` to `source`, or to zero if that is outside its view. To
@@ -125,7 +141,12 @@ impl<'k, T: Element> Span<'k, T> {
         let offset = self.checked_offset(index, 1);
         // SAFETY: the offset is checked, and a place that is inside is an element of an input.
         unsafe {
-            thread.context.copy_to_shared::<T>(offset, source.address, source.flag, self.site)
+            thread.context.of(self.owner).copy_to_shared::<T>(
+                offset,
+                source.address,
+                source.flag,
+                self.site,
+            )
         }
     }
 }

@@ -149,7 +149,7 @@ impl<'p> Warp<'p> {
             cells.checked_offset(operand.start, 7 * pitches[0] + pitches[1] + pitches[2] + 1);
         let lines = Lines { offset, pitches, is_transposed: !operand.is_line_of_terms };
         // SAFETY: the last line is checked, and a `Warp` exists only where its threads run together.
-        unsafe { self.context().load_fragment::<T, BLOCKS>(lines, cells.site) }
+        unsafe { self.context().of(cells.owner).load_fragment::<T, BLOCKS>(lines, cells.site) }
     }
 
     /// The left factor at `operand`.

@@ -1,6 +1,6 @@
 use inbounds_kernels::{Block, kernel};
 
-static PTX: inbounds_kernels::abi::Ptx = inbounds_kernels::abi::Ptx::LIBRARY;
+static PTX: inbounds_kernels::abi::Ptx = inbounds_kernels::abi::Ptx::NONE;
 
 #[kernel]
 fn leak(block: &mut Block<32>) {

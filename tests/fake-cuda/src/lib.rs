@@ -102,6 +102,8 @@ functions! { true:
     cuMemPoolTrimTo() {}
     cuMemAllocFromPoolAsync(address: *mut usize, bytes: usize) { *address = timeline().allocate(bytes) }
     cuMemFreeAsync(address: usize, stream: usize) { timeline().push(stream, Work::Free(address)) }
+    cuMemAlloc_v2(address: *mut usize, bytes: usize) { *address = timeline().allocate(bytes) }
+    cuMemFree_v2(address: usize) { timeline().free(address) }
     cuMemHostAlloc(host: *mut *mut u128, bytes: usize) {
         static PINNED: AtomicUsize = AtomicUsize::new(0);
         if PINNED.fetch_add(bytes, SeqCst) > 256 << 20 {

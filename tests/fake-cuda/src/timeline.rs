@@ -55,6 +55,11 @@ impl Timeline {
         address
     }
 
+    pub unsafe fn free(&mut self, address: usize) {
+        let bytes = self.allocations.remove(&address).expect("freed twice");
+        unsafe { (address as *mut u8).write_bytes(POISON, bytes) }
+    }
+
     pub fn bytes_in_use(&self) -> usize {
         self.allocations.values().sum()
     }
@@ -74,10 +79,7 @@ impl Timeline {
                         (to as *mut u8).copy_from(from as *const u8, bytes)
                     }
                     Work::Zero { to, bytes } => (to as *mut u8).write_bytes(0, bytes),
-                    Work::Free(address) => {
-                        let bytes = self.allocations.remove(&address).expect("freed twice");
-                        (address as *mut u8).write_bytes(POISON, bytes);
-                    }
+                    Work::Free(address) => self.free(address),
                     Work::Wait((other, position)) => self.run(other, position),
                 }
             }

@@ -5,6 +5,7 @@
 
 pub mod atomics;
 pub mod faulty;
+pub mod generic;
 pub mod racy;
 pub mod sound;
 pub mod tiled;

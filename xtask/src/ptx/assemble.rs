@@ -1,26 +1,29 @@
 //! Runs `ptxas` over the PTX, as a driver would.
 
-use super::KernelCrate;
 use super::sm_80::for_sm_80;
 use crate::{shell, tools};
 use anyhow::{Result, ensure};
 use regex_lite::Regex;
+use std::path::Path;
 use xshell::cmd;
 
 /// Prints each kernel's registers, and fails if one uses local memory.
-pub fn assemble(kernels: &KernelCrate) -> Result<()> {
+pub fn assemble(file: &Path) -> Result<()> {
     let (sh, ptxas) = (shell()?, tools::ptxas()?);
     let scratch = sh.create_temp_dir()?;
     let [ptx, cubin] = ["kernels.ptx", "kernels.cubin"].map(|name| scratch.path().join(name));
     let usage =
         Regex::new(r"properties for (\w+)\s+(\d+) bytes stack frame.*\n.*Used (\d+) registers")?;
-    let text = sh.read_file(&kernels.ptx)?;
+    let text = sh.read_file(file)?;
     // The oldest supported GPU, and the one that the kernels are tuned on.
     for (architecture, text) in [("sm_75", &text), ("sm_90", &for_sm_80(&text))] {
         sh.write_file(&ptx, text)?;
-        let output = cmd!(sh, "{ptxas} --verbose --gpu-name {architecture} {ptx} -o {cubin}")
-            .ignore_status()
-            .output()?;
+        let output = cmd!(
+            sh,
+            "{ptxas} --verbose --split-compile=0 --gpu-name {architecture} {ptx} -o {cubin}"
+        )
+        .ignore_status()
+        .output()?;
         let report = String::from_utf8_lossy(&output.stderr);
         ensure!(output.status.success() && usage.is_match(&report), "ptxas failed:\n{report}");
         let mut spilling = Vec::new();

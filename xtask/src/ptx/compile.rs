@@ -3,9 +3,9 @@
 //! This is the job of `cuda_builder`, whose published release needs a compiler from 2021. Nothing
 //! outside this module knows how it is done.
 
-use super::KernelCrate;
 use crate::{root, shell, tools};
 use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -18,6 +18,9 @@ pub const RUSTC_VERSION: &str = "1.95.0";
 const TARGET: &str = "nvptx64-nvidia-cuda";
 /// Set while cargo runs this program as its rustc wrapper, to the folder for `cuda_std`'s copy.
 const CUDA_STD_COPY: &str = "INBOUNDS_CUDA_STD_COPY";
+
+/// What the expansion of `#[kernel]` needs in the crate that it stands in.
+const FEATURES: &str = "-Zcrate-attr=feature(abi_ptx,asm_experimental_arch)";
 
 const RUSTFLAGS: &[&str] = &[
     "-Ctarget-cpu=sm_75",
@@ -56,33 +59,66 @@ pub enum Checks {
     Off,
 }
 
-/// A shell in which cargo builds for the GPU, and the arguments that select `kernels`.
-fn gpu_cargo(kernels: &KernelCrate, checks: Checks) -> Result<(Shell, Vec<OsString>)> {
-    let folder =
-        root().join(if checks == Checks::On { "target/ptx" } else { "target/ptx-unchecked" });
-    // Cargo would build `core` again at each change of workspace.
-    let is_own_workspace = kernels.folder.join("Cargo.lock").exists();
-    let folder = if is_own_workspace { folder.join("outside") } else { folder };
-    let unchecked = (checks == Checks::Off).then_some("--cfg=inbounds_unchecked");
-    let flags: Vec<&str> = RUSTFLAGS.iter().copied().chain(unchecked).collect();
+/// A shell in which cargo builds for the GPU, into `folder`.
+fn gpu_shell(folder: &Path, more_flags: &[&str]) -> Result<Shell> {
     let sh = shell()?;
     sh.set_var("RUSTC_BOOTSTRAP", "1");
-    sh.set_var("RUSTC_WRAPPER", env::current_exe()?);
-    sh.set_var(CUDA_STD_COPY, folder.join("cuda_std"));
-    sh.set_var("CUDA_ARCH", "750");
-    sh.set_var("__CARGO_TESTS_ONLY_SRC_ROOT", tools::rust_src()?);
-    sh.set_var("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+    sh.set_var("CARGO_ENCODED_RUSTFLAGS", [RUSTFLAGS, more_flags].concat().join("\x1f"));
     sh.set_var("CARGO_TARGET_DIR", folder);
     for (setting, value) in
         [("LTO", "fat"), ("CODEGEN_UNITS", "1"), ("OPT_LEVEL", "3"), ("DEBUG", "0")]
     {
         sh.set_var(format!("CARGO_PROFILE_RELEASE_{setting}"), value);
     }
-    let fixed =
-        ["--lib", "--release", "--target", TARGET, "-Zbuild-std=core,alloc", "--manifest-path"];
+    Ok(sh)
+}
+
+/// `core` and `alloc` for the GPU. They are built once here, where cargo would build them again for each
+/// workspace, and again for clippy.
+fn sysroot() -> Result<PathBuf> {
+    let key = Sha256::digest(format!("{} {RUSTFLAGS:?}", tools::rustc_version()?));
+    let sysroot = root().join(format!("target/tools/gpu-sysroot-{key:.12x}"));
+    if !sysroot.exists() {
+        let source = shell()?.create_temp_dir()?;
+        let (sh, draft) =
+            (gpu_shell(&source.path().join("target"), &[])?, sysroot.with_extension("draft"));
+        sh.change_dir(source.path());
+        sh.write_file(
+            "Cargo.toml",
+            "[package]\nname = \"empty\"\nedition = \"2024\"\n[workspace]\n",
+        )?;
+        sh.write_file("src/lib.rs", "#![no_std]")?;
+        cmd!(sh, "cargo build --quiet --release --target {TARGET} -Zbuild-std=core,alloc")
+            .env("__CARGO_TESTS_ONLY_SRC_ROOT", tools::rust_src()?)
+            .quiet()
+            .run()
+            .with_context(advice)?;
+        let libraries = sh.create_dir(draft.join(format!("lib/rustlib/{TARGET}/lib")))?;
+        for file in sh.read_dir(format!("target/{TARGET}/release/deps"))? {
+            sh.copy_file(file, &libraries)?;
+        }
+        fs::rename(draft, &sysroot)?;
+    }
+    Ok(sysroot)
+}
+
+/// A shell in which cargo builds for the GPU, and the arguments that select `folder` with `features`.
+fn gpu_cargo(folder: &Path, features: &[&str], checks: Checks) -> Result<(Shell, Vec<OsString>)> {
+    let sysroot = format!("--sysroot={}", sysroot()?.display());
+    let (target, flags) = match checks {
+        Checks::On => (root().join("target/ptx"), vec![&*sysroot]),
+        Checks::Off => {
+            (root().join("target/ptx-unchecked"), vec![&sysroot, "--cfg=inbounds_unchecked"])
+        }
+    };
+    let sh = gpu_shell(&target, &flags)?;
+    sh.set_var("RUSTC_WRAPPER", env::current_exe()?);
+    sh.set_var(CUDA_STD_COPY, target.join("cuda_std"));
+    sh.set_var("CUDA_ARCH", "750");
+    let fixed = ["--lib", "--release", "--target", TARGET, "--manifest-path"];
     let mut arguments: Vec<OsString> = fixed.map(Into::into).into();
-    arguments.push(kernels.folder.join("Cargo.toml").into());
-    arguments.extend(kernels.features.iter().map(|name| format!("--features={name}").into()));
+    arguments.push(folder.join("Cargo.toml").into());
+    arguments.extend(features.iter().map(|name| format!("--features={name}").into()));
     Ok((sh, arguments))
 }
 
@@ -97,28 +133,25 @@ fn advice() -> String {
     }
 }
 
-/// The compiler's PTX for `kernels`.
-pub fn compile(kernels: &KernelCrate, checks: Checks) -> Result<String> {
-    let (sh, arguments) = gpu_cargo(kernels, checks)?;
+/// The compiler's PTX for the crate in `folder`.
+pub fn compile(folder: &Path, features: &[&str], checks: Checks) -> Result<String> {
+    let (sh, arguments) = gpu_cargo(folder, features, checks)?;
     // A new path each time makes cargo compile the crate, so the file is never an old one.
     let scratch = sh.create_temp_dir()?;
     let assembly = scratch.path().join(format!("{}.ptx", UNIX_EPOCH.elapsed()?.as_nanos()));
-    cmd!(sh, "cargo rustc {arguments...} --crate-type cdylib -- -Zcrate-attr=feature(abi_ptx) --emit=asm={assembly}")
+    cmd!(sh, "cargo rustc {arguments...} --crate-type cdylib -- {FEATURES} --emit=asm={assembly}")
         .quiet()
         .run()
         .with_context(advice)?;
     Ok(sh.read_file(assembly)?)
 }
 
-/// Runs clippy on the GPU build of `kernels`.
-pub fn clippy(kernels: &KernelCrate) -> Result<()> {
-    let (sh, arguments) = gpu_cargo(kernels, Checks::On)?;
-    cmd!(
-        sh,
-        "cargo clippy {arguments...} -- -Zcrate-attr=feature(abi_ptx) -Aunused_features -Dwarnings"
-    )
-    .run()
-    .with_context(advice)
+/// Runs clippy on the GPU build of the crate in `folder`.
+pub fn clippy(folder: &Path, features: &[&str]) -> Result<()> {
+    let (sh, arguments) = gpu_cargo(folder, features, Checks::On)?;
+    cmd!(sh, "cargo clippy {arguments...} -- {FEATURES} -Aunused_features -Dwarnings")
+        .run()
+        .with_context(advice)
 }
 
 /// If cargo started this program as its rustc wrapper, runs rustc and returns its status.

@@ -1,8 +1,8 @@
 //! Turns the compiler's PTX into the file that the host embeds.
 //!
 //! The file is a preamble and then a section for each kernel, opened by
-//! `// kernel NAME SIGNATURE`. The preamble and any one section make a module, so the driver compiles
-//! only the kernels that a program uses.
+//! `// kernel NAME SIGNATURE PATH`, where the path is the kernel's in Rust. The preamble and any one
+//! section make a module, so the driver compiles only the kernels that a program uses.
 
 use anyhow::{Context, Result, bail};
 use regex_lite::Regex;
@@ -18,7 +18,21 @@ const DRAIN: &str = "\t// sm_80: cp.async.wait_all;";
 /// Of a multiprocessor.
 const SM_75_SHARED_BYTES: usize = 64 << 10;
 
-pub fn finish(compiled: &str) -> Result<String> {
+pub struct Finished {
+    preamble: String,
+    /// By the entry's name: the kernel's path, and the text.
+    sections: BTreeMap<String, (String, String)>,
+}
+
+impl Finished {
+    /// The file for the kernels whose paths start with `prefix`.
+    pub fn text_of(&self, prefix: &str) -> String {
+        let own = self.sections.values().filter(|(path, _)| path.starts_with(prefix));
+        own.fold(self.preamble.clone(), |file, (_, section)| file + "\n" + section)
+    }
+}
+
+pub fn finish(compiled: &str) -> Result<Finished> {
     let opens_function = Regex::new(r"^(\.visible |\.extern |\.weak )?\.(entry|func)\b")?;
     let mut preamble = String::new();
     let mut sections = BTreeMap::new();
@@ -46,7 +60,7 @@ pub fn finish(compiled: &str) -> Result<String> {
         bail!("the crate has no #[kernel] function");
     }
     preamble += ".extern .shared .align 16 .b8 inbounds_shared[];\n";
-    Ok(sections.into_values().fold(preamble, |file, section| file + "\n" + &section))
+    Ok(Finished { preamble, sections })
 }
 
 fn is_noise(line: &str) -> bool {
@@ -55,7 +69,7 @@ fn is_noise(line: &str) -> bool {
     line.is_empty() || (line.starts_with("//") && !is_needed)
 }
 
-fn section(name: &str, entry: &str) -> Result<String> {
+fn section(name: &str, entry: &str) -> Result<(String, String)> {
     if let Some(call) =
         Regex::new(r"\bcall(?:\.uni)?\s+(?:\([^)]*\),\s*)?([\w$%]+)")?.captures(entry)
     {
@@ -66,10 +80,10 @@ fn section(name: &str, entry: &str) -> Result<String> {
         );
     }
     let note = Regex::new(r"\t// inbounds-entry (\d+) (\d+) (\d+) (\d+)\n")?;
-    let (_, [threads, min_blocks, shared_bytes, signature]) = note
-        .captures(entry)
-        .with_context(|| format!("entry `{name}` does not come from #[kernel]"))?
-        .extract();
+    let origin = Regex::new(r"\t// inbounds-path (\S+)\n")?;
+    let (numbers, path) = (note.captures(entry).zip(origin.captures(entry)))
+        .with_context(|| format!("entry `{name}` does not come from #[kernel]"))?;
+    let ((_, [threads, min_blocks, shared_bytes, signature]), path) = (numbers.extract(), &path[1]);
     // rustc has no attribute for launch bounds.
     let mut bounds = format!("\n.reqntid {threads}, 1, 1");
     if min_blocks != "0" {
@@ -81,7 +95,8 @@ fn section(name: &str, entry: &str) -> Result<String> {
     if entry.contains("// inbounds-rolled") {
         bounds += "\n.pragma \"nounroll\";";
     }
-    let entry = note.replace(entry, "").replacen("\n{\n", &format!("{bounds}\n{{\n"), 1);
+    let entry = origin.replace(entry, "");
+    let entry = note.replace(&entry, "").replacen("\n{\n", &format!("{bounds}\n{{\n"), 1);
     // Labels and stack frames carry their function's place in the compiler's output, which varies.
     let entry = Regex::new(r"(\$L__BB|__local_depot)\d+")?.replace_all(&entry, "$1");
     // `bar.sync` is undefined unless a whole warp runs it together. `barrier.sync` costs no more, and
@@ -92,24 +107,26 @@ fn section(name: &str, entry: &str) -> Result<String> {
         entry = leaves.replace_all(&entry, format!("{DRAIN}\n$0")).into_owned();
         entry = entry.replace("$L__fault:", &format!("$L__fault:\n{DRAIN}"));
     }
-    Ok(format!("// kernel {name} {signature}\n{entry}"))
+    Ok((path.to_owned(), format!("// kernel {name} {signature} {path}\n{entry}")))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::finish;
+    fn finish(compiled: &str) -> anyhow::Result<String> {
+        Ok(super::finish(compiled)?.text_of(""))
+    }
 
     fn entry(body: &str) -> String {
         format!(
             ".version 7.0\n.visible .func helper()\n{{\n\ttrap;\n}}\n.visible .entry k(\n\t.param .u64 p\n)\n\
-             {{\n\t// inbounds-entry 128 3 30000 77\n$L__BB12_1:\n\t{body}\n}}\n"
+             {{\n\t// inbounds-path mine::k\n\t// inbounds-entry 128 3 30000 77\n$L__BB12_1:\n\t{body}\n}}\n"
         )
     }
 
     #[test]
     fn a_trap_becomes_a_fault_and_bounds_are_added() {
         let ptx = finish(&entry("trap;")).unwrap();
-        assert!(ptx.contains("// kernel k 77\n.visible .entry k("));
+        assert!(ptx.contains("// kernel k 77 mine::k\n.visible .entry k("));
         assert!(
             ptx.contains(")\n.reqntid 128, 1, 1\n.minnctapersm 2 // sm_80: .minnctapersm 3\n{")
         );

@@ -4,11 +4,11 @@ mod assemble;
 mod compile;
 mod finish;
 // To depend on the host crate would make every task wait for the kernels to compile.
-#[path = "../../../host/src/ptx/sm_80.rs"]
+#[path = "../../../host/src/driver/ptx/sm_80.rs"]
 mod sm_80;
 
 pub use assemble::assemble;
-pub use compile::{act_as_rustc_wrapper, clippy};
+pub use compile::act_as_rustc_wrapper;
 
 use crate::{root, shell, source_files};
 use anyhow::{Context, Result, ensure};
@@ -17,80 +17,132 @@ use sha2::{Digest, Sha256};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// A crate of kernels, and where its PTX goes.
+/// A crate of kernels.
 pub struct KernelCrate {
     folder: PathBuf,
     features: &'static [&'static str],
-    pub ptx: PathBuf,
+    pub files: Vec<PtxFile>,
+}
+
+pub struct PtxFile {
+    pub path: PathBuf,
+    /// The start of the Rust path of each kernel in it.
+    prefix: String,
+    /// Of its kernels, without the library's core.
+    sources: Vec<PathBuf>,
+}
+
+fn library_folder() -> PathBuf {
+    root().join("kernels-gpu")
+}
+
+impl PtxFile {
+    /// The line that ties the PTX to all the source that it was made from.
+    fn source_line(&self) -> Result<String> {
+        let mut files = source_files(&library_folder().join("src"), "rs");
+        files.retain(|file| !file.starts_with(library_folder().join("src/ops")));
+        files.extend(source_files(&library_folder().join("macros"), "rs"));
+        files.extend(
+            ["compile.rs", "finish.rs"].map(|name| root().join("xtask/src/ptx").join(name)),
+        );
+        let mut hash = Sha256::new();
+        for file in files.iter().chain(&self.sources) {
+            hash.update(fs::read(file)?);
+        }
+        Ok(format!("// Source hash: {:x}", hash.finalize()))
+    }
 }
 
 impl KernelCrate {
-    /// The library's own kernels.
-    pub fn library() -> Self {
-        let ptx = root().join("host/ptx/sm_75.ptx");
-        Self { folder: root().join("kernels-gpu"), features: &["ops"], ptx }
+    /// The library's own kernels, with a file for each operation.
+    pub fn library() -> Result<Self> {
+        let (folder, mut files) = (library_folder(), Vec::new());
+        for module in shell()?.read_dir(folder.join("src/ops"))? {
+            let name = module.file_stem().context("a module has no name")?.display().to_string();
+            if name != "mod" {
+                let (path, sources) =
+                    (folder.join(format!("ptx/{name}.ptx")), source_files(&module, "rs"));
+                files.push(PtxFile {
+                    path,
+                    prefix: format!("inbounds_kernels::ops::{name}::"),
+                    sources,
+                });
+            }
+        }
+        Ok(Self { folder, features: &["ops"], files })
     }
 
     /// A crate that calls `embed_ptx!`.
     pub fn at(folder: &Path) -> Result<Self> {
         let folder = std::path::absolute(folder)?;
         ensure!(folder.join("Cargo.toml").is_file(), "{} has no Cargo.toml", folder.display());
-        Ok(Self { ptx: folder.join("ptx/sm_75.ptx"), folder, features: &[] })
+        let (source, path) = (folder.join("src"), folder.join("ptx/sm_75.ptx"));
+        let mut sources = source_files(&source, "rs");
+        sources.retain(|file| {
+            *file != source.join("main.rs") && !file.starts_with(source.join("bin"))
+        });
+        Ok(Self {
+            folder,
+            features: &[],
+            files: vec![PtxFile { path, prefix: String::new(), sources }],
+        })
     }
 
     /// Every kernel crate whose PTX is committed.
     pub fn all() -> Result<Vec<Self>> {
         let others = crate::OTHER_KERNEL_CRATES.iter().map(|folder| Self::at(&root().join(folder)));
-        [Ok(Self::library())].into_iter().chain(others).collect()
-    }
-
-    /// The line that ties the PTX to all the source that it was made from.
-    fn source_line(&self) -> Result<String> {
-        let library = root().join("kernels-gpu");
-        let mut files = source_files(&library, "rs");
-        if self.folder != library {
-            files.retain(|file| !file.starts_with(library.join("src/ops")));
-            let source = self.folder.join("src");
-            files.extend(source_files(&source, "rs"));
-            files.retain(|file| {
-                *file != source.join("main.rs") && !file.starts_with(source.join("bin"))
-            });
-        }
-        files.extend(
-            ["compile.rs", "finish.rs"].map(|name| root().join("xtask/src/ptx").join(name)),
-        );
-        let mut hash = Sha256::new();
-        for file in files {
-            hash.update(fs::read(file)?);
-        }
-        Ok(format!("// Source hash: {:x}", hash.finalize()))
-    }
-
-    /// Compiles the crate and returns the finished text.
-    fn generate(&self, checks: Checks) -> Result<String> {
-        let source = self.source_line()?;
-        let body = finish::finish(&compile::compile(self, checks)?)?;
-        Ok(format!("// @generated by `cargo xtask build-ptx`. Do not edit.\n{source}\n{body}"))
+        [Self::library()].into_iter().chain(others).collect()
     }
 
     pub fn build(&self) -> Result<()> {
-        shell()?.write_file(&self.ptx, self.generate(Checks::On)?)?;
-        println!("wrote {}", self.ptx.display());
+        const NOTICE: &str = "// @generated by `cargo xtask build-ptx`. Do not edit.";
+        let hashes = self.files.iter().map(PtxFile::source_line).collect::<Result<Vec<_>>>()?;
+        let finished = finish::finish(&compile::compile(&self.folder, self.features, Checks::On)?)?;
+        let mut list = format!("{NOTICE}\n[\n");
+        for (file, hash) in self.files.iter().zip(hashes) {
+            update(&file.path, &format!("{NOTICE}\n{hash}\n{}", finished.text_of(&file.prefix)))?;
+            list +=
+                &format!("    include_str!({:?}),\n", file.path.file_name().unwrap_or_default());
+        }
+        if self.folder == library_folder() {
+            update(&self.folder.join("ptx/files.rs"), &(list + "]\n"))?;
+        }
         Ok(())
+    }
+
+    /// Runs clippy on the GPU build.
+    pub fn clippy(&self) -> Result<()> {
+        compile::clippy(&self.folder, self.features)
     }
 
     /// Writes the library's kernels without their checks to `path`, for the benchmark alone.
     pub fn build_unchecked(path: &Path) -> Result<()> {
-        Ok(shell()?.write_file(path, Self::library().generate(Checks::Off)?)?)
+        let finished =
+            finish::finish(&compile::compile(&library_folder(), &["ops"], Checks::Off)?)?;
+        Ok(shell()?.write_file(path, finished.text_of(""))?)
     }
 
     /// Fails if the source has changed since the PTX was built. It compiles nothing.
     pub fn ensure_fresh(&self) -> Result<()> {
-        let stale = || {
-            format!("{} is older than its source: run `cargo xtask build-ptx`", self.ptx.display())
-        };
-        let text = fs::read_to_string(&self.ptx).with_context(stale)?;
-        ensure!(text.lines().nth(1) == Some(&self.source_line()?), stale());
-        Ok(())
+        self.files.iter().try_for_each(|file| {
+            let stale = || {
+                format!(
+                    "{} is older than its source: run `cargo xtask build-ptx`",
+                    file.path.display()
+                )
+            };
+            let text = fs::read_to_string(&file.path).with_context(stale)?;
+            ensure!(text.lines().nth(1) == Some(&file.source_line()?), stale());
+            Ok(())
+        })
     }
+}
+
+/// Leaves a file that already holds `text` as it is, so that cargo does not compile its crate again.
+fn update(path: &Path, text: &str) -> Result<()> {
+    if !fs::read_to_string(path).is_ok_and(|old| old == text) {
+        shell()?.write_file(path, text)?;
+        println!("wrote {}", path.display());
+    }
+    Ok(())
 }

@@ -1,8 +1,9 @@
 """The operations as PyTorch custom ops, and layers that replace the correlation extensions."""
 
-from inbounds._api import cost_volume, depth_mask
-from inbounds._filters import convolve, correlate
-from inbounds.torch import _ops as _ops
+from inbounds import _dispatch as _dispatch
+from inbounds._ops.convolve.signal import convolve, correlate
+from inbounds._ops.cost_volume.functions import cost_volume
+from inbounds._ops.depth_mask import depth_mask
 from inbounds.torch._modules import (
     Correlation,
     CorrelationFunction,

@@ -1,13 +1,18 @@
-"""From each extension's arguments to a geometry. An error names the extension's argument."""
+"""From each extension's arguments to a layer's parameters. An error names the extension's argument.
+
+Pickled layers name these functions, so they stay here.
+"""
 
 import operator
 
-from inbounds._layer import Geometry, Pair, geometry_of, pair_of
+from inbounds._arguments import Pair, pair_of, renamed
+from inbounds._declaration import Parameters
+from inbounds._ops.cost_volume.layer import LIMIT, layer_of
 
 
-def single(name: str, value: int, least: int) -> int:
+def single(name: str, value: int, least: int, most: int = LIMIT) -> int:
     try:
-        return pair_of(name, value if type(value) is int else operator.index(value), least)[0]
+        return pair_of(name, value if type(value) is int else operator.index(value), least, most)[0]
     except TypeError:
         raise TypeError(f"`{name}` is {value!r}, but must be one integer") from None
 
@@ -19,14 +24,18 @@ def flownet(
     stride1: int,
     stride2: int,
     corr_multiply: int,
-) -> Geometry:
+) -> Parameters:
     if single("kernel_size", kernel_size, 1) % 2 == 0:
         raise ValueError(f"`kernel_size` is {kernel_size}, but must be odd")
     if corr_multiply != 1:
         raise ValueError(f"`corr_multiply` is {corr_multiply}, but only 1 is defined")
     reach, step = single("max_displacement", max_displacement, 0), single("stride2", stride2, 1)
     stride, padding = single("stride1", stride1, 1), single("pad_size", pad_size, 0) - reach
-    return geometry_of(2 * (reach // step) + 1, None, step, kernel_size, stride, padding)
+    if reach // step >= LIMIT // 2:
+        raise ValueError(
+            f"`max_displacement` is {reach}, but must be under {LIMIT // 2} steps of `stride2`"
+        )
+    return layer_of(2 * (reach // step) + 1, None, step, kernel_size, stride, padding, 1, 1.0, True)
 
 
 def sampler(
@@ -36,10 +45,12 @@ def sampler(
     padding: Pair,
     dilation: Pair,
     dilation_patch: Pair,
-) -> Geometry:
-    pair_of("patch_size", patch_size, 1)
-    pair_of("dilation_patch", dilation_patch, 1)
-    return geometry_of(patch_size, None, dilation_patch, kernel_size, stride, padding, dilation)
+) -> Parameters:
+    pair_of("dilation_patch", dilation_patch, 1, LIMIT)
+    try:
+        return layer_of(patch_size, None, dilation_patch, kernel_size, stride, padding, dilation)
+    except (TypeError, ValueError) as error:
+        raise renamed(error, window="patch_size", step="dilation_patch") from None
 
 
 def mmcv(
@@ -49,6 +60,8 @@ def mmcv(
     padding: Pair,
     dilation: Pair,
     dilation_patch: Pair,
-) -> Geometry:
-    patch_size = 2 * single("max_displacement", max_displacement, 0) + 1
-    return sampler(kernel_size, patch_size, stride, padding, dilation, dilation_patch)
+) -> Parameters:
+    reach = single("max_displacement", max_displacement, 0, LIMIT // 2 - 1)
+    if reach * max(pair_of("dilation_patch", dilation_patch, 1, LIMIT)) > LIMIT:
+        raise ValueError(f"`max_displacement` times `dilation_patch` reaches past {LIMIT} pixels")
+    return sampler(kernel_size, 2 * reach + 1, stride, padding, dilation, dilation_patch)

@@ -5,17 +5,35 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from inbounds._layer import Geometry, Pair
+from inbounds._arguments import Pair, renamed
+from inbounds._arrays.tensors import TENSORS
+from inbounds._call import call
+from inbounds._declaration import Parameters
+from inbounds._ops.cost_volume.declarations import VOLUME
+from inbounds._ops.cost_volume.layer import unpack
 from inbounds.torch import _conventions
-from inbounds.torch._correlation import cost_volume
+
+
+def volume(input1: Tensor, input2: Tensor, layer: Parameters) -> Tensor:
+    try:
+        result: Tensor = call(VOLUME, TENSORS, (input1, input2), layer)
+    except (TypeError, ValueError) as error:
+        raise renamed(error, a="input1", b="input2") from None
+    return result
+
+
+def upgraded(state: dict[str, Any], is_flownet: bool) -> dict[str, Any]:
+    """Release 0.1.0 pickled the parameters as a list."""
+    if isinstance(state["_geometry"], list):
+        packed = {"geometry": state["_geometry"], "scale": 1.0, "is_flownet": is_flownet}
+        return state | {"_geometry": unpack(packed)}
+    return state
 
 
 class Layer(nn.Module):
     """Keeps its arguments as attributes, and converts them when one is set, not at each call."""
 
-    _is_flownet = False
-
-    def __init__(self, convention: Callable[..., Geometry], **arguments: Any) -> None:
+    def __init__(self, convention: Callable[..., Parameters], **arguments: Any) -> None:
         super().__init__()
         self._convention, self._geometry = convention, convention(**arguments)
         self._names = tuple(arguments)
@@ -29,8 +47,11 @@ class Layer(nn.Module):
             self._geometry = self._convention(**self._arguments() | {name: value})
         super().__setattr__(name, value)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgraded(state, state["_convention"] is _conventions.flownet))
+
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
-        return cost_volume(input1, input2, self._geometry, 1.0, self._is_flownet)
+        return volume(input1, input2, self._geometry)
 
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={value}" for name, value in self._arguments().items())
@@ -44,8 +65,6 @@ class Correlation(Layer):
     give (N, displacements, height, width). As in the original, the default `kernel_size` is not
     usable: it must be odd.
     """
-
-    _is_flownet = True
 
     def __init__(
         self,
@@ -88,8 +107,11 @@ class CorrelationFunction:
             pad_size, kernel_size, max_displacement, stride1, stride2, corr_multiply
         )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(upgraded(state, True))
+
     def __call__(self, input1: Tensor, input2: Tensor) -> Tensor:
-        return cost_volume(input1, input2, self._geometry, 1.0, True)
+        return volume(input1, input2, self._geometry)
 
     @staticmethod
     def apply(
@@ -105,7 +127,7 @@ class CorrelationFunction:
         geometry = _conventions.flownet(
             pad_size, kernel_size, max_displacement, stride1, stride2, corr_multiply
         )
-        return cost_volume(input1, input2, geometry, 1.0, True)
+        return volume(input1, input2, geometry)
 
 
 class SpatialCorrelationSampler(Layer):
@@ -150,7 +172,7 @@ def spatial_correlation_sample(
     geometry = _conventions.sampler(
         kernel_size, patch_size, stride, padding, dilation, dilation_patch
     )
-    return cost_volume(input1, input2, geometry, 1.0, False)
+    return volume(input1, input2, geometry)
 
 
 class MmcvCorrelation(Layer):

@@ -4,8 +4,10 @@ use super::digits::digits_of;
 use super::direct::DirectPlan;
 use super::fft_plan::{FftPlan, HOP_MULTIPLE, MAX_LOG2_LEN, block_len};
 use super::rows::Sizes;
-use super::sample::{Filtered, Point, Route};
-use crate::{Error, Method, Result};
+use super::task::Method;
+use super::types::{Filtered, Route};
+use crate::common::{Error, Result};
+use inbounds_kernels::ops::convolve::fft::segments::Point;
 
 /// Times in microseconds, fitted to the benchmark's sweep with each method forced.
 pub(super) struct Rates {
@@ -51,7 +53,7 @@ const CPU: Rates = Rates {
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Plan {
+pub(super) enum Choice {
     Direct(DirectPlan),
     Fft(FftPlan),
 }
@@ -67,11 +69,9 @@ impl Rates {
         sizes: &Sizes,
         has_boundary: bool,
         method: Method,
-    ) -> Result<(Plan, f64)> {
+    ) -> Result<(Choice, f64)> {
         let direct = DirectPlan::new::<T>(sizes, has_boundary);
-        let direct = direct
-            .blocks(sizes)
-            .map(|blocks| (Plan::Direct(direct), self.direct::<T>(sizes, &direct, blocks)));
+        let direct = direct.map(|plan| (Choice::Direct(plan), self.direct::<T>(sizes, &plan)));
         // Spares a small call the search.
         let is_quick = |time: f64| time < 5.0 * self.launch;
         match (method, direct) {
@@ -84,7 +84,7 @@ impl Rates {
                 (Err(_), Ok(direct)) if method == Method::Auto && sizes.outputs < HOP_MULTIPLE => {
                     Ok(direct)
                 }
-                (fft, _) => fft.map(|(plan, time)| (Plan::Fft(plan), time)),
+                (fft, _) => fft.map(|(plan, time)| (Choice::Fft(plan), time)),
             },
         }
     }
@@ -94,20 +94,20 @@ impl Rates {
         // Beyond this, the overlap that is saved is less than a hundredth.
         let lens = (shortest..=MAX_LOG2_LEN.min(shortest + 7)).map(|log2| 1 << log2);
         let plans = lens.filter_map(|len| FftPlan::new::<T::Transformed>(sizes, len));
-        let timed = plans.map(|plan| (plan, self.fft::<T>(sizes, &plan, sizes.filters)));
+        let timed = plans.map(|plan| (plan, self.fft::<T>(sizes, &plan, sizes.filter_count())));
         timed.min_by(|one, other| one.1.total_cmp(&other.1)).ok_or_else(|| Error::TooLarge {
             what: format!("an FFT with {} taps", sizes.taps),
             limit: (1 << MAX_LOG2_LEN) + 1 - HOP_MULTIPLE as u64,
         })
     }
 
-    fn direct<T: Filtered>(&self, sizes: &Sizes, plan: &DirectPlan, blocks: usize) -> f64 {
+    fn direct<T: Filtered>(&self, sizes: &Sizes, plan: &DirectPlan) -> f64 {
         let kernel = usize::from(plan.is_general());
         let taps = plan.part_len as f64 * T::PRODUCT_COST + self.extra_taps[kernel];
         let block = plan.tile() as f64 * taps * self.products[kernel];
         let launches = if plan.parts > 1 { 2.0 } else { 1.0 };
         let memory = 2.0 * self.byte * output_count(sizes) * size_of::<T>() as f64;
-        launches * self.launch + memory.max(block * self.lone_block.max(blocks as f64))
+        launches * self.launch + memory.max(block * self.lone_block.max(plan.blocks as f64))
     }
 
     /// With the spectra of `filters` filters still to be made.
@@ -143,19 +143,19 @@ fn output_count(sizes: &Sizes) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Complex;
+    use inbounds_kernels::{Complex, f16};
 
-    fn choose<T: Filtered>(rates: &Rates, outputs: usize, taps: usize) -> (Plan, f64) {
+    fn choose<T: Filtered>(rates: &Rates, outputs: usize, taps: usize) -> (Choice, f64) {
         rates.choose::<T>(&Sizes::line(outputs, taps), false, Method::Auto).unwrap()
     }
 
     #[test]
     fn short_filters_and_few_lags_are_direct() {
         for rates in [&GPU, &CPU] {
-            assert!(matches!(choose::<f32>(rates, 1 << 26, 16).0, Plan::Direct(_)));
-            assert!(matches!(choose::<f32>(rates, 21, 1 << 24).0, Plan::Direct(_)));
+            assert!(matches!(choose::<f32>(rates, 1 << 26, 16).0, Choice::Direct(_)));
+            assert!(matches!(choose::<f32>(rates, 21, 1 << 24).0, Choice::Direct(_)));
         }
-        assert!(matches!(choose::<f32>(&GPU, 1 << 18, 100).0, Plan::Direct(_)));
+        assert!(matches!(choose::<f32>(&GPU, 1 << 18, 100).0, Choice::Direct(_)));
     }
 
     #[test]
@@ -165,14 +165,14 @@ mod tests {
                 [&GPU, &CPU].into_iter().flat_map(|r| (16..=30).map(move |n| (r, n)))
             {
                 assert!(
-                    matches!(choose::<T>(rates, 2 << log2.max(20), 1 << log2).0, Plan::Fft(_)),
+                    matches!(choose::<T>(rates, 2 << log2.max(20), 1 << log2).0, Choice::Fft(_)),
                     "{log2}"
                 );
             }
         }
         check::<f32>();
         check::<Complex<f64>>();
-        check::<crate::f16>();
+        check::<f16>();
         check::<u64>();
     }
 

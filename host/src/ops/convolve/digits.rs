@@ -2,13 +2,15 @@
 
 use super::fft::{Spectrum, Workspace};
 use super::fft_plan::FftPlan;
-use super::rows::{Rows, distinct};
-use super::sample::{DigitKernels, Filtered, Route};
-use crate::launch::{Replaced, block_count};
-use crate::ops::divisor;
-use crate::{Result, Stream, View, ViewMut};
-use inbounds_kernels::ops::convolve::digits::TILE;
-use inbounds_kernels::ops::divisor::Divisor;
+use super::rows::{Launches, Rows, Sizes, distinct};
+use super::types::{Filtered, Route};
+use crate::array::{Replaced, View, ViewMut};
+use crate::common::{Result, block_count};
+use crate::ops::shared::{bytes_of, divisor};
+use crate::runtime::Stream;
+use inbounds_kernels::divisor::Divisor;
+use inbounds_kernels::ops::convolve::digits::{Digits, TILE, add_digit, take_digit};
+use inbounds_kernels::ops::convolve::fft::segments::Transformed;
 
 /// The bits of a digit, and the digits of a `T`.
 ///
@@ -24,25 +26,35 @@ fn tiling([groups, rows, len]: [usize; 3]) -> Result<(usize, [Divisor; 2])> {
     Ok((block_count(&[groups, rows, tiles])?, [divisor(tiles)?, divisor(rows)?]))
 }
 
-/// Filters each of `launches`, which have the same sizes.
-pub(super) fn filter_digits<T: DigitKernels>(
-    stream: &Stream,
-    launches: &[Rows<T>],
+/// Those of one digit of the signal, of the filter and of the output.
+fn digit_shapes(sizes: &Sizes) -> [[usize; 3]; 3] {
+    let [groups, rows] = sizes.filters;
+    [sizes.signals, [groups, rows, sizes.taps], [sizes.groups, sizes.rows, sizes.outputs]]
+}
+
+/// Of the arrays that a type needs beside the FFT's own.
+pub(super) fn digit_bytes<T: Filtered>(sizes: &Sizes) -> [usize; 3] {
+    let bytes = digit_shapes(sizes).map(|shape| bytes_of::<T::Transformed>(&shape));
+    if T::ROUTE == Route::Itself { [0; 3] } else { bytes }
+}
+
+pub(super) fn filter_digits<T: Filtered + Digits<Digit: Transformed>>(
+    launches: &Launches<T>,
     plan: &FftPlan,
     spectrum: Option<Spectrum>,
 ) -> Result<()> {
-    let (like, (bits, count)) = (&launches[0], digits_of::<T>(plan));
-    let mut workspace = Workspace::<T::Digit>::new(stream, like, plan, spectrum)?;
-    let room_for = |view: View<T, 3>| stream.unwritten::<T::Digit, 3>(distinct(view).shape());
-    let (mut samples, mut taps, sums) =
-        (room_for(like.signal)?, room_for(like.filter)?, room_for(like.output)?);
+    let (Launches { stream, sizes, .. }, (bits, count)) = (launches, digits_of::<T>(plan));
+    let mut workspace = Workspace::<T::Digit>::new(stream, sizes, plan, spectrum)?;
+    let [samples, taps, sums] =
+        digit_shapes(sizes).map(|shape| stream.unwritten::<T::Digit, 3>(shape));
+    let (mut samples, mut taps, sums) = (samples?, taps?, sums?);
     let (blocks, counts) = tiling(sums.shape())?;
-    for job in launches {
+    for job in launches.iter() {
         for of_signal in 0..count {
-            take_digit(stream, distinct(job.signal), of_signal * bits, bits, samples.view_mut())?;
+            cut(stream, job.signal, of_signal * bits, bits, samples.view_mut())?;
             // Higher products lie wholly past the type's bits.
             for of_filter in 0..count - of_signal {
-                take_digit(stream, distinct(job.filter), of_filter * bits, bits, taps.view_mut())?;
+                cut(stream, job.filter, of_filter * bits, bits, taps.view_mut())?;
                 let of_digits = Rows {
                     signal: job.for_each_row(samples.view()),
                     filter: job.for_each_row(taps.view()),
@@ -55,10 +67,13 @@ pub(super) fn filter_digits<T: DigitKernels>(
                     workspace.repair(&of_digits)?;
                 }
                 match (of_signal + of_filter) * bits {
-                    0 => stream
-                        .launch_as::<T::Add>(blocks, (&sums, Replaced(job.output()), 0, counts)),
+                    0 => stream.launch(
+                        add_digit::<T>,
+                        blocks,
+                        (&sums, Replaced(job.output()), 0, counts),
+                    ),
                     shift => {
-                        stream.launch_as::<T::Add>(blocks, (&sums, job.output(), shift, counts))
+                        stream.launch(add_digit::<T>, blocks, (&sums, job.output(), shift, counts))
                     }
                 }?;
             }
@@ -67,13 +82,14 @@ pub(super) fn filter_digits<T: DigitKernels>(
     Ok(())
 }
 
-fn take_digit<T: DigitKernels>(
+fn cut<T: Digits>(
     stream: &Stream,
     values: View<T, 3>,
     shift: u32,
     bits: u32,
     digits: ViewMut<T::Digit, 3>,
 ) -> Result<()> {
+    let values = values.with_layout(distinct(values.layout));
     let (blocks, counts) = tiling(values.shape())?;
-    stream.launch_as::<T::Take>(blocks, (values, digits, shift, bits, counts))
+    stream.launch(take_digit::<T>, blocks, (values, digits, shift, bits, counts))
 }

@@ -1,13 +1,13 @@
 //! The direct method: its plan, and its launches.
 
-use super::rows::{POSITIONS, Rows, Sizes};
-use super::sample::Filtered;
-use crate::launch::{OrEmpty, block_count};
-use crate::layout::Layout;
-use crate::ops::divisor;
-use crate::{Element, Result, Stream, View, ViewMut};
+use super::rows::{Launches, Sizes};
+use super::types::Filtered;
+use crate::array::{Layout, OrEmpty, View, ViewMut};
+use crate::common::{Error, Result, block_count};
+use crate::ops::shared::{bytes_of, divisor};
+use inbounds_kernels::Element;
 use inbounds_kernels::ops::convolve::contiguous::{
-    self, LARGE_TILE, MAX_LEAD, MAX_SHORT_TAPS, MEDIUM_TILE, SMALL_TILE,
+    LARGE, LONG, MAX_LEAD, MAX_SHORT_TAPS, MEDIUM, SMALL, convolve_contiguous, tile_len,
 };
 use inbounds_kernels::ops::convolve::lanes::{MAX_LANES, THREADS, Tiling};
 use inbounds_kernels::ops::convolve::{BLOCKS_AHEAD, general, ordered, parts, short};
@@ -24,12 +24,14 @@ const LARGE_FROM_TAPS: usize = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Variant {
-    Small,
-    Medium,
-    Large,
-    Long,
-    Short { lanes: usize },
-    General { lanes: usize },
+    /// With one of that kernel's sizes.
+    Contiguous(usize),
+    Short {
+        lanes: usize,
+    },
+    General {
+        lanes: usize,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,10 +42,11 @@ pub(super) struct DirectPlan {
     /// Of the filter, each of which is summed by itself.
     pub parts: usize,
     pub part_len: usize,
+    pub blocks: usize,
 }
 
 impl DirectPlan {
-    pub fn new<T: Filtered>(sizes: &Sizes, has_boundary: bool) -> Self {
+    pub fn new<T: Filtered>(sizes: &Sizes, has_boundary: bool) -> Result<Self> {
         let Sizes { groups, rows, outputs, taps, .. } = *sizes;
         // The parts set the order of the sums, so they follow from the shapes alone.
         let all_outputs = (sizes.repeats * groups * rows).saturating_mul(outputs.max(64));
@@ -52,14 +55,17 @@ impl DirectPlan {
         let parts = taps.div_ceil(part_len);
 
         let is_plain = TypeId::of::<T>() == TypeId::of::<f32>() && !has_boundary && parts == 1;
-        let fills_a_tile = outputs > SMALL_TILE / 2 || rows < BLOCKS_TO_FILL_A_CHIP;
-        let is_contiguous = groups == 1 && sizes.filters == 1 && sizes.steps == [1; 2];
+        let fills_a_tile = outputs > tile_len(SMALL) / 2 || rows < BLOCKS_TO_FILL_A_CHIP;
+        let is_contiguous = groups == 1 && sizes.filter_count() == 1 && sizes.steps == [1; 2];
         let (variant, span) = if is_plain && is_contiguous && fills_a_tile {
-            contiguous_variant(rows, outputs, taps)
+            let size = contiguous_size(rows, outputs, taps);
+            (Variant::Contiguous(size), tile_len(size))
         } else {
             strided_variant::<T>(sizes, parts)
         };
-        Self { variant, span, parts, part_len }
+        let plan = Self { variant, span, parts, part_len, blocks: 0 };
+        let lane_groups = (rows * parts).div_ceil(plan.lanes());
+        Ok(Self { blocks: block_count(&[groups, lane_groups, plan.spans(sizes)])?, ..plan })
     }
 
     /// The outputs that a block computes, wanted or not.
@@ -67,12 +73,19 @@ impl DirectPlan {
         self.span * self.lanes()
     }
 
-    pub fn blocks(&self, sizes: &Sizes) -> Result<usize> {
-        block_count(&[
-            sizes.groups,
-            (sizes.rows * self.parts).div_ceil(self.lanes()),
-            self.spans(sizes),
-        ])
+    /// Whether each sum is in one part, and few of the outputs that a launch computes are wanted.
+    pub fn is_mostly_idle(&self, sizes: &Sizes) -> bool {
+        self.parts == 1
+            && 4 * sizes.groups * sizes.rows * sizes.outputs <= self.blocks * self.tile()
+    }
+
+    /// That of the sums of the parts, where there are several.
+    fn partial_shape(&self, sizes: &Sizes) -> Option<[usize; 4]> {
+        (self.parts > 1).then_some([sizes.groups, sizes.rows, self.parts, sizes.outputs])
+    }
+
+    pub fn partial_bytes<T: Filtered>(&self, sizes: &Sizes) -> Option<usize> {
+        self.partial_shape(sizes).map(|shape| bytes_of::<T::Sum>(&shape))
     }
 
     pub fn is_general(&self) -> bool {
@@ -92,21 +105,21 @@ impl DirectPlan {
     }
 }
 
-fn contiguous_variant(rows: usize, outputs: usize, taps: usize) -> (Variant, usize) {
-    let tiles = |tile: usize| rows.saturating_mul(outputs.div_ceil(tile));
+fn contiguous_size(rows: usize, outputs: usize, taps: usize) -> usize {
     // A tile suits rows whose last tile adds less than a quarter to the work.
-    let suits = |tile: usize| outputs.next_multiple_of(tile) - outputs < outputs / 4;
+    let suits = |size: usize, least_tiles: usize| {
+        let tile = tile_len(size);
+        outputs.next_multiple_of(tile) - outputs < outputs / 4
+            && rows.saturating_mul(outputs.div_ceil(tile)) >= least_tiles
+    };
     if taps > MAX_SHORT_TAPS {
-        (Variant::Long, MEDIUM_TILE)
-    } else if taps >= LARGE_FROM_TAPS
-        && suits(LARGE_TILE)
-        && tiles(LARGE_TILE) >= 4 * BLOCKS_TO_FILL_A_CHIP
-    {
-        (Variant::Large, LARGE_TILE)
-    } else if suits(MEDIUM_TILE) && tiles(MEDIUM_TILE) >= BLOCKS_TO_FILL_A_CHIP {
-        (Variant::Medium, MEDIUM_TILE)
+        LONG
+    } else if taps >= LARGE_FROM_TAPS && suits(LARGE, 4 * BLOCKS_TO_FILL_A_CHIP) {
+        LARGE
+    } else if suits(MEDIUM, BLOCKS_TO_FILL_A_CHIP) {
+        MEDIUM
     } else {
-        (Variant::Small, SMALL_TILE)
+        SMALL
     }
 }
 
@@ -137,15 +150,13 @@ fn lane_count(lines: usize, outputs: usize, tile: usize, interleaved: Option<usi
     choices.into_iter().find(|&lanes| blocks(lanes) - least <= least / 8).unwrap_or(fewest)
 }
 
-/// Filters each of `launches`, which have the same sizes.
 pub(super) fn filter_directly<T: Filtered>(
-    stream: &Stream,
-    launches: &[Rows<T>],
+    launches: &Launches<T>,
     plan: &DirectPlan,
 ) -> Result<()> {
-    let sizes @ Sizes { groups, rows, outputs, .. } = launches[0].sizes(launches.len());
-    let (blocks, spans) = (plan.blocks(&sizes)?, divisor(plan.spans(&sizes))?);
-    if !plan.is_general() {
+    let &Launches { stream, sizes: sizes @ Sizes { groups, rows, outputs, .. }, .. } = launches;
+    let (blocks, spans) = (plan.blocks, divisor(plan.spans(&sizes))?);
+    if let Variant::Contiguous(size) = plan.variant {
         return launches.iter().try_for_each(|job| {
             let [signal, output] = [job.signal, job.output].map(only_group);
             let Layout { offset, strides: [.., step], .. } = job.sliding_filter().layout;
@@ -156,11 +167,11 @@ pub(super) fn filter_directly<T: Filtered>(
             });
             let output = ViewMut { view: output, is_whole: job.is_whole };
             let arguments = (signal, filter, output, job.task.extension(sizes.taps).pad, spans);
-            match plan.variant {
-                Variant::Small => stream.launch(contiguous::convolve_small, blocks, arguments),
-                Variant::Medium => stream.launch(contiguous::convolve_medium, blocks, arguments),
-                Variant::Large => stream.launch(contiguous::convolve_large, blocks, arguments),
-                _ => stream.launch(contiguous::convolve_long, blocks, arguments),
+            match size {
+                SMALL => stream.launch(convolve_contiguous::<SMALL>, blocks, arguments),
+                MEDIUM => stream.launch(convolve_contiguous::<MEDIUM>, blocks, arguments),
+                LARGE => stream.launch(convolve_contiguous::<LARGE>, blocks, arguments),
+                _ => stream.launch(convolve_contiguous::<LONG>, blocks, arguments),
             }
         });
     }
@@ -176,30 +187,33 @@ pub(super) fn filter_directly<T: Filtered>(
         lane_count: block_count(&[rows, plan.parts])? as u32,
         log2_lanes: plan.lanes().ilog2(),
         is_interleaved: sizes.is_interleaved.into(),
-        is_filter_conjugated: (!launches[0].task.is_convolution).into(),
+        is_filter_conjugated: (!launches.first.task.is_convolution).into(),
         lookahead: (ahead * plan.span) as u32,
     };
-    let shape = [groups, rows, plan.parts, outputs];
-    let mut partials =
-        (plan.parts > 1).then(|| stream.unwritten::<T::Sum, 4>(shape)).transpose()?;
-    for job in launches {
+    let partials = plan.partial_shape(&sizes).map(|shape| stream.unwritten::<T::Sum, 4>(shape));
+    let mut partials = partials.transpose()?;
+    for job in launches.iter() {
         let (extension, fill) = (job.task.extension(sizes.taps), job.task.fill());
         if let Variant::Short { .. } = plan.variant {
             let arguments =
                 (job.signal, job.sliding_filter(), job.output(), extension, fill, tiling);
-            stream.launch_as::<T::Short>(blocks, arguments)?;
+            stream.launch(short::convolve_short::<T>, blocks, arguments)?;
             continue;
         }
         let output = OrEmpty(partials.is_none().then(|| job.output()));
         let sums = OrEmpty(partials.as_mut().map(Into::into));
         let arguments = (job.signal, job.sliding_filter(), output, sums, extension, fill, tiling);
-        stream.launch_as::<T::General>(blocks, arguments)?;
+        stream.launch(general::convolve_general::<T>, blocks, arguments)?;
         if let Some(partials) = &partials {
             let sharers = (plan.parts / parts::IN_FLIGHT).next_power_of_two().min(parts::THREADS);
             let width = parts::THREADS / sharers;
             let tiles = outputs.div_ceil(width);
             let arguments = (partials, job.output(), width.ilog2(), divisor(tiles)?, tiling.rows);
-            stream.launch_as::<T::AddParts>(block_count(&[groups, rows, tiles])?, arguments)?;
+            stream.launch(
+                parts::add_parts::<T>,
+                block_count(&[groups, rows, tiles])?,
+                arguments,
+            )?;
         }
     }
     Ok(())
@@ -210,49 +224,61 @@ fn only_group<T: Element>(view: View<'_, T, 3>) -> View<'_, f32, 2> {
     view.cast().with_layout(Layout { offset, shape: [rows, len], strides: [pitch, step] })
 }
 
+/// The kernel counts outputs in 31 bits.
+pub(super) fn ordered_blocks(sizes: &Sizes) -> Result<usize> {
+    const MAX_OUTPUTS: usize = (1 << 31) - ordered::THREADS;
+    match sizes.groups * sizes.rows * sizes.outputs {
+        outputs @ ..=MAX_OUTPUTS => Ok(outputs.div_ceil(ordered::THREADS)),
+        outputs => {
+            let what = format!("an integer result of {outputs} outputs");
+            Err(Error::TooLarge { what, limit: MAX_OUTPUTS as u64 })
+        }
+    }
+}
+
 /// Sums `f64`s in SciPy's order.
-pub(super) fn filter_in_order<T: Element>(stream: &Stream, job: &Rows<T>) -> Result<()> {
-    // The kernel counts outputs in 31 bits.
-    let shape = job.output.shape();
-    let blocks = block_count(&shape)?.div_ceil(ordered::THREADS);
-    block_count(&[blocks, ordered::THREADS])?;
-    let [signal, filter, output] =
-        [job.signal, job.sliding_filter(), job.output].map(View::cast::<f64>);
-    let (task, output) =
-        (job.task.map(bytemuck::cast::<T, f64>), ViewMut { view: output, is_whole: job.is_whole });
-    let (outputs, rows) = (divisor(shape[POSITIONS])?, divisor(shape[1])?);
-    let arguments =
-        (signal, filter, output, task.extension(job.taps()), task.fill(), outputs, rows);
-    stream.launch(ordered::ordered_f64, blocks, arguments)
+pub(super) fn filter_in_order<T: Element>(launches: &Launches<T>) -> Result<()> {
+    let Launches { stream, sizes, first, .. } = launches;
+    let (task, blocks) = (first.task.map(bytemuck::cast::<T, f64>), ordered_blocks(sizes)?);
+    let (extension, outputs, rows) =
+        (task.extension(sizes.taps), divisor(sizes.outputs)?, divisor(sizes.rows)?);
+    launches.iter().try_for_each(|job| {
+        let [signal, filter, output] =
+            [job.signal, job.sliding_filter(), job.output].map(View::cast::<f64>);
+        let output = ViewMut { view: output, is_whole: job.is_whole };
+        stream.launch(
+            ordered::ordered_f64,
+            blocks,
+            (signal, filter, output, extension, task.fill(), outputs, rows),
+        )
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Error;
 
     fn plan(rows: usize, outputs: usize, taps: usize) -> DirectPlan {
-        DirectPlan::new::<f32>(&Sizes { rows, ..Sizes::line(outputs, taps) }, false)
+        DirectPlan::new::<f32>(&Sizes { rows, ..Sizes::line(outputs, taps) }, false).unwrap()
     }
 
     #[test]
     fn the_tile_follows_the_work() {
-        assert_eq!(plan(1, 1 << 18, 100).variant, Variant::Small);
-        assert_eq!(plan(1, 1 << 26, 16).variant, Variant::Medium);
-        assert_eq!(plan(1, 1 << 26, 100).variant, Variant::Large);
-        assert_eq!(plan(1, 10, MAX_SHORT_TAPS + 1).variant, Variant::Long);
+        assert_eq!(plan(1, 1 << 18, 100).variant, Variant::Contiguous(SMALL));
+        assert_eq!(plan(1, 1 << 26, 16).variant, Variant::Contiguous(MEDIUM));
+        assert_eq!(plan(1, 1 << 26, 100).variant, Variant::Contiguous(LARGE));
+        assert_eq!(plan(1, 10, MAX_SHORT_TAPS + 1).variant, Variant::Contiguous(LONG));
         assert_eq!(plan(1 << 20, 100, 100).variant, Variant::General { lanes: MAX_LANES });
     }
 
     #[test]
     fn a_few_lags_of_a_long_filter_still_fill_the_chip() {
-        let blocks = plan(1, 21, 1 << 24).blocks(&Sizes::line(21, 1 << 24));
-        assert!(blocks.unwrap() >= BLOCKS_TO_FILL_A_CHIP);
+        assert!(plan(1, 21, 1 << 24).blocks >= BLOCKS_TO_FILL_A_CHIP);
     }
 
     #[test]
     fn too_many_blocks_are_refused() {
         let sizes = Sizes { rows: 1 << 31, ..Sizes::line(1000, 3) };
-        assert!(matches!(plan(1 << 31, 1000, 3).blocks(&sizes), Err(Error::TooLarge { .. })));
+        assert!(matches!(DirectPlan::new::<f32>(&sizes, false), Err(Error::TooLarge { .. })));
     }
 }

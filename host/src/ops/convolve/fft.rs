@@ -1,17 +1,19 @@
 //! The FFT method: its temporary arrays and its launches.
 
 use super::fft_plan::{FftPlan, block_len};
-use super::rows::{POSITIONS, Rows, distinct};
-use super::sample::{FftKernels, Point, PointKernels};
-use crate::launch::block_count;
-use crate::layout::Layout;
-use crate::ops::divisor;
-use crate::{Array, Element, Error, Result, Stream, View, ViewMut};
+use super::rows::{Launches, POSITIONS, Rows, Sizes, distinct};
+use crate::array::{Array, Layout, View, ViewMut};
+use crate::common::{Error, Result, block_count};
+use crate::ops::shared::{bytes_of, divisor};
+use crate::runtime::Stream;
 use inbounds_kernels::float::Wide;
 use inbounds_kernels::ops::convolve::fft::butterfly::RADIX;
-use inbounds_kernels::ops::convolve::fft::passes::COLUMNS;
-use inbounds_kernels::ops::convolve::fft::repair::{self, Search};
-use inbounds_kernels::ops::convolve::fft::segments::Transformed;
+use inbounds_kernels::ops::convolve::fft::fused::{fused_filter, fused_spectrum};
+use inbounds_kernels::ops::convolve::fft::passes::{
+    COLUMNS, filter_runs, finish_spectrum, first_pass, forward_pass, inverse_pass, last_pass,
+};
+use inbounds_kernels::ops::convolve::fft::repair::{self, Search, find_outliers, repair_outputs};
+use inbounds_kernels::ops::convolve::fft::segments::{Point, Segments, Transformed};
 use inbounds_kernels::ops::convolve::signal::{Extension, Rule};
 
 /// Enough to fill a GPU, and few enough to cost nothing where no repair is needed.
@@ -26,21 +28,51 @@ pub struct Spectrum<'a> {
     pub mark: View<'a, u64, 1>,
 }
 
+fn no_spectrum() -> Error {
+    Error::invalid("spectrum", "is not that of a prepared filter")
+}
+
+/// The points of a spectrum of so many words.
+pub(super) fn transform_len<T: Transformed>(words: usize) -> Result<usize> {
+    Some(words / (size_of::<Point<T>>() / 8))
+        .filter(|len| len.is_power_of_two())
+        .ok_or_else(no_spectrum)
+}
+
 /// `words` as the points of one filter.
-pub(super) fn as_gains<T: FftKernels>(words: View<'_, u64, 1>) -> Result<View<'_, Point<T>, 3>> {
+pub(super) fn as_gains<T: Transformed>(words: View<'_, u64, 1>) -> Result<View<'_, Point<T>, 3>> {
     let (Layout { offset, shape: [len], strides }, each) =
         (words.layout, size_of::<Point<T>>() / 8);
-    if strides != [1] || offset % each != 0 || !(len / each).is_power_of_two() {
-        return Err(Error::invalid("spectrum", "is not that of a prepared filter"));
+    if strides != [1] || offset % each != 0 {
+        return Err(no_spectrum());
     }
-    Ok(View::new(
-        words.buffer,
-        Layout { offset: offset / each, ..Layout::contiguous([1, 1, len / each]) },
-    ))
+    let points = Layout::contiguous([1, 1, transform_len::<T>(len)?]);
+    Ok(View::new(words.buffer, Layout { offset: offset / each, ..points }))
+}
+
+/// The passes through global memory that start the transforms of `signal`, into contiguous `points`.
+fn forward_passes<T: Transformed>(
+    stream: &Stream,
+    (signal, extension, fill): (View<T, 3>, Extension, T),
+    (plan, segments): (&FftPlan, Segments),
+    mut points: ViewMut<Point<T>, 2>,
+    mark: ViewMut<u64, 1>,
+) -> Result<()> {
+    let whole = points.view.layout;
+    let (blocks, transforms) = (whole.len() / (RADIX * COLUMNS), divisor(whole.shape[0])?);
+    let arguments = (signal, points.piece(whole), mark, extension, fill, segments, transforms);
+    stream.launch(first_pass::<T>, blocks, arguments)?;
+    plan.inner_pitches().try_for_each(|pitch| {
+        stream.launch(forward_pass::<T::Real>, blocks, (points.piece(in_line(whole)), pitch))
+    })
+}
+
+fn in_line(points: Layout<2>) -> Layout<1> {
+    Layout { offset: points.offset, ..Layout::contiguous([points.len()]) }
 }
 
 /// Writes the spectrum of each row of `filter` into `gains`, which is contiguous.
-pub(super) fn transform_filters<T: FftKernels>(
+pub(super) fn transform_filters<T: Transformed>(
     stream: &Stream,
     filter: View<T, 3>,
     plan: &FftPlan,
@@ -50,40 +82,58 @@ pub(super) fn transform_filters<T: FftKernels>(
     let [groups, rows, _] = filter.shape();
     let count = block_count(&[groups, rows])?;
     if plan.passes == 0 {
-        return stream.launch_as::<T::Spectrum>(count, (filter, gains, mark, divisor(rows)?));
+        return stream.launch(fused_spectrum::<T>, count, (filter, gains, mark, divisor(rows)?));
     }
-    let segments = plan.of_filters(rows)?;
-    let extension = Extension { pad: 0, rule: Rule::ABSENT, is_conjugated: 0 };
-    let (offset, total) = (gains.view.layout.offset, count * plan.len);
-    let (by_filter, in_line) = (
-        Layout { offset, ..Layout::contiguous([count, plan.len]) },
-        Layout { offset, ..Layout::contiguous([total]) },
-    );
-    let arguments =
-        (filter, gains.piece(by_filter), mark, extension, T::zeroed(), segments, divisor(count)?);
-    stream.launch_as::<T::Spread>(total / (RADIX * COLUMNS), arguments)?;
-    for pitch in plan.inner_pitches() {
-        stream.launch_as::<ForwardPass<T>>(
-            total / (RADIX * COLUMNS),
-            (gains.piece(in_line), pitch),
-        )?;
-    }
-    let arguments =
-        (gains.piece(in_line), plan.stages::<T>(), T::Real::nearest(1.0 / plan.len as f64));
-    stream
-        .launch_as::<<T::Real as PointKernels>::FinishSpectrum>(total / block_len::<T>(), arguments)
+    let taps = (filter, Extension { pad: 0, rule: Rule::ABSENT, is_conjugated: 0 }, T::zeroed());
+    let by_filter =
+        Layout { offset: gains.view.layout.offset, ..Layout::contiguous([count, plan.len]) };
+    forward_passes(stream, taps, (plan, plan.of_filters(rows)?), gains.piece(by_filter), mark)?;
+    let scale = T::Real::nearest(1.0 / plan.len as f64);
+    let arguments = (gains.piece(in_line(by_filter)), plan.stages::<T>(), scale);
+    stream.launch(finish_spectrum::<T::Real>, by_filter.len() / block_len::<T>(), arguments)
 }
 
-type ForwardPass<T> = <<T as Transformed>::Real as PointKernels>::ForwardPass;
-type InversePass<T> = <<T as Transformed>::Real as PointKernels>::InversePass;
-type FilterRuns<T> = <<T as Transformed>::Real as PointKernels>::FilterRuns;
+/// The shapes of a [`Workspace`]'s arrays.
+pub(super) struct Temporaries {
+    indices: [[usize; 3]; 2],
+    log2_stretch: u32,
+    gains: [usize; 3],
+    points: [usize; 1],
+}
+
+impl Temporaries {
+    /// Of the signal, and of the filter.
+    const MARKS: [usize; 1] = [2];
+
+    pub fn new(sizes: &Sizes, plan: &FftPlan, is_prepared: bool) -> Self {
+        let Sizes { groups, rows, outputs, taps, filters: [filter_groups, filter_rows], .. } =
+            *sizes;
+        let log2_stretch = (taps.ilog2() / 2).max(6);
+        let stretches = |len: usize| len.div_ceil(1 << log2_stretch);
+        Self {
+            indices: [
+                [groups, rows, stretches(outputs + taps - 1)],
+                [filter_groups, filter_rows, stretches(taps)],
+            ],
+            log2_stretch,
+            gains: [filter_groups, filter_rows, if is_prepared { 0 } else { plan.len }],
+            points: [if plan.passes == 0 { 0 } else { plan.batch * plan.len }],
+        }
+    }
+
+    pub fn bytes<T: Transformed>(&self) -> [usize; 5] {
+        let [of_signal, of_filter] = self.indices.map(|shape| bytes_of::<u32>(&shape));
+        let [gains, points] = [&self.gains[..], &self.points].map(bytes_of::<Point<T>>);
+        [bytes_of::<u64>(&Self::MARKS), of_signal, of_filter, gains, points]
+    }
+}
 
 /// The temporary arrays for launches of one size.
-pub(super) struct Workspace<'a, T: FftKernels> {
+pub(super) struct Workspace<'a, T: Transformed> {
     stream: &'a Stream,
+    sizes: Sizes,
     plan: FftPlan,
     prepared: Option<Spectrum<'a>>,
-    /// Of the signal, and of the filter.
     marks: Array<u64, 1>,
     indices: [Array<u32, 3>; 2],
     log2_stretch: u32,
@@ -91,33 +141,25 @@ pub(super) struct Workspace<'a, T: FftKernels> {
     points: Array<Point<T>, 1>,
 }
 
-impl<'a, T: FftKernels> Workspace<'a, T> {
-    pub fn new<U: Element>(
+impl<'a, T: Transformed> Workspace<'a, T> {
+    pub fn new(
         stream: &'a Stream,
-        like: &Rows<U>,
+        sizes: &Sizes,
         plan: &FftPlan,
         prepared: Option<Spectrum<'a>>,
     ) -> Result<Self> {
-        let ([groups, rows, outputs], [filter_groups, filter_rows, taps]) =
-            (like.output.shape(), distinct(like.filter).shape());
-        let log2_stretch = (taps.ilog2() / 2).max(6);
-        let stretches = |len: usize| len.div_ceil(1 << log2_stretch);
+        let Temporaries { indices, log2_stretch, gains, points } =
+            Temporaries::new(sizes, plan, prepared.is_some());
         Ok(Self {
             stream,
+            sizes: *sizes,
             plan: *plan,
             prepared,
-            marks: stream.unwritten([2])?,
-            indices: [
-                stream.unwritten([groups, rows, stretches(outputs + taps - 1)])?,
-                stream.unwritten([filter_groups, filter_rows, stretches(taps)])?,
-            ],
+            marks: stream.unwritten(Temporaries::MARKS)?,
+            indices: [stream.unwritten(indices[0])?, stream.unwritten(indices[1])?],
             log2_stretch,
-            gains: stream.unwritten([
-                filter_groups,
-                filter_rows,
-                if prepared.is_some() { 0 } else { plan.len },
-            ])?,
-            points: stream.unwritten([if plan.passes == 0 { 0 } else { plan.batch * plan.len }])?,
+            gains: stream.unwritten(gains)?,
+            points: stream.unwritten(points)?,
         })
     }
 
@@ -127,54 +169,47 @@ impl<'a, T: FftKernels> Workspace<'a, T> {
         let gains = job.for_each_row(match self.prepared {
             Some(spectrum) => as_gains::<T>(spectrum.words)?,
             None => {
-                let (filter, mark) = (distinct(job.filter), marks.view_mut().slice(0, 1..2)?);
+                let filter = job.filter.with_layout(distinct(job.filter.layout));
+                let mark = marks.view_mut().slice(0, 1..2)?;
                 transform_filters(stream, filter, plan, self.gains.view_mut(), mark)?;
                 self.gains.view()
             }
         });
-        let mut segments = plan.segments(&job.sizes(1), job.task.is_convolution)?;
+        let mut segments = plan.segments(&self.sizes, job.task.is_convolution)?;
         let (extension, fill) = (job.task.extension(job.taps()), job.task.fill());
+        if plan.passes == 0 {
+            let arguments = (job.signal, gains, job.output(), marks, extension, fill, segments);
+            return stream.launch(fused_filter::<T>, plan.transforms, arguments);
+        }
         for first in (0..plan.transforms).step_by(plan.batch) {
-            let count = plan.batch.min(plan.transforms - first);
-            if plan.passes == 0 {
-                let arguments =
-                    (job.signal, gains, job.output(), marks.view_mut(), extension, fill, segments);
-                stream.launch_as::<T::Fused>(count, arguments)?;
-                continue;
-            }
             segments.first = first as u32;
-            let (total, transforms, mut points) =
-                (count * plan.len, divisor(count)?, points.view_mut());
-            let (by_transform, in_line) =
-                (Layout::contiguous([count, plan.len]), Layout::contiguous([total]));
-            let blocks = total / (RADIX * COLUMNS);
-            let arguments = (
-                job.signal,
-                points.piece(by_transform),
+            let (count, mut points) = (plan.batch.min(plan.transforms - first), points.view_mut());
+            let (whole, transforms) = (Layout::contiguous([count, plan.len]), divisor(count)?);
+            let (signal, blocks) = ((job.signal, extension, fill), whole.len() / (RADIX * COLUMNS));
+            forward_passes(
+                stream,
+                signal,
+                (plan, segments),
+                points.piece(whole),
                 marks.view_mut(),
-                extension,
-                fill,
-                segments,
-                transforms,
-            );
-            stream.launch_as::<T::Spread>(blocks, arguments)?;
-            for pitch in plan.inner_pitches() {
-                stream.launch_as::<ForwardPass<T>>(blocks, (points.piece(in_line), pitch))?;
-            }
-            let arguments =
-                (points.piece(by_transform), gains, plan.stages::<T>(), segments, transforms);
-            stream.launch_as::<FilterRuns<T>>(total / block_len::<T>(), arguments)?;
+            )?;
+            let arguments = (points.piece(whole), gains, plan.stages::<T>(), segments, transforms);
+            stream.launch(filter_runs::<T::Real>, whole.len() / block_len::<T>(), arguments)?;
             for pitch in plan.inner_pitches().rev() {
-                stream.launch_as::<InversePass<T>>(blocks, (points.piece(in_line), pitch))?;
+                stream.launch(
+                    inverse_pass::<T::Real>,
+                    blocks,
+                    (points.piece(in_line(whole)), pitch),
+                )?;
             }
             let arguments = (
-                points.view.with_layout(by_transform),
+                points.view.with_layout(whole),
                 job.output(),
                 marks.view_mut(),
                 segments,
                 transforms,
             );
-            stream.launch_as::<T::Gather>(blocks, arguments)?;
+            stream.launch(last_pass::<T>, blocks, arguments)?;
         }
         Ok(())
     }
@@ -196,7 +231,7 @@ impl<'a, T: FftKernels> Workspace<'a, T> {
         let (signal, found) = (job.signal, (&mut *of_signal, &mut *of_filter));
         let arguments =
             (signal, filter, marks.0, marks.1, found.0, found.1, extension, fill, search);
-        stream.launch_as::<T::FindOutliers>(blocks, arguments)?;
+        stream.launch(find_outliers::<T>, blocks, arguments)?;
         let found = (of_signal.view(), job.for_each_row(of_filter.view()));
         let arguments = (
             signal,
@@ -210,17 +245,15 @@ impl<'a, T: FftKernels> Workspace<'a, T> {
             fill,
             search,
         );
-        stream.launch_as::<T::Repair>(blocks, arguments)
+        stream.launch(repair_outputs::<T>, blocks, arguments)
     }
 }
 
-/// Filters each of `launches`, which have the same sizes.
-pub(super) fn filter_by_fft<T: FftKernels>(
-    stream: &Stream,
-    launches: &[Rows<T>],
+pub(super) fn filter_by_fft<T: Transformed>(
+    launches: &Launches<T>,
     plan: &FftPlan,
     spectrum: Option<Spectrum>,
 ) -> Result<()> {
-    let mut workspace = Workspace::<T>::new(stream, &launches[0], plan, spectrum)?;
-    launches.iter().try_for_each(|job| workspace.filter(job).and_then(|()| workspace.repair(job)))
+    let mut workspace = Workspace::<T>::new(launches.stream, &launches.sizes, plan, spectrum)?;
+    launches.iter().try_for_each(|job| workspace.filter(&job).and_then(|()| workspace.repair(&job)))
 }

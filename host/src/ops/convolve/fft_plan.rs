@@ -1,13 +1,11 @@
 //! How the FFT method cuts rows into transforms, and those into passes.
 
 use super::rows::Sizes;
-use super::sample::{FftKernels, Point};
-use crate::Result;
-use crate::launch::block_count;
-use crate::ops::divisor;
+use crate::common::{Result, block_count};
+use crate::ops::shared::divisor;
 use inbounds_kernels::ops::convolve::fft::block::threads;
 use inbounds_kernels::ops::convolve::fft::butterfly::{RADIX, STAGES};
-use inbounds_kernels::ops::convolve::fft::segments::Segments;
+use inbounds_kernels::ops::convolve::fft::segments::{Point, Segments, Transformed};
 
 /// A root's phase has 32 bits.
 pub(super) const MAX_LOG2_LEN: u32 = 31;
@@ -30,13 +28,13 @@ pub struct FftPlan {
     pub(super) batch: usize,
 }
 
-pub(super) fn block_len<T: FftKernels>() -> usize {
+pub(super) fn block_len<T: Transformed>() -> usize {
     RADIX * threads::<T::Real>()
 }
 
 impl FftPlan {
     /// `None` where `len`, a power of two, is too short for the filter or a launch too large.
-    pub(super) fn new<T: FftKernels>(sizes: &Sizes, len: usize) -> Option<Self> {
+    pub(super) fn new<T: Transformed>(sizes: &Sizes, len: usize) -> Option<Self> {
         let hop = (len + 1).checked_sub(sizes.taps)? / HOP_MULTIPLE * HOP_MULTIPLE;
         let passes = len.ilog2().checked_sub(block_len::<T>().ilog2())?.div_ceil(STAGES);
         let per_row = sizes.outputs.div_ceil(Some(T::SEGMENTS * hop).filter(|_| hop > 0)?);
@@ -58,7 +56,7 @@ impl FftPlan {
     }
 
     /// Of a block's first pass, after those through global memory.
-    pub(super) fn stages<T: FftKernels>(&self) -> u32 {
+    pub(super) fn stages<T: Transformed>(&self) -> u32 {
         self.len.ilog2() - STAGES * self.passes - threads::<T::Real>().ilog2()
     }
 

@@ -1,7 +1,8 @@
 //! What a caller can ask of a convolution.
 
-use super::Task;
-use crate::{Error, Result};
+use super::task::{Boundary, Method, Task, ensure_has_taps};
+use crate::array::Length;
+use crate::common::{Error, Result};
 
 /// Which outputs to keep, as in `scipy.signal`. With a signal of N samples and a filter of M taps,
 /// they are:
@@ -22,35 +23,6 @@ pub enum Mode {
         /// The number of lags.
         count: usize,
     },
-}
-
-/// How the sums are computed. NaN and infinity reach the same outputs either way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Method {
-    /// Whichever is faster for the sizes, strides, type and device.
-    #[default]
-    Auto,
-    /// Term by term. An output's error follows the size of its own terms.
-    Direct,
-    /// By overlap-save. An output's error follows the size of the samples around it.
-    Fft,
-}
-
-/// What lies beyond the ends of a signal `a b c d`, as in `scipy.ndimage`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Boundary<T> {
-    /// `k k k | a b c d | k k k`
-    Constant(T),
-    /// `a a a | a b c d | d d d`
-    Nearest,
-    /// `b c d | a b c d | a b c`
-    Wrap,
-    /// `c b a | a b c d | d c b`
-    Reflect,
-    /// `d c b | a b c d | c b a`
-    Mirror,
 }
 
 /// A [`Mode`], which converts into this, with a method and an axis.
@@ -115,9 +87,9 @@ impl<T> From<Boundary<T>> for Convolution1d<T> {
 }
 
 impl<T> Convolution1d<T> {
-    /// With origin 0 and [`Method::Auto`], along the last axis.
+    /// With origin 0, along the last axis, and with [`Method::Direct`] as in SciPy.
     pub fn new(boundary: Boundary<T>) -> Self {
-        Self { boundary, origin: 0, how: Mode::Same.into() }
+        Self { boundary, origin: 0, how: Convolution::new(Mode::Same).method(Method::Direct) }
     }
 
     /// Puts tap `taps / 2 + origin` on each output's own sample.
@@ -188,42 +160,39 @@ pub(super) fn checked_axis(axis: usize, rank: usize) -> Result<usize> {
     }
 }
 
-pub(crate) fn ensure_has_taps(taps: usize) -> Result<()> {
-    if taps == 0 {
-        Err(Error::invalid("filter", "is empty, but needs at least one tap"))
-    } else {
-        Ok(())
-    }
-}
-
 impl Mode {
     /// The number of outputs. An empty signal has none but the lags that are asked for, and an empty
     /// filter is an error.
     pub fn output_len(self, samples: usize, taps: usize) -> Result<usize> {
         ensure_has_taps(taps)?;
-        match self {
-            Self::Lags { count, .. } => Ok(count),
-            _ if samples == 0 => Ok(0),
-            Self::Same => Ok(samples),
-            Self::Valid => Ok(samples.abs_diff(taps) + 1),
-            Self::Full => samples.checked_add(taps - 1).ok_or_else(|| Error::TooLarge {
-                what: format!("the full convolution of {samples} samples with {taps} taps"),
-                limit: usize::MAX as u64,
-            }),
-        }
+        let [_, count] = self.lags(true, samples.into(), taps.into());
+        count.size().ok_or_else(|| Error::TooLarge {
+            what: format!("the full convolution of {samples} samples with {taps} taps"),
+            limit: usize::MAX as u64,
+        })
     }
 
     /// The lag of the first output. The lengths are those of arrays.
     #[doc(hidden)]
     pub fn first_lag(self, is_convolution: bool, samples: usize, taps: usize) -> i64 {
-        let (samples, last_tap) = (samples as i64, taps as i64 - 1);
-        let skipped = match self {
-            Self::Lags { first, .. } => return first,
-            Self::Full => 0,
-            Self::Same => last_tap / 2,
-            Self::Valid => last_tap.min(samples - 1).max(0),
+        let [first, _] = self.lags(is_convolution, samples.into(), taps.into());
+        first.known().unwrap_or_default() as i64
+    }
+
+    /// The lag of the first output, and the number of outputs.
+    pub(super) fn lags(self, is_convolution: bool, samples: Length, taps: Length) -> [Length; 2] {
+        let (is_empty, last_tap) = (samples == 0.into(), taps.clone() - 1);
+        let (skipped, count) = match self {
+            Self::Lags { first, count } => return [Length::Known(first.into()), count.into()],
+            Self::Same => (last_tap.clone() / 2, samples),
+            _ if is_empty => (0.into(), samples),
+            Self::Full => (0.into(), samples + last_tap.clone()),
+            Self::Valid => {
+                let partial = samples.clone().min(taps) - 1;
+                (partial.clone(), samples + last_tap.clone() - partial.clone() - partial)
+            }
         };
-        if is_convolution { skipped } else { skipped - last_tap }
+        [if is_convolution { skipped } else { skipped - last_tap }, count]
     }
 }
 

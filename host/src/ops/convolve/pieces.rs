@@ -3,14 +3,13 @@
 //! Several threads each take a piece through a stream of their own, and so through pinned buffers of
 //! their own. One piece's copies then overlap another's kernels, and the host's copying is shared out.
 
-use super::Task;
-use super::run::result_shape;
-use super::sample::{Filtered, Route};
-use super::task::clipped;
-use crate::array::ensure_fills;
-use crate::error::ensure_shape;
-use crate::transfer::try_zeros;
-use crate::{Array, Boundary, Device, Result, Sample, Stream, lock};
+use super::arrays::checked_shape;
+use super::sample::Sample;
+use super::task::{Boundary, Task, clipped};
+use super::types::{Filtered, Route};
+use crate::array::{Array, ensure_fills};
+use crate::common::{Device, Result, ensure_shape, lock, try_zeros};
+use crate::runtime::Stream;
 use bytemuck::cast;
 use inbounds_kernels::ops::convolve::number::{Stored, Sum};
 use ndarray::{Array3, ArrayView3, ArrayViewMut3, Axis, Slice};
@@ -53,7 +52,7 @@ pub fn filter_in_pieces<'a, T: Sample>(
     task.check(signal.shape[1], filter.shape[1], outputs)?;
     ensure_shape(
         ("output", shape),
-        ("the result", result_shape([signal.shape, filter.shape], 1, outputs)?),
+        ("the result", checked_shape::<3>([&signal.shape, &filter.shape], 1, outputs)?),
     )?;
     if output.is_empty() {
         return Ok(());
@@ -226,7 +225,7 @@ impl<T: Sample> Job<'_, T> {
         let filter = shared.or(own.as_ref()).expect("the filter is one or the other");
 
         let mut result = stream.unwritten(shape)?;
-        stream.filter_into([signal.view(), filter.view()], None, (task, 1), result.view_mut())?;
+        stream.filter_into([signal.view(), filter.view()], (task, 1), result.view_mut())?;
         match output.as_slice_mut() {
             Some(values) => stream.download_into(&result, values),
             None => {

@@ -3,11 +3,15 @@
 use super::choice::Rates;
 use super::fft::{Spectrum, as_gains, transform_filters};
 use super::fft_plan::FftPlan;
-use super::options::ensure_has_taps;
 use super::rows::Sizes;
-use super::sample::{Filtered, Point, Route, Sealed};
-use crate::layout::Layout;
-use crate::{Array, Element, Error, Result, Sample, Stream, View, ViewMut};
+use super::sample::{Sample, Sealed};
+use super::task::ensure_has_taps;
+use super::types::{Filtered, Route};
+use crate::array::{Array, Layout, View, ViewMut};
+use crate::common::{Error, Result};
+use crate::runtime::Stream;
+use inbounds_kernels::Element;
+use inbounds_kernels::ops::convolve::fft::segments::Point;
 use std::fmt;
 
 type Transformed<T> = <<T as Sealed>::Bits as Filtered>::Transformed;
@@ -53,7 +57,7 @@ impl<'a, T: Element> From<&'a PreparedFilter<T>> for Taps<'a, T, 1> {
 }
 
 /// The length of [`Spectrum::words`]. It is zero for a type that has no use for them.
-pub fn spectrum_words<T: Sample>(is_gpu: bool, taps: usize) -> Result<usize> {
+pub(super) fn spectrum_words<T: Sample>(is_gpu: bool, taps: usize) -> Result<usize> {
     ensure_has_taps(taps)?;
     if T::Bits::ROUTE != Route::Itself {
         return Ok(0);
@@ -71,34 +75,24 @@ impl Stream {
             self.unwritten([spectrum_words::<T>(self.device().is_gpu(), taps.len())?])?;
         let (taps, mut mark) = (self.upload([taps.len()], taps)?, self.zeros([1])?);
         if !words.is_empty() {
-            self.spectrum_into(taps.view(), words.view_mut(), mark.view_mut())?;
+            spectrum_into(self, taps.view(), words.view_mut(), mark.view_mut())?;
         }
         Ok(PreparedFilter { taps, words, mark })
     }
+}
 
-    /// Fills in a [`Spectrum`], whose mark is zero.
-    #[doc(hidden)]
-    pub fn spectrum_into<T: Sample>(
-        &self,
-        filter: View<T, 1>,
-        words: ViewMut<u64, 1>,
-        mark: ViewMut<u64, 1>,
-    ) -> Result<()> {
-        if T::Bits::ROUTE != Route::Itself {
-            return Err(Error::invalid("filter", "is of a type that has no spectrum"));
-        }
-        let Layout { offset, shape: [taps], strides: [step] } = filter.layout;
-        let gains =
-            ViewMut { view: as_gains::<Transformed<T>>(words.view)?, is_whole: words.is_whole };
-        let plan = FftPlan::new::<Transformed<T>>(&Sizes::line(1, taps), gains.shape()[2]);
-        let plan = plan.ok_or_else(|| Error::invalid("spectrum", "is too short for the filter"))?;
-        let rows = Layout { offset, shape: [1, 1, taps], strides: [0, 0, step] };
-        transform_filters(
-            self,
-            filter.cast::<Transformed<T>>().with_layout(rows),
-            &plan,
-            gains,
-            mark,
-        )
-    }
+/// Fills in the [`Spectrum`] of a type that has one.
+pub(super) fn spectrum_into<T: Sample>(
+    stream: &Stream,
+    filter: View<T, 1>,
+    words: ViewMut<u64, 1>,
+    mark: ViewMut<u64, 1>,
+) -> Result<()> {
+    stream.zero_row_major::<u64>(mark.view.buffer, mark.view.layout.strided())?;
+    let Layout { offset, shape: [taps], strides: [step] } = filter.layout;
+    let gains = ViewMut { view: as_gains::<Transformed<T>>(words.view)?, is_whole: words.is_whole };
+    let plan = FftPlan::new::<Transformed<T>>(&Sizes::line(1, taps), gains.shape()[2]);
+    let plan = plan.ok_or_else(|| Error::invalid("spectrum", "is too short for the filter"))?;
+    let rows = Layout { offset, shape: [1, 1, taps], strides: [0, 0, step] };
+    transform_filters(stream, filter.cast::<Transformed<T>>().with_layout(rows), &plan, gains, mark)
 }

@@ -1,8 +1,10 @@
 //! Rows of different lengths, in one launch of the direct method.
 
-use super::Task;
-use super::options::ensure_has_taps;
-use crate::{Method, Mode, RaggedArray, Result, Stream, View};
+use super::options::Mode;
+use super::task::{Method, Task, ensure_has_taps};
+use crate::array::{RaggedArray, View};
+use crate::common::Result;
+use crate::runtime::Stream;
 use inbounds_kernels::ops::convolve::contiguous::{convolve_ragged, first_ragged_block};
 
 impl Stream {

@@ -1,11 +1,158 @@
 //! Arrays of any rank as the kernels take them: groups, rows and positions.
 
-use super::Task;
-use crate::layout::Layout;
-use crate::{Element, Result, View, ViewMut};
-use std::cmp::Reverse;
+use super::shape::own_axis;
+use super::task::Task;
+use crate::array::{Batch, Batches, Layout, Strided, View, ViewMut, element_count};
+use crate::common::Result;
+use crate::runtime::Stream;
+use inbounds_kernels::Element;
 
 pub(super) const POSITIONS: usize = 2;
+
+/// Where the signal, the filter and the output of each launch of a call lie.
+pub(super) struct RowLayouts<T> {
+    pub first: [Layout<3>; 3],
+    pub others: Batches<3>,
+    pub task: Task<T>,
+    /// Whether the caller's filter is now the signal, and its signal the filter.
+    pub is_swapped: bool,
+}
+
+impl<T: Element> RowLayouts<T> {
+    /// As few launches as the strides allow, for an output that has the arrays' `result_shape`.
+    pub fn new(arrays: [Strided; 3], task: Task<T>, axis: usize) -> Result<Self> {
+        let shape = arrays[2].shape;
+        // The length and the stride of each array on an axis of the output.
+        let on = |of_result: usize| {
+            arrays.map(|array| match own_axis(array.shape.len(), [shape.len(), axis], of_result) {
+                Some(own) if array.shape[own] != 1 => (array.shape[own], array.strides[own]),
+                _ => (1, 0),
+            })
+        };
+        let along = on(axis);
+        let batch = (0..shape.len()).filter(|&other| other != axis).map(|other| {
+            let strides = on(other);
+            Batch {
+                len: shape[other],
+                strides: [0, 1, 2].map(|i| if along[i].0 > 0 { strides[i].1 } else { 0 }),
+            }
+        });
+        let ([groups, rows], others) = Batches::split(batch);
+        let first = [0, 1, 2].map(|i| Layout {
+            offset: arrays[i].offset,
+            shape: [groups.len, rows.len, along[i].0],
+            strides: [groups.strides[i], rows.strides[i], along[i].1],
+        });
+        for (len, _) in along {
+            element_count(&[others.count(), groups.len, rows.len, len], size_of::<T>())?;
+        }
+        Ok(Self { first, others, task, is_swapped: false })
+    }
+
+    /// Without the samples and taps that no output needs, and with the shorter as the filter.
+    pub fn narrowed(&self) -> Result<Self> {
+        let ([signal, filter, output], mut others) = (self.first, self.others.clone());
+        let [samples, taps, outputs] = self.first.map(|layout| layout.shape[POSITIONS]);
+        let needed = self.task.narrowed(samples, taps, outputs);
+        let filter = filter.slice(POSITIONS, needed.taps)?;
+        let filter = if needed.reverses_taps { filter.reversed(POSITIONS) } else { filter };
+        let mut first = [signal.slice(POSITIONS, needed.samples)?, filter, output];
+        if needed.is_swapped {
+            first.swap(0, 1);
+            others.0.iter_mut().for_each(|axis| axis.strides.swap(0, 1));
+        }
+        Ok(Self { first, others, task: needed.task, is_swapped: needed.is_swapped })
+    }
+
+    pub fn sizes(&self) -> Sizes {
+        let [signal, filter, output] = self.first;
+        let ([groups, rows, outputs], [filter_groups, filter_rows, taps]) =
+            (output.shape, distinct(filter).shape);
+        let strides = [signal, output].map(|layout| layout.strides.map(isize::unsigned_abs));
+        Sizes {
+            groups,
+            rows,
+            repeats: self.others.count(),
+            signals: distinct(signal).shape,
+            filters: [filter_groups, filter_rows],
+            outputs,
+            taps,
+            steps: strides.map(|[.., step]| step),
+            is_interleaved: rows > 1
+                && strides.iter().any(|&[_, row, step]| (1..step).contains(&row)),
+        }
+    }
+}
+
+/// Without the repeats of a broadcast.
+pub(super) fn distinct(mut layout: Layout<3>) -> Layout<3> {
+    for axis in (0..POSITIONS).filter(|&axis| layout.strides[axis] == 0) {
+        layout.shape[axis] = 1;
+    }
+    layout
+}
+
+/// The sizes on which a plan depends.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sizes {
+    pub(super) groups: usize,
+    pub(super) rows: usize,
+    /// How many launches of this size the call has.
+    pub(super) repeats: usize,
+    /// The groups, rows and samples of a launch's signal, without the repeats of a broadcast.
+    pub(super) signals: [usize; 3],
+    /// The groups and rows of its filter, likewise.
+    pub(super) filters: [usize; 2],
+    pub(super) outputs: usize,
+    pub(super) taps: usize,
+    /// The steps along a row of the signal and of the output, in elements.
+    pub(super) steps: [usize; 2],
+    /// Whether neighbouring rows lie closer together than neighbouring samples.
+    pub(super) is_interleaved: bool,
+}
+
+impl Sizes {
+    pub(super) fn filter_count(&self) -> usize {
+        self.filters[0] * self.filters[1]
+    }
+
+    /// One contiguous row.
+    pub(super) fn line(outputs: usize, taps: usize) -> Self {
+        Self {
+            groups: 1,
+            rows: 1,
+            repeats: 1,
+            signals: [1, 1, outputs],
+            filters: [1; 2],
+            outputs,
+            taps,
+            steps: [1; 2],
+            is_interleaved: false,
+        }
+    }
+}
+
+/// All the launches of a call, which have the same sizes.
+pub struct Launches<'a, T> {
+    pub(super) stream: &'a Stream,
+    pub(super) first: Rows<'a, T>,
+    pub(super) others: &'a Batches<3>,
+    pub(super) sizes: Sizes,
+}
+
+impl<'a, T: Element> Launches<'a, T> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = Rows<'a, T>> {
+        let Rows { signal, filter, output, .. } = self.first;
+        self.others.offsets([signal, filter, output].map(|view| view.layout.offset)).map(
+            |offsets| {
+                let mut rows = self.first;
+                [rows.signal.layout.offset, rows.filter.layout.offset, rows.output.layout.offset] =
+                    offsets;
+                rows
+            },
+        )
+    }
+}
 
 /// The arrays of one launch. They agree in their groups and rows.
 #[derive(Clone, Copy)]
@@ -16,48 +163,6 @@ pub struct Rows<'a, T> {
     pub(super) output: View<'a, T, 3>,
     pub(super) is_whole: bool,
     pub(super) task: Task<T>,
-}
-
-/// The sizes on which a plan depends.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Sizes {
-    pub(super) groups: usize,
-    pub(super) rows: usize,
-    /// How many launches of this size the call has.
-    pub(super) repeats: usize,
-    /// The distinct filters of a launch.
-    pub(super) filters: usize,
-    pub(super) outputs: usize,
-    pub(super) taps: usize,
-    /// The steps along a row of the signal and of the output, in elements.
-    pub(super) steps: [usize; 2],
-    /// Whether neighbouring rows lie closer together than neighbouring samples.
-    pub(super) is_interleaved: bool,
-}
-
-impl Sizes {
-    /// One contiguous row.
-    pub(super) fn line(outputs: usize, taps: usize) -> Self {
-        Self {
-            groups: 1,
-            rows: 1,
-            repeats: 1,
-            filters: 1,
-            outputs,
-            taps,
-            steps: [1; 2],
-            is_interleaved: false,
-        }
-    }
-}
-
-/// Without the repeats of a broadcast.
-pub(super) fn distinct<T: Element>(view: View<'_, T, 3>) -> View<'_, T, 3> {
-    let mut layout = view.layout;
-    for axis in (0..POSITIONS).filter(|&axis| layout.strides[axis] == 0) {
-        layout.shape[axis] = 1;
-    }
-    view.with_layout(layout)
 }
 
 impl<'a, T: Element> Rows<'a, T> {
@@ -81,80 +186,5 @@ impl<'a, T: Element> Rows<'a, T> {
     pub(super) fn for_each_row<'v, U: Element>(&self, view: View<'v, U, 3>) -> View<'v, U, 3> {
         let [groups, rows, _] = self.output.shape();
         view.with_layout(view.layout.broadcast([groups, rows, view.shape()[POSITIONS]]))
-    }
-
-    /// The same work, less what no output needs.
-    pub(super) fn narrowed(self) -> Result<Self> {
-        let [samples, outputs] = [self.signal, self.output].map(|view| view.shape()[POSITIONS]);
-        let needed = self.task.narrowed(samples, self.taps(), outputs);
-        let signal = self.signal.slice(POSITIONS, needed.samples)?;
-        let mut filter = self.filter.slice(POSITIONS, needed.taps)?;
-        if needed.reverses_taps {
-            filter.layout = filter.layout.reversed(POSITIONS);
-        }
-        let (signal, filter) = if needed.is_swapped { (filter, signal) } else { (signal, filter) };
-        Ok(Self { signal, filter, task: needed.task, ..self })
-    }
-
-    pub(super) fn sizes(&self, repeats: usize) -> Sizes {
-        let ([groups, rows, outputs], taps) = (self.output.shape(), self.taps());
-        let strides =
-            [self.signal, self.output].map(|view| view.layout.strides.map(isize::unsigned_abs));
-        let is_interleaved =
-            rows > 1 && strides.iter().any(|&[_, row, step]| (1..step).contains(&row));
-        let (filters, steps) =
-            (distinct(self.filter).layout.len() / taps, strides.map(|[.., step]| step));
-        Sizes { groups, rows, repeats, filters, outputs, taps, steps, is_interleaved }
-    }
-}
-
-/// Cuts a signal, a filter and an output, which differ only along `axis` and are not empty elsewhere,
-/// into as few launches as their strides allow.
-pub(super) fn as_rows<const N: usize>(
-    arrays: [Layout<N>; 3],
-    axis: usize,
-) -> impl ExactSizeIterator<Item = [Layout<3>; 3]> {
-    let shape = arrays[2].shape;
-    let batch = (0..N).filter(|&other| other != axis && shape[other] > 1);
-    let mut axes: Vec<_> =
-        batch.map(|i| (shape[i], arrays.map(|layout| layout.strides[i]))).collect();
-    axes.sort_by_key(|&(_, [signal, _, output])| {
-        Reverse(if signal != 0 { signal } else { output }.unsigned_abs())
-    });
-    axes.dedup_by(|&mut (len, strides), outer| {
-        let merges = outer.1.map(Some) == strides.map(|stride| stride.checked_mul(len as isize));
-        if merges {
-            *outer = (outer.0 * len, strides);
-        }
-        merges
-    });
-    let rows = axes.pop().unwrap_or((1, [0; 3]));
-    axes.sort_by_key(|&(len, _)| len);
-    let groups = axes.pop().unwrap_or((1, [0; 3]));
-
-    (0..axes.iter().map(|&(len, _)| len).product()).map(move |launch: usize| {
-        [0, 1, 2].map(|i| {
-            let (mut offset, mut rest) = (arrays[i].offset, launch);
-            for &(len, strides) in axes.iter().filter(|_| arrays[i].shape[axis] > 0) {
-                offset = offset.wrapping_add_signed((rest % len) as isize * strides[i]);
-                rest /= len;
-            }
-            let shape = [groups.0, rows.0, arrays[i].shape[axis]];
-            Layout { offset, shape, strides: [groups.1[i], rows.1[i], arrays[i].strides[axis]] }
-        })
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn any_axis_of_a_contiguous_array_needs_one_launch() {
-        let whole = Layout::contiguous([2, 3, 4, 5]);
-        let shapes = |axis| as_rows([whole; 3], axis).map(|[.., to]| to.shape).collect::<Vec<_>>();
-        assert_eq!(shapes(0), [[1, 60, 2]]);
-        assert_eq!(shapes(1), [[2, 20, 3]]);
-        assert_eq!(shapes(3), [[1, 24, 5]]);
     }
 }

@@ -1,9 +1,10 @@
 //! A convolution whose signal arrives in chunks.
 
-use super::options::Options;
-use super::{HostRows, Task, filter_in_pieces};
-use crate::transfer::try_zeros;
-use crate::{Convolution, Device, Error, Mode, Result, Sample};
+use super::options::{Convolution, Mode, Options};
+use super::pieces::{HostRows, filter_in_pieces};
+use super::sample::Sample;
+use super::task::Task;
+use crate::common::{Device, Error, Result, try_zeros};
 
 /// Convolves a signal in host memory that arrives in chunks of any size. What [`push`](Self::push) and
 /// [`finish`](Self::finish) return is, end to end, the result of one call on the whole signal.

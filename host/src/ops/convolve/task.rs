@@ -1,12 +1,61 @@
 //! The one form into which every call is put, and the least work that it comes to.
 
-use super::options::ensure_has_taps;
-use crate::{Boundary, Element, Error, Method, Result};
+use crate::common::{Error, Result};
+use inbounds_kernels::Element;
 use inbounds_kernels::ops::convolve::signal::{Extension, Rule};
 use std::ops::Range;
 
 /// Leaves the kernels room to add lags and lengths in an `i64`.
 const MAX_POSITION: u64 = 1 << 60;
+
+/// How the sums are computed. NaN and infinity reach the same outputs either way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Whichever is faster for the sizes, strides, type and device.
+    #[default]
+    Auto,
+    /// Term by term. An output's error follows the size of its own terms.
+    Direct,
+    /// By overlap-save. An output's error follows the size of the samples around it.
+    Fft,
+}
+
+/// What lies beyond the ends of a signal `a b c d`, as in `scipy.ndimage`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Boundary<T> {
+    /// `k k k | a b c d | k k k`
+    Constant(T),
+    /// `a a a | a b c d | d d d`
+    Nearest,
+    /// `b c d | a b c d | a b c`
+    Wrap,
+    /// `c b a | a b c d | d c b`
+    Reflect,
+    /// `d c b | a b c d | c b a`
+    Mirror,
+}
+
+impl<T> Boundary<T> {
+    pub(super) fn map<U>(self, convert: impl FnOnce(T) -> U) -> Boundary<U> {
+        match self {
+            Self::Constant(value) => Boundary::Constant(convert(value)),
+            Self::Nearest => Boundary::Nearest,
+            Self::Wrap => Boundary::Wrap,
+            Self::Reflect => Boundary::Reflect,
+            Self::Mirror => Boundary::Mirror,
+        }
+    }
+}
+
+pub(super) fn ensure_has_taps(taps: usize) -> Result<()> {
+    if taps == 0 {
+        Err(Error::invalid("filter", "is empty, but needs at least one tap"))
+    } else {
+        Ok(())
+    }
+}
 
 /// The outputs from lag `first`. At lag `n` a convolution sums `h[k] * x[n - k]`, and a correlation
 /// `conj(h[k]) * x[n + k]`.
@@ -83,13 +132,7 @@ impl<T: Element> Task<T> {
 
     /// The same task on another type.
     pub(super) fn map<U>(self, convert: impl FnOnce(T) -> U) -> Task<U> {
-        let boundary = self.boundary.map(|boundary| match boundary {
-            Boundary::Constant(value) => Boundary::Constant(convert(value)),
-            Boundary::Nearest => Boundary::Nearest,
-            Boundary::Wrap => Boundary::Wrap,
-            Boundary::Reflect => Boundary::Reflect,
-            Boundary::Mirror => Boundary::Mirror,
-        });
+        let boundary = self.boundary.map(|boundary| boundary.map(convert));
         let Self { is_convolution, first, method, is_ordered, is_signal_conjugated, .. } = self;
         Task { is_convolution, first, boundary, method, is_ordered, is_signal_conjugated }
     }

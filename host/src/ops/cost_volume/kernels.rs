@@ -1,12 +1,19 @@
 //! The kernels of each element type.
 
-use super::plan::{Family, Pass, Plan, Variant};
-use crate::launch::OrEmpty;
-use crate::{Element, Result, Stream, View, ViewMut, bf16, f16};
+use super::layer::CostVolume;
+use super::plan::{Pass, Plan, Problem, Variant};
+use crate::array::{Layout, OrEmpty, View, ViewMut};
+use crate::common::{Device, Result};
+use crate::runtime::Stream;
+use inbounds_kernels::ops::cost_volume::backward::{self, gradients_f32};
+use inbounds_kernels::ops::cost_volume::backward_half::{self, gradients_half};
+use inbounds_kernels::ops::cost_volume::forward::{self, volume_f32};
+use inbounds_kernels::ops::cost_volume::forward_half::{self, volume_half};
+use inbounds_kernels::ops::cost_volume::forward_small::{self, volume_small};
+use inbounds_kernels::ops::cost_volume::general::{gradients_general, volume_general};
 use inbounds_kernels::ops::cost_volume::tiling::Footprint;
-use inbounds_kernels::ops::cost_volume::{
-    backward, backward_half, forward, forward_half, forward_small, general,
-};
+use inbounds_kernels::ops::cost_volume::{DENSE, Family, NARROW, ROW, SMALL, SPARSE};
+use inbounds_kernels::{Element, bf16, f16};
 
 /// The element types of the correlation layer: `f32`, `f64`, [`f16`](struct@f16) and [`bf16`]. The
 /// last two are summed in `f32`.
@@ -27,92 +34,134 @@ pub trait Kernels: Sized {
     fn backward(stream: &Stream, plan: &Plan, arrays: Backward<Self>) -> Result<()>;
 }
 
-macro_rules! launch {
-    ($stream:ident, $plan:ident, $arrays:tt, $general:ident, $($family:ident $kernel:path),*) => {
-        match $plan.variant {
-            Variant::General(split) => launch!($stream, $plan, $arrays, general::$general; split),
-            $(Variant::Tiled(Family::$family, tiling) => launch!($stream, $plan, $arrays, $kernel; tiling),)*
-            #[allow(unreachable_patterns)]
-            Variant::Tiled(..) => unreachable!("a plan names only a kernel that has a footprint"),
-        }
-    };
-    ($stream:ident, $plan:ident, ($($array:ident),*), $kernel:path; $last:ident) => {
-        $stream.launch($kernel, $plan.blocks, ($($array,)* $plan.layer, $last))
-    };
-}
-
+/// `tiled` is the modules and the names of the type's tiled kernels, with the type where they take one.
 macro_rules! floats {
-    ($($float:ty, needs_sm_80: $needs:literal {
-        $volume:ident: $($family:ident $kernel:path, $footprint:expr;)* =>
-        $gradients:ident: $($back_family:ident $back_kernel:path, $back_footprint:expr;)*
-    })*) => {$(
+    ($($float:ty, needs_sm_80: $needs:literal $(,
+        tiled: $forward:ident::$volume:ident, $backward:ident::$gradients:ident<$($half:ty)?>)?;)*) => {$(
         impl Float for $float {}
 
+        #[allow(unreachable_patterns, reason = "f64 has only the general kernels")]
         impl Kernels for $float {
             const NEEDS_SM_80: bool = $needs;
 
             fn footprint(pass: Pass, family: Family) -> Option<Footprint> {
                 match (pass, family) {
-                    $((Pass::Forward, Family::$family) => Some($footprint),)*
-                    $((Pass::Backward, Family::$back_family) => Some($back_footprint),)*
-                    #[allow(unreachable_patterns)]
+                    $(
+                        (Pass::Forward, SMALL) => Some(forward_small::FOOTPRINT),
+                        (Pass::Forward, _) => Some($forward::design(family).footprint),
+                        (Pass::Backward, _) => Some($backward::design(family).footprint),
+                    )?
                     _ => None,
                 }
             }
 
             fn forward(stream: &Stream, plan: &Plan, (a, b, volume): Forward<Self>) -> Result<()> {
-                launch!(stream, plan, (a, b, volume), $volume, $($family $kernel),*)
+                let (blocks, layer) = (plan.blocks, plan.layer);
+                match plan.variant {
+                    Variant::General(split) => stream.launch(volume_general, blocks, (a, b, volume, layer, split)),
+                    $(Variant::Tiled(family, tiling) => {
+                        let arguments = (a, b, volume, layer, tiling);
+                        match family {
+                            DENSE => stream.launch($volume::<$($half,)? DENSE>, blocks, arguments),
+                            SPARSE => stream.launch($volume::<$($half,)? SPARSE>, blocks, arguments),
+                            ROW => stream.launch($volume::<$($half,)? ROW>, blocks, arguments),
+                            _ => stream.launch(volume_small, blocks, arguments),
+                        }
+                    })?
+                    _ => unreachable!("a plan names only a kernel that has a footprint"),
+                }
             }
 
             fn backward(stream: &Stream, plan: &Plan, arrays: Backward<Self>) -> Result<()> {
-                let (a, b, upstream, of_a, of_b) = arrays;
-                launch!(stream, plan, (a, b, upstream, of_a, of_b), $gradients, $($back_family $back_kernel),*)
+                let ((a, b, upstream, of_a, of_b), blocks, layer) = (arrays, plan.blocks, plan.layer);
+                match plan.variant {
+                    Variant::General(split) => {
+                        stream.launch(gradients_general, blocks, (a, b, upstream, of_a, of_b, layer, split))
+                    }
+                    $(Variant::Tiled(family, tiling) => {
+                        let arguments = (a, b, upstream, of_a, of_b, layer, tiling);
+                        match family {
+                            DENSE => stream.launch($gradients::<$($half,)? DENSE>, blocks, arguments),
+                            SMALL => stream.launch($gradients::<$($half,)? SMALL>, blocks, arguments),
+                            NARROW => stream.launch($gradients::<$($half,)? NARROW>, blocks, arguments),
+                            SPARSE => stream.launch($gradients::<$($half,)? SPARSE>, blocks, arguments),
+                            _ => stream.launch($gradients::<$($half,)? ROW>, blocks, arguments),
+                        }
+                    })?
+                    _ => unreachable!("a plan names only a kernel that has a footprint"),
+                }
             }
         }
     )*};
 }
 
 floats! {
-    f32, needs_sm_80: false {
-        volume_general_f32:
-            Dense forward::volume_dense_f32, forward::DENSE.footprint;
-            Small forward_small::volume_small_f32, forward_small::FOOTPRINT;
-            Sparse forward::volume_sparse_f32, forward::SPARSE.footprint;
-            Row forward::volume_row_f32, forward::ROW.footprint;
-        => gradients_general_f32:
-            Dense backward::gradients_dense_f32, backward::DENSE.footprint;
-            Small backward::gradients_small_f32, backward::SMALL.footprint;
-            Narrow backward::gradients_narrow_f32, backward::NARROW.footprint;
-            Sparse backward::gradients_sparse_f32, backward::SPARSE.footprint;
-            Row backward::gradients_row_f32, backward::ROW.footprint;
+    f32, needs_sm_80: false, tiled: forward::volume_f32, backward::gradients_f32<>;
+    f16, needs_sm_80: false, tiled: forward_half::volume_half, backward_half::gradients_half<f16>;
+    bf16, needs_sm_80: true, tiled: forward_half::volume_half, backward_half::gradients_half<bf16>;
+    f64, needs_sm_80: false;
+}
+
+/// A call on `T`s, for the kernels that its device and strides allow. `others` are the layouts of its other
+/// images.
+pub(super) fn problem<T: Float>(
+    device: Device,
+    (image, others): (Layout<4>, &[Option<Layout<4>>]),
+    volume: Layout<5>,
+    layer: &CostVolume,
+) -> Result<Problem> {
+    let layer = layer.for_kernel::<T>(image.shape[1])?;
+    let is_too_old = T::NEEDS_SM_80 && device.gpu().is_some_and(|gpu| !gpu.is_sm_80);
+    let steps = [1, 1, layer.y.stride as usize, layer.x.stride as usize];
+    let fits = (1..5).all(|axis| volume.strided().has_short_stride::<T>(axis, 1))
+        && (others.iter().flatten().chain([&image])).all(|image| {
+            (1..4).all(|axis| image.strided().has_short_stride::<T>(axis, steps[axis]))
+        });
+    let footprint = if fits && !is_too_old { T::footprint } else { |_, _| None };
+    Ok(Problem { image, volume: volume.shape, layer, footprint })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `None` stands for the general kernel.
+    fn families<T: Float>(image: Layout<4>, layer: CostVolume) -> [Option<Family>; 2] {
+        let volume = Layout::contiguous(layer.output_shape(image.shape).unwrap());
+        let problem = problem::<T>(Device::cpu(), (image, &[]), volume, &layer).unwrap();
+        [problem.forward(), problem.backward(2)].map(|plan| match plan.unwrap().variant {
+            Variant::General(_) => None,
+            Variant::Tiled(family, _) => Some(family),
+        })
     }
-    f16, needs_sm_80: false {
-        volume_general_f16:
-            Dense forward_half::volume_dense_f16, forward_half::DENSE.footprint;
-            Small forward_small::volume_small_f16, forward_small::FOOTPRINT;
-            Sparse forward_half::volume_sparse_f16, forward_half::SPARSE.footprint;
-            Row forward_half::volume_row_f16, forward_half::ROW.footprint;
-        => gradients_general_f16:
-            Dense backward_half::gradients_dense_f16, backward_half::DENSE.footprint;
-            Small backward_half::gradients_small_f16, backward_half::SMALL.footprint;
-            Narrow backward_half::gradients_narrow_f16, backward_half::NARROW.footprint;
-            Sparse backward_half::gradients_sparse_f16, backward_half::SPARSE.footprint;
-            Row backward_half::gradients_row_f16, backward_half::ROW.footprint;
+
+    /// The integration test `every_kernel` relies on these.
+    #[test]
+    fn the_kernel_follows_the_window_and_the_size() {
+        let square = CostVolume::new([9, 9]);
+        for (shape, layer, want) in [
+            ([1, 12, 9, 36], square, [DENSE, NARROW]),
+            ([1, 36, 6, 20], square, [SMALL, SMALL]),
+            ([64, 20, 5, 12], square, [DENSE, DENSE]),
+            ([1, 20, 11, 40], CostVolume::mmcv(10, 2), [SPARSE, SPARSE]),
+            ([1, 20, 5, 72], CostVolume::stereo(0, -99), [ROW, ROW]),
+            ([1, 12, 13, 44], CostVolume::flownet(6, 1, 6, 2, 2).unwrap(), [DENSE, NARROW]),
+        ] {
+            let image = Layout::contiguous(shape);
+            assert_eq!(families::<f32>(image, layer), want.map(Some), "{shape:?}");
+            assert_eq!(families::<f16>(image, layer), want.map(Some), "{shape:?}");
+            assert_eq!(families::<f64>(image, layer), [None; 2]);
+        }
     }
-    bf16, needs_sm_80: true {
-        volume_general_bf16:
-            Dense forward_half::volume_dense_bf16, forward_half::DENSE.footprint;
-            Small forward_small::volume_small_bf16, forward_small::FOOTPRINT;
-            Sparse forward_half::volume_sparse_bf16, forward_half::SPARSE.footprint;
-            Row forward_half::volume_row_bf16, forward_half::ROW.footprint;
-        => gradients_general_bf16:
-            Dense backward_half::gradients_dense_bf16, backward_half::DENSE.footprint;
-            Small backward_half::gradients_small_bf16, backward_half::SMALL.footprint;
-            Narrow backward_half::gradients_narrow_bf16, backward_half::NARROW.footprint;
-            Sparse backward_half::gradients_sparse_bf16, backward_half::SPARSE.footprint;
-            Row backward_half::gradients_row_bf16, backward_half::ROW.footprint;
-    }
-    f64, needs_sm_80: false {
-        volume_general_f64: => gradients_general_f64:
+
+    #[test]
+    fn other_layers_take_the_general_kernel() {
+        let (image, square) = (Layout::contiguous([2, 8, 48, 64]), CostVolume::new([9, 9]));
+        for layer in [square.stride([2, 1]), square.kernel_size([1, 3]), square.step([100, 100])] {
+            assert_eq!(families::<f32>(image, layer), [None; 2]);
+        }
+        let spread =
+            |stride| families::<f32>(Layout { strides: [0, stride, 64, 1], ..image }, square);
+        assert!(spread((1 << 29) - 1)[0].is_some() && spread(1 << 29) == [None; 2]);
     }
 }

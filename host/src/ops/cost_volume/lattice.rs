@@ -1,7 +1,8 @@
 //! A strided layer as one of stride 1, on views that skip the pixels that it never reads.
 
-use crate::layout::Layout;
-use crate::{Element, Result, View, ViewMut};
+use crate::array::{Layout, View, ViewMut};
+use crate::common::Result;
+use inbounds_kernels::Element;
 use inbounds_kernels::ops::cost_volume::{Axis, Layer};
 
 /// The pixels at `start + k * step`, down and across.

@@ -1,7 +1,7 @@
 //! The parameters of a correlation layer, and their limits.
 
-use crate::layout::element_count;
-use crate::{Error, Float, Result};
+use crate::array::{Length, element_count};
+use crate::common::{Error, Result};
 use inbounds_kernels::ops::cost_volume::{Axis, Layer};
 
 /// With these two limits, every position that a kernel computes fits an `i32`.
@@ -27,13 +27,13 @@ const MAX_COUNT: usize = 1 << 30;
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct CostVolume {
-    window: [usize; 2],
+    pub(super) window: [usize; 2],
     first: Option<[isize; 2]>,
-    pub(crate) step: [isize; 2],
-    pub(crate) kernel_size: [usize; 2],
-    pub(crate) stride: [usize; 2],
-    pub(crate) padding: [isize; 2],
-    pub(crate) dilation: [usize; 2],
+    pub(super) step: [isize; 2],
+    pub(super) kernel_size: [usize; 2],
+    pub(super) stride: [usize; 2],
+    pub(super) padding: [isize; 2],
+    pub(super) dilation: [usize; 2],
     scale: f64,
     /// Whether the scale is also divided by the number of channels.
     is_mean: bool,
@@ -142,16 +142,37 @@ impl CostVolume {
     /// The volume's shape, `[N, window rows, window columns, height, width]`, for inputs of shape
     /// `[N, C, H, W]`. It fails on a bad parameter, or on a size past a limit.
     pub fn output_shape(&self, input_shape: [usize; 4]) -> Result<[usize; 5]> {
-        self.validate(input_shape)?;
-        let side = |axis: usize| {
-            let (len, padding) = (input_shape[2 + axis], self.padding[axis]);
-            let span = self.dilation[axis] * (self.kernel_size[axis] - 1) + 1;
-            match (len + 2 * padding.max(0) as usize)
-                .checked_sub(span + 2 * (-padding).max(0) as usize)
-            {
-                Some(room) => Ok(room / self.stride[axis] + 1),
-                None if len == 0 => Ok(0),
-                None => Err(Error::invalid(
+        self.validate()?;
+        Self::ensure_within_limits(&input_shape)?;
+        let [batch, _, height, width] = input_shape;
+        let sides = self.output_sides([height.into(), width.into()], self.is_mean)?;
+        let [height, width] = sides.map(|side| side.size().unwrap_or_default());
+        let shape = [batch, self.window[0], self.window[1], height, width];
+        element_count(&shape, size_of::<f32>()).map(|_| shape)
+    }
+
+    /// The volume's height and width. With `is_flownet` an error names that layer's arguments.
+    pub(super) fn output_sides(
+        &self,
+        [height, width]: [Length; 2],
+        is_flownet: bool,
+    ) -> Result<[Length; 2]> {
+        let side = |axis: usize, len: Length| {
+            let (padding, span) =
+                (self.padding[axis], self.dilation[axis] * (self.kernel_size[axis] - 1) + 1);
+            let room = len.clone() + Length::Known(2 * padding as i128 - span as i128);
+            match room.known() {
+                None | Some(0..) => Ok(room / self.stride[axis] + 1),
+                _ if len == 0.into() => Ok(len),
+                Some(lacking) if is_flownet => Err(Error::invalid(
+                    "pad_size",
+                    format!(
+                        "must be at least {} larger, or `max_displacement` that much smaller, for an image \
+                         side of {len} and a `kernel_size` of {span}",
+                        (1 - lacking) / 2
+                    ),
+                )),
+                Some(_) => Err(Error::invalid(
                     "kernel_size",
                     format!(
                         "spans {span} pixels, more than an image side of {len} with padding {padding}"
@@ -159,11 +180,10 @@ impl CostVolume {
                 )),
             }
         };
-        let shape = [input_shape[0], self.window[0], self.window[1], side(0)?, side(1)?];
-        element_count(&shape, size_of::<f32>()).map(|_| shape)
+        Ok([side(0, height)?, side(1, width)?])
     }
 
-    fn validate(&self, shape: [usize; 4]) -> Result<()> {
+    pub(super) fn validate(&self) -> Result<()> {
         let sizes = [
             ("window", self.window),
             ("kernel_size", self.kernel_size),
@@ -195,32 +215,37 @@ impl CostVolume {
         if !self.scale.is_finite() {
             return Err(Error::invalid("scale", format!("is {}, but must be finite", self.scale)));
         }
+        Ok(())
+    }
+
+    /// For the shape of an input.
+    pub(super) fn ensure_within_limits(shape: &[usize]) -> Result<()> {
         let limits = [
             ("batch size", MAX_COUNT),
             ("channel count", MAX_COUNT),
             ("height", MAX_SIDE),
             ("width", MAX_SIDE),
         ];
-        match shape.into_iter().zip(limits).find(|(len, (_, limit))| len > limit) {
+        match shape.iter().copied().zip(limits).find(|(len, (_, limit))| len > limit) {
             Some((len, (name, limit))) => {
                 Err(Error::TooLarge { what: format!("a {name} of {len}"), limit: limit as u64 })
             }
-            None => element_count(&shape, size_of::<f32>()).map(drop),
+            None => element_count(shape, size_of::<f32>()).map(drop),
         }
     }
 
     /// Valid once `output_shape` has accepted the parameters, as is `for_kernel`.
-    pub(crate) fn first(&self) -> [isize; 2] {
+    pub(super) fn first(&self) -> [isize; 2] {
         let centred = |axis: usize| -self.step[axis] * ((self.window[axis] - 1) / 2) as isize;
         self.first.unwrap_or_else(|| [0, 1].map(centred))
     }
 
-    pub(crate) fn scale_for(&self, channels: usize) -> f64 {
+    pub(super) fn scale_for(&self, channels: usize) -> f64 {
         self.scale / if self.is_mean { channels.max(1) as f64 } else { 1.0 }
     }
 
     /// The same window with positive steps. The volume's axes must be reversed to match.
-    pub(super) fn for_kernel<T: Float>(&self, channels: usize) -> Result<Layer> {
+    pub(super) fn for_kernel<T>(&self, channels: usize) -> Result<Layer> {
         let scale = self.scale_for(channels);
         let is_lost = (scale as f32).is_infinite() || (scale as f32 == 0.0 && scale != 0.0);
         if is_lost && size_of::<T>() < size_of::<f64>() {

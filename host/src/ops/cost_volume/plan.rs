@@ -4,13 +4,14 @@
 //! does not depend on the size of the device, or on strides that the tiled kernels can take.
 
 use super::lattice::{Lattice, unstrided};
-use crate::launch::block_count;
-use crate::layout::Layout;
-use crate::ops::divisor;
-use crate::{CostVolume, Device, Float, Result};
+use crate::array::Layout;
+use crate::common::{Result, block_count};
+use crate::ops::shared::divisor;
 use inbounds_kernels::ops::cost_volume::general::{self, Split};
 use inbounds_kernels::ops::cost_volume::tiling::{Footprint, Tiling};
-use inbounds_kernels::ops::cost_volume::{Layer, forward_small};
+use inbounds_kernels::ops::cost_volume::{
+    DENSE, Family, Layer, NARROW, ROW, SMALL, SPARSE, forward_small,
+};
 
 /// Multiprocessors of a large GPU, and the threads that keep them busy.
 const MULTIPROCESSORS: usize = 128;
@@ -25,21 +26,6 @@ const MAX_TILED_STEP: i32 = 256;
 pub enum Pass {
     Forward,
     Backward,
-}
-
-/// The windows and maps for which a tiled kernel is made. Each takes any other too, in several parts.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Family {
-    /// Up to 9 x 9.
-    Dense,
-    /// The same, in more and smaller blocks.
-    Small,
-    /// The same, for the gradients of few channels.
-    Narrow,
-    /// Wider, at an even step.
-    Sparse,
-    /// One long row.
-    Row,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,10 +45,11 @@ pub struct Plan {
 
 /// A call whose arguments have been checked.
 pub struct Problem {
-    image: Layout<4>,
-    volume: [usize; 5],
-    layer: Layer,
-    footprint: fn(Pass, Family) -> Option<Footprint>,
+    pub image: Layout<4>,
+    pub volume: [usize; 5],
+    pub layer: Layer,
+    /// That of each tiled kernel that can be used.
+    pub footprint: fn(Pass, Family) -> Option<Footprint>,
 }
 
 /// Whether the small blocks of a dense window finish sooner than the large ones.
@@ -76,32 +63,7 @@ fn prefers_small(pass: Pass, channels: usize, large_blocks: usize, small_blocks:
     64 * rounds <= (channels + 32) * large_blocks.div_ceil(MULTIPROCESSORS).min(2)
 }
 
-/// Whether the tiled kernels can step along these axes, by each factor, in 32 bits.
-fn has_short_strides<T>(shape: &[usize], strides: &[isize], factors: &[i32]) -> bool {
-    let limit = i32::MAX as usize / size_of::<T>();
-    (0..shape.len())
-        .all(|i| shape[i] <= 1 || strides[i].unsigned_abs() <= limit / factors[i] as usize)
-}
-
 impl Problem {
-    /// `others` are the layouts of the call's other images.
-    pub fn new<T: Float>(
-        device: Device,
-        (image, others): (Layout<4>, &[Option<Layout<4>>]),
-        volume: Layout<5>,
-        layer: &CostVolume,
-    ) -> Result<Self> {
-        let layer = layer.for_kernel::<T>(image.shape[1])?;
-        let is_too_old = T::NEEDS_SM_80 && device.gpu().is_some_and(|gpu| !gpu.is_sm_80);
-        let factors = [1, layer.y.stride, layer.x.stride];
-        let fits = has_short_strides::<T>(&volume.shape[1..], &volume.strides[1..], &[1; 4])
-            && (others.iter().flatten().chain([&image])).all(|image| {
-                has_short_strides::<T>(&image.shape[1..], &image.strides[1..], &factors)
-            });
-        let footprint = if fits && !is_too_old { T::footprint } else { |_, _| None };
-        Ok(Self { image, volume: volume.shape, layer, footprint })
-    }
-
     pub fn forward(&self) -> Result<Plan> {
         self.tiled(Pass::Forward, 1).map_or_else(|| self.general(Pass::Forward, 1), Ok)
     }
@@ -155,10 +117,10 @@ impl Problem {
             Some((Variant::Tiled(family, tiling), blocks))
         };
         let (variant, blocks) = match (rows, columns) {
-            (..=2, 10..) => cover(Family::Row)?,
-            (_, 10..) if layer.x.step % 2 == 0 => cover(Family::Sparse)?,
-            _ if pass == Pass::Backward && channels <= 16 => cover(Family::Narrow)?,
-            _ => match (cover(Family::Dense), cover(Family::Small)) {
+            (..=2, 10..) => cover(ROW)?,
+            (_, 10..) if layer.x.step % 2 == 0 => cover(SPARSE)?,
+            _ if pass == Pass::Backward && channels <= 16 => cover(NARROW)?,
+            _ => match (cover(DENSE), cover(SMALL)) {
                 (Some(dense), Some(small)) if prefers_small(pass, channels, dense.1, small.1) => {
                     small
                 }
@@ -226,51 +188,5 @@ impl Problem {
             leads,
         };
         Some((tiling, block_count(&[batch, tiles[0], tiles[1], per_tile]).ok()?))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// `None` stands for the general kernel.
-    fn families<T: Float>(image: Layout<4>, layer: CostVolume) -> [Option<Family>; 2] {
-        let volume = Layout::contiguous(layer.output_shape(image.shape).unwrap());
-        let problem = Problem::new::<T>(Device::cpu(), (image, &[]), volume, &layer).unwrap();
-        [problem.forward(), problem.backward(2)].map(|plan| match plan.unwrap().variant {
-            Variant::General(_) => None,
-            Variant::Tiled(family, _) => Some(family),
-        })
-    }
-
-    /// The integration test `every_kernel` relies on these.
-    #[test]
-    fn the_kernel_follows_the_window_and_the_size() {
-        use Family::*;
-        let square = CostVolume::new([9, 9]);
-        for (shape, layer, want) in [
-            ([1, 12, 9, 36], square, [Dense, Narrow]),
-            ([1, 36, 6, 20], square, [Small, Small]),
-            ([64, 20, 5, 12], square, [Dense, Dense]),
-            ([1, 20, 11, 40], CostVolume::mmcv(10, 2), [Sparse, Sparse]),
-            ([1, 20, 5, 72], CostVolume::stereo(0, -99), [Row, Row]),
-            ([1, 12, 13, 44], CostVolume::flownet(6, 1, 6, 2, 2).unwrap(), [Dense, Narrow]),
-        ] {
-            let image = Layout::contiguous(shape);
-            assert_eq!(families::<f32>(image, layer), want.map(Some), "{shape:?}");
-            assert_eq!(families::<crate::f16>(image, layer), want.map(Some), "{shape:?}");
-            assert_eq!(families::<f64>(image, layer), [None; 2]);
-        }
-    }
-
-    #[test]
-    fn other_layers_take_the_general_kernel() {
-        let (image, square) = (Layout::contiguous([2, 8, 48, 64]), CostVolume::new([9, 9]));
-        for layer in [square.stride([2, 1]), square.kernel_size([1, 3]), square.step([100, 100])] {
-            assert_eq!(families::<f32>(image, layer), [None; 2]);
-        }
-        let spread =
-            |stride| families::<f32>(Layout { strides: [0, stride, 64, 1], ..image }, square);
-        assert!(spread((1 << 29) - 1)[0].is_some() && spread(1 << 29) == [None; 2]);
     }
 }

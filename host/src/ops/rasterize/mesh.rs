@@ -1,51 +1,36 @@
 //! A batch of meshes whose shapes have been checked, and the types of their indices.
 
-use crate::error::ensure_shape;
-use crate::layout::element_count;
-use crate::{Element, Error, Kernel, Result, Stream, View};
-use inbounds_kernels::ops::rasterize::index::{Corners, Index};
-use inbounds_kernels::ops::rasterize::{Scene, Vertex, prepare};
-use inbounds_kernels::{Input, Output};
+use crate::array::{View, element_count};
+use crate::common::{Error, Result, ensure_shape};
+use crate::runtime::Stream;
+use inbounds_kernels::Element;
+use inbounds_kernels::ops::rasterize::index::Index;
 
 /// The most vertices, and the most triangles, which kernels index in 32 bits.
 const MAX_COUNT: usize = 1 << 30;
 
 /// The types in which triangles name their vertices: the integers, and `f32` and `f64` that are whole.
-pub trait VertexIndex: Element + Index {
-    #[doc(hidden)]
-    type Prepare: Kernel<Params = PrepareParams<Self>>;
-}
-
-type PrepareParams<I> = (
-    Scene,
-    prepare::Jobs,
-    Input<'static, f32, 3>,
-    Input<'static, I, 2>,
-    Output<'static, Vertex, 1>,
-    Output<'static, Corners, 1>,
-    Output<'static, u32, 1>,
-    Output<'static, u64, 1>,
-);
+pub trait VertexIndex: Element + Index {}
 
 macro_rules! vertex_indices {
-    ($($index:ty: $kernel:ident,)*) => {$(
-        impl VertexIndex for $index {
-            type Prepare = prepare::$kernel;
-        }
-    )*};
+    ($($index:ty),*) => { $(impl VertexIndex for $index {})* };
 }
 
-vertex_indices! {
-    i8: prepare_mesh_i8,
-    i16: prepare_mesh_i16,
-    i32: prepare_mesh_i32,
-    i64: prepare_mesh_i64,
-    u8: prepare_mesh_u8,
-    u16: prepare_mesh_u16,
-    u32: prepare_mesh_u32,
-    u64: prepare_mesh_u64,
-    f32: prepare_mesh_f32,
-    f64: prepare_mesh_f64,
+vertex_indices!(i8, i16, i32, i64, u8, u16, u32, u64, f32, f64);
+
+/// For the numbers of views, vertices and triangles.
+pub(super) fn ensure_counts(counts: [usize; 3]) -> Result<()> {
+    match counts
+        .into_iter()
+        .zip(["views", "vertices", "triangles"])
+        .find(|&(count, _)| count > MAX_COUNT)
+    {
+        Some((count, things)) => Err(Error::TooLarge {
+            what: format!("a mesh with {count} {things}"),
+            limit: MAX_COUNT as u64,
+        }),
+        None => Ok(()),
+    }
 }
 
 /// `[B, V, 3]`, `[T, 3]` and `[B, T]`.
@@ -104,14 +89,7 @@ impl<'a, I: VertexIndex> Mesh<'a, I> {
     ) -> Result<Self> {
         let ([views, vertex_count, _], [triangle_count, _]) = (vertices.shape(), triangles.shape());
         let views = visible.filter(|_| views == 1).map_or(views, |flags| flags.shape()[0]);
-        for (count, things) in
-            [(views, "views"), (vertex_count, "vertices"), (triangle_count, "triangles")]
-        {
-            if count > MAX_COUNT {
-                let what = format!("a mesh with {count} {things}");
-                return Err(Error::TooLarge { what, limit: MAX_COUNT as u64 });
-            }
-        }
+        ensure_counts([views, vertex_count, triangle_count])?;
         stream.queue.ensure_reaches(vertices_name, vertices.buffer)?;
         stream.queue.ensure_is_local(triangles_name, triangles.buffer)?;
         if let Some(flags) = &mut visible {

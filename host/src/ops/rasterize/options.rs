@@ -1,6 +1,6 @@
 //! How a mesh is rasterised, and the limits.
 
-use crate::{Error, Result};
+use crate::common::{Error, Result};
 use inbounds_kernels::ops::rasterize::MAX_SIDE;
 
 /// The depth within a triangle.
@@ -29,9 +29,9 @@ pub enum Nearest {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Rasterization {
-    pub(crate) size: [usize; 2],
-    pub(crate) depth: Depth,
-    pub(crate) nearest: Nearest,
+    pub(super) size: [usize; 2],
+    pub(super) depth: Depth,
+    pub(super) nearest: Nearest,
     pub(super) has_barycentrics: bool,
 }
 
@@ -54,6 +54,11 @@ impl Rasterization {
     /// Sets whether the weights of each pixel's vertices are returned too.
     pub fn barycentrics(self, has_barycentrics: bool) -> Self {
         Self { has_barycentrics, ..self }
+    }
+
+    /// Those of `zbuffertri`.
+    pub(super) fn of_face_model(side: usize) -> Self {
+        Self::new([side; 2]).depth(Depth::Flat).nearest(Nearest::Max)
     }
 
     pub(super) fn image_shape(self, views: usize) -> Result<[usize; 3]> {

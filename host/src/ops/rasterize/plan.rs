@@ -2,9 +2,13 @@
 //!
 //! The limits are crossovers that were measured on Hopper GPUs. None changes a result.
 
+use crate::ops::shared::bytes_of;
+use crate::runtime::scratch_bytes;
+use inbounds_kernels::Quad;
 use inbounds_kernels::ops::rasterize::bins::Bins;
 use inbounds_kernels::ops::rasterize::claim::MARK_PITCH;
-use inbounds_kernels::ops::rasterize::{STRIP, TILE, dense, sparse};
+use inbounds_kernels::ops::rasterize::index::Corners;
+use inbounds_kernels::ops::rasterize::{STRIP, TILE, Vertex, dense, sparse};
 
 /// About the most temporary memory of a round, unless one view needs more.
 const ROUND_BYTES: usize = 256 << 20;
@@ -32,8 +36,6 @@ pub(super) enum Painter {
 pub(super) struct Plan {
     /// Across and down.
     pub tiles: [usize; 2],
-    /// The strips of one view's canvas, and the keys of each.
-    pub canvas: [usize; 2],
     pub bins: Bins,
     /// The views of one round of launches, which share the temporary arrays with the next round's.
     pub views_at_once: usize,
@@ -43,11 +45,32 @@ pub(super) struct Plan {
     pub triangles_a_block: usize,
     /// Whether only the tiles that are drawn on are cleared.
     pub has_marks: bool,
+    pub temporaries: Temporaries,
+}
+
+/// The shapes of the arrays that the launches of one round pass on to each other.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Temporaries {
+    pub vertices: [usize; 1],
+    pub corners: [usize; 1],
+    pub heads: [usize; 1],
+    pub links: [usize; 2],
+    /// The views, the strips of one, and the keys of a strip.
+    pub canvas: [usize; 3],
+    /// Empty where the whole canvas is cleared.
+    pub marks: [usize; 1],
 }
 
 impl Plan {
-    /// No side of the images is empty. Each temporary array then has under 2^31 elements.
-    pub fn new([views, height, width]: [usize; 3], vertices: usize, triangles: usize) -> Self {
+    /// `None` where the images are empty. Each temporary array has under 2^31 elements.
+    pub fn new(
+        [views, height, width]: [usize; 3],
+        vertices: usize,
+        triangles: usize,
+    ) -> Option<Self> {
+        if [views, height, width].contains(&0) {
+            return None;
+        }
         let tiles = [width.div_ceil(TILE), height.div_ceil(TILE)];
         let (canvas, bins) =
             ([height.div_ceil(STRIP), width * STRIP], Bins::new([width as i32, height as i32]));
@@ -63,6 +86,7 @@ impl Plan {
             (1..=3).rfind(wastes_little).filter(|_| pixels_a_triangle <= FINE).unwrap_or(0);
         let views_at_once = even_share.next_multiple_of(1 << group_shift).min(views);
 
+        let of_each_view = triangles;
         let (group, pixels, triangles) =
             (1 << group_shift, views_at_once * height * width, views_at_once * triangles);
         let has_many_tiles = views_at_once * tiles[0] * tiles[1] >= MANY_BLOCKS;
@@ -74,16 +98,37 @@ impl Plan {
             (Painter::Dense, dense::TRIANGLES)
         };
         let has_marks = pixels > PIXELS_FOR_MARKS.0 + PIXELS_FOR_MARKS.1 * triangles;
-        Self {
+        let temporaries = Temporaries {
+            vertices: [views_at_once.next_multiple_of(group) * vertices],
+            corners: [of_each_view],
+            heads: [views_at_once * bins.words() as usize + 1],
+            links: [views_at_once, of_each_view],
+            canvas: [views_at_once, canvas[0], canvas[1]],
+            marks: [if has_marks { views_at_once * tiles[0] * tiles[1] * MARK_PITCH } else { 0 }],
+        };
+        Some(Self {
+            temporaries,
             tiles,
-            canvas,
             bins,
             views_at_once,
             group_shift,
             painter,
             triangles_a_block,
             has_marks,
-        }
+        })
+    }
+
+    #[cfg_attr(not(feature = "foreign"), expect(dead_code))]
+    pub fn scratch_bytes(&self) -> usize {
+        let Temporaries { vertices, corners, heads, links, canvas, marks } = &self.temporaries;
+        scratch_bytes([
+            bytes_of::<Vertex>(vertices),
+            bytes_of::<Corners>(corners),
+            bytes_of::<u32>(heads),
+            bytes_of::<Quad<u32>>(links),
+            bytes_of::<u64>(canvas),
+            bytes_of::<u64>(marks),
+        ])
     }
 }
 
@@ -94,7 +139,7 @@ mod tests {
     #[test]
     fn each_kind_of_mesh_gets_its_kernels() {
         let chosen = |views, side, triangles| {
-            let plan = Plan::new([views, side, side], triangles / 2, triangles);
+            let plan = Plan::new([views, side, side], triangles / 2, triangles).unwrap();
             (plan.painter, plan.has_marks, plan.views_at_once, plan.group_shift)
         };
         assert_eq!(chosen(1, 224, 100_000), (Painter::Dense, false, 1, 0));
@@ -113,9 +158,11 @@ mod tests {
                 counts.iter().flat_map(|&one| counts.map(|other| (one, other)))
             {
                 for views in [1, 7, 15, 1000, 1 << 30] {
-                    let plan = Plan::new([views, size[0], size[1]], vertices, triangles);
-                    let (keys, words) =
-                        (plan.canvas[0] * plan.canvas[1], plan.bins.words() as usize);
+                    let plan = Plan::new([views, size[0], size[1]], vertices, triangles).unwrap();
+                    let (keys, words) = (
+                        plan.temporaries.canvas[1] * plan.temporaries.canvas[2],
+                        plan.bins.words() as usize,
+                    );
                     let padded = plan.views_at_once.next_multiple_of(1 << plan.group_shift);
                     let bytes = padded * (16 * (vertices + triangles) + 8 * keys + 4 * words);
                     assert!(

@@ -1,42 +1,49 @@
 //! The launches of a rasterisation.
 
-use super::mesh::Mesh;
-use super::plan::{Painter, Plan};
-use super::{Depth, Nearest, RasterViews, Rasterization, VertexIndex};
-use crate::launch::{OrEmpty, block_count};
-use crate::ops::divisor;
-use crate::{Array, Element, Result, Stream, View, ViewMut};
-use inbounds_kernels::Quad;
-use inbounds_kernels::ops::rasterize::index::Corners;
+use super::images::RasterViews;
+use super::mesh::{Mesh, VertexIndex};
+use super::options::{Depth, Nearest, Rasterization};
+use super::plan::{Painter, Plan, Temporaries};
+use crate::array::{Arguments, Array, OrEmpty, View, ViewMut};
+use crate::common::{Error, LaunchOptions, Result, block_count};
+use crate::ops::shared::divisor;
+use crate::runtime::Stream;
+use inbounds_kernels::abi::Site;
+use inbounds_kernels::ops::rasterize::index::{BadIndex, Corners};
 use inbounds_kernels::ops::rasterize::{
     Scene, Vertex, barycentrics, claim, dense, finish, mesh::Shares, prepare, sparse,
 };
+use inbounds_kernels::{Element, Kernel, Quad};
 use std::ops::Range;
 
-/// The arrays that the launches of one round of views pass on to each other.
+/// The arrays of the plan's [`Temporaries`].
 struct Workspace {
     vertices: Array<Vertex, 1>,
     corners: Array<Corners, 1>,
     heads: Array<u32, 1>,
     links: Array<Quad<u32>, 2>,
     canvas: Array<u64, 3>,
-    /// Empty where the whole canvas is cleared.
     marks: Array<u64, 1>,
 }
 
 impl Workspace {
-    fn new(stream: &Stream, plan: &Plan, [vertices, triangles]: [usize; 2]) -> Result<Self> {
-        let (views, [across, down]) = (plan.views_at_once, plan.tiles);
-        let marks = if plan.has_marks { views * down * across } else { 0 };
+    fn new(stream: &Stream, shapes: Temporaries) -> Result<Self> {
         Ok(Self {
-            vertices: stream
-                .unwritten([views.next_multiple_of(1 << plan.group_shift) * vertices])?,
-            corners: stream.unwritten([triangles])?,
-            heads: stream.unwritten([views * plan.bins.words() as usize + 1])?,
-            links: stream.unwritten([views, triangles])?,
-            canvas: stream.unwritten([views, plan.canvas[0], plan.canvas[1]])?,
-            marks: stream.unwritten([marks * claim::MARK_PITCH])?,
+            vertices: stream.unwritten(shapes.vertices)?,
+            corners: stream.unwritten(shapes.corners)?,
+            heads: stream.unwritten(shapes.heads)?,
+            links: stream.unwritten(shapes.links)?,
+            canvas: stream.unwritten(shapes.canvas)?,
+            marks: stream.unwritten(shapes.marks)?,
         })
+    }
+}
+
+fn explain_bad_index(site: Site, bits: i64, counts: usize) -> Error {
+    let BadIndex { triangle, index, vertices } = BadIndex::of_fault(site, bits, counts);
+    match index {
+        Ok(index) => Error::VertexOutOfRange { triangle, index, vertices },
+        Err(index) => Error::NotAVertexIndex { triangle, index },
     }
 }
 
@@ -48,27 +55,31 @@ struct Round<'a> {
     views: Range<usize>,
 }
 
-/// All the arguments have been checked against each other.
+/// `plan` is that for the mesh and the size.
 pub(super) fn rasterize<I: VertexIndex>(
     stream: &Stream,
     mesh: Mesh<I>,
     how: Rasterization,
     mut images: RasterViews,
+    plan: Option<Plan>,
 ) -> Result<()> {
-    let shape @ [views, height, width] = images.triangle.shape();
-    if shape.contains(&0) {
-        return Ok(());
+    let shape @ [views, height, width] = how.image_shape(mesh.views())?;
+    images.ensure_fit(stream, shape, if mesh.is_face_model { "mask" } else { "depth" })?;
+    if how.has_barycentrics && images.barycentrics.is_none() {
+        return Err(Error::invalid(
+            "images",
+            "has no view for the barycentrics that `how` asks for",
+        ));
     }
-    let (vertices, triangles) = (mesh.vertices.shape()[1], mesh.triangles.shape()[0]);
-    let plan = Plan::new(shape, vertices, triangles);
-    let mut workspace = Workspace::new(stream, &plan, [vertices, triangles])?;
+    let Some(plan) = plan else { return Ok(()) };
+    let mut workspace = Workspace::new(stream, plan.temporaries)?;
     let at_once = plan.views_at_once;
     (0..views).step_by(at_once).try_for_each(|first| {
         let views = first..views.min(first + at_once);
         let scene = Scene {
             size: [width as i32, height as i32],
             views: views.len() as u32,
-            vertices: vertices as u32,
+            vertices: mesh.vertices.shape()[1] as u32,
             group_shift: plan.group_shift,
             has_open_edges: (!mesh.is_face_model).into(),
             is_flat: (how.depth == Depth::Flat).into(),
@@ -90,6 +101,16 @@ pub(super) fn rasterize<I: VertexIndex>(
 }
 
 impl Round<'_> {
+    fn launch<'a, K: Kernel>(
+        &self,
+        kernel: K,
+        blocks: usize,
+        arguments: impl Arguments<'a, K::Params>,
+    ) -> Result<()> {
+        let options = LaunchOptions { is_chained: true, explain: Some(explain_bad_index) };
+        self.stream.launch_with(options, kernel, blocks, arguments)
+    }
+
     /// The shares of `items` in each view, of which a block takes `at_once` in all, and the blocks.
     fn share_out(
         &self,
@@ -117,24 +138,14 @@ impl Round<'_> {
         Ok(images.piece(images.view.layout.slice(0, self.views.clone())?))
     }
 
-    fn parts<'a>(
-        &self,
-        images: &'a mut RasterViews,
-    ) -> Result<(OrEmpty<'a, i32, 3>, OrEmpty<'a, f32, 3>, OrEmpty<'a, u8, 3>)> {
-        Ok((
-            OrEmpty(Some(self.part(&mut images.triangle)?)),
-            OrEmpty(images.depth.as_mut().map(|depth| self.part(depth)).transpose()?),
-            OrEmpty(images.mask.as_mut().map(|mask| self.part(mask)).transpose()?),
-        ))
-    }
-
     fn tiles(&self) -> usize {
         self.views.len() * self.plan.tiles[0] * self.plan.tiles[1]
     }
 
     /// One for each tile, or none.
-    fn marks_if<'a>(&self, is_wanted: bool, marks: &'a Array<u64, 1>) -> Result<View<'a, u64, 1>> {
-        marks.strided(0, [if is_wanted { self.tiles() } else { 0 }], [claim::MARK_PITCH as isize])
+    fn marks<'a>(&self, marks: &'a Array<u64, 1>) -> Result<View<'a, u64, 1>> {
+        let tiles = if marks.is_empty() { 0 } else { self.tiles() };
+        marks.strided(0, [tiles], [claim::MARK_PITCH as isize])
     }
 
     fn prepare<I: VertexIndex>(&self, mesh: Mesh<I>, workspace: &mut Workspace) -> Result<()> {
@@ -167,7 +178,8 @@ impl Round<'_> {
             marks.view_mut()
         };
         let given = mesh.vertices.slice(0, self.views.clone())?;
-        self.stream.launch_chained::<I::Prepare>(
+        self.launch(
+            prepare::prepare_mesh::<I>,
             blocks + cleared.shape()[0].div_ceil(prepare::CLEARED),
             (self.scene, jobs, given, mesh.triangles, vertices, corners, heads, cleared),
         )
@@ -179,13 +191,15 @@ impl Round<'_> {
             (self.share_out(corners.len(), claim::TRIANGLES, false)?, self.plan.tiles);
         let strides = [down * across, across, 1].map(|tiles| (tiles * claim::MARK_PITCH) as isize);
         let by_tile = marks.strided_mut(0, [self.views.len(), down, across], strides)?;
-        self.stream.launch_chained::<claim::mark_tiles>(
+        self.launch(
+            claim::mark_tiles,
             blocks,
             (self.scene, shares, corners.view(), vertices.view(), by_tile),
         )?;
-        self.stream.launch_chained::<claim::clear_tiles>(
+        self.launch(
+            claim::clear_tiles,
             self.tiles().div_ceil(claim::TILES),
-            (self.scene, self.marks_if(true, marks)?, OrEmpty(Some(canvas.view_mut()))),
+            (self.scene, self.marks(marks)?, OrEmpty(Some(canvas.view_mut()))),
         )
     }
 
@@ -201,20 +215,20 @@ impl Round<'_> {
             mesh.visible.map_or(Ok(no_flags.view()), |all| all.slice(0, self.views.clone()))?;
         let arguments = (scene, shares, corners, vertices, canvas, visible, heads, links);
         match self.plan.painter {
-            Painter::Dense => self.stream.launch_chained::<dense::draw_dense>(blocks, arguments),
-            Painter::DenseBatch => {
-                self.stream.launch_chained::<dense::draw_dense_batch>(blocks, arguments)
-            }
-            Painter::Sparse => self.stream.launch_chained::<sparse::draw_sparse>(blocks, arguments),
+            Painter::Dense => self.launch(dense::draw_dense, blocks, arguments),
+            Painter::DenseBatch => self.launch(dense::draw_dense_batch, blocks, arguments),
+            Painter::Sparse => self.launch(sparse::draw_sparse, blocks, arguments),
         }
     }
 
     fn finish(&self, workspace: &Workspace, images: &mut RasterViews) -> Result<()> {
         let Workspace { vertices, corners, heads, links, canvas, marks } = workspace;
-
-        let (marks, (triangle, depth, mask)) =
-            (self.marks_if(!marks.is_empty(), marks)?, self.parts(images)?);
-        self.stream.launch_chained::<finish::finish_tiles>(
+        let (marks, triangle) =
+            (self.marks(marks)?, OrEmpty(Some(self.part(&mut images.triangle)?)));
+        let depth = OrEmpty(images.depth.as_mut().map(|depth| self.part(depth)).transpose()?);
+        let mask = OrEmpty(images.mask.as_mut().map(|mask| self.part(mask)).transpose()?);
+        self.launch(
+            finish::finish_tiles,
             self.tiles() + 1,
             (
                 self.scene,
@@ -237,7 +251,8 @@ impl Round<'_> {
         let [views, height, width] = triangle.shape();
         let [across, down] =
             [width.div_ceil(barycentrics::SIZE[0]), height.div_ceil(barycentrics::SIZE[1])];
-        self.stream.launch_chained::<barycentrics::weigh_vertices>(
+        self.launch(
+            barycentrics::weigh_vertices,
             block_count(&[views, across, down])?,
             (
                 self.scene,

@@ -8,7 +8,7 @@
 //! its taps in the same order.
 
 use super::BLOCKS_AHEAD;
-use crate::ops::divisor::Divisor;
+use crate::divisor::Divisor;
 use crate::{Block, Input, Output, Quad, RaggedInput, RaggedOutput, Shared, Thread, fma, kernel};
 use core::array::from_fn;
 use core::ops::Range;
@@ -17,17 +17,38 @@ const THREADS: usize = 128;
 /// Quads of taps that are staged at once: at most one a thread, and whole turns of every window.
 const CHUNK: usize = 120;
 
-/// Quads of output for each thread. They are odd, so that a warp's windows start in distinct banks.
-const SMALL: usize = 1;
-const MEDIUM: usize = 3;
-const LARGE: usize = 5;
+/// For work too small to fill the chip with larger tiles.
+pub const SMALL: usize = 0;
+/// For short filters, which are bound by memory.
+pub const MEDIUM: usize = 1;
+/// For filters that are bound by arithmetic.
+pub const LARGE: usize = 2;
+/// For more than [`MAX_SHORT_TAPS`] taps.
+pub const LONG: usize = 3;
 
-/// Outputs of a block of [`convolve_small`].
-pub const SMALL_TILE: usize = 4 * SMALL * THREADS;
-/// Outputs of a block of [`convolve_medium`] and of [`convolve_ragged`].
-pub const MEDIUM_TILE: usize = 4 * MEDIUM * THREADS;
-/// Outputs of a block of [`convolve_large`].
-pub const LARGE_TILE: usize = 4 * LARGE * THREADS;
+/// Quads of output for each thread. They are odd, so that a warp's windows start in distinct banks.
+const fn quads(size: usize) -> usize {
+    match size {
+        SMALL => 1,
+        LARGE => 5,
+        _ => 3,
+    }
+}
+
+const fn min_blocks(size: usize) -> usize {
+    match size {
+        MEDIUM => 8,
+        LARGE => 7,
+        LONG => 4,
+        _ => 0,
+    }
+}
+
+/// The outputs of a block.
+pub const fn tile_len(size: usize) -> usize {
+    4 * quads(size) * THREADS
+}
+
 /// How far before its row the first tile may start, to be aligned.
 pub const MAX_LEAD: usize = 3;
 
@@ -43,54 +64,37 @@ struct Row<'k> {
     pad: i64,
 }
 
-macro_rules! batched_kernel {
-    ($(#[$attribute:meta])* $name:ident, $quads:ident, $is_long:literal) => {
-        $(#[$attribute])*
-        pub fn $name(
-            block: &mut Block<THREADS>,
-            signal: Input<f32, 2>,
-            filter: Input<f32, 1>,
-            output: Output<f32, 2>,
-            pad: i64,
-            tiles_per_row: Divisor,
-            samples: Shared<Quad, { ($quads + 1) * THREADS }>,
-            taps: Shared<Quad, THREADS>,
-        ) {
-            let mut row = block.index() as u32;
-            let tile = tiles_per_row.take_digit(&mut row);
-            let (signal, output) = (signal.at(row), output.at(row));
-            let row = Row { signal, filter, output, pad };
-            filter_tile::<$quads, { $quads + 1 }, _, $is_long>(block, row, tile as usize, samples, taps);
-        }
-    };
-}
-
-batched_kernel! {
-    /// For work too small to fill the chip with larger tiles.
-    #[kernel]
-    convolve_small, SMALL, false
-}
-batched_kernel! {
-    /// For short filters, which are bound by memory.
-    #[kernel(min_blocks = 8)]
-    convolve_medium, MEDIUM, false
-}
-batched_kernel! {
-    /// For filters that are bound by arithmetic.
-    #[kernel(min_blocks = 7)]
-    convolve_large, LARGE, false
-}
-batched_kernel! {
-    /// For more than [`MAX_SHORT_TAPS`] taps. Its tile is the medium one.
-    #[kernel(min_blocks = 4)]
-    convolve_long, MEDIUM, true
+/// A block for each tile of each row.
+#[kernel(for SIZE in [SMALL, MEDIUM, LARGE, LONG], min_blocks = min_blocks(SIZE))]
+pub fn convolve_contiguous<const SIZE: usize>(
+    block: &mut Block<THREADS>,
+    signal: Input<f32, 2>,
+    filter: Input<f32, 1>,
+    output: Output<f32, 2>,
+    pad: i64,
+    tiles_per_row: Divisor,
+    samples: Shared<Quad, { (quads(SIZE) + 1) * THREADS }>,
+    taps: Shared<Quad, THREADS>,
+) {
+    const QUADS: usize = quads(SIZE);
+    let mut row = block.index() as u32;
+    let tile = tiles_per_row.take_digit(&mut row);
+    let (signal, output) = (signal.at(row), output.at(row));
+    let row = Row { signal, filter, output, pad };
+    filter_tile::<QUADS, { QUADS + 1 }, _, { SIZE == LONG }>(
+        block,
+        row,
+        tile as usize,
+        samples,
+        taps,
+    );
 }
 
 /// The first block of a ragged row with `offset` outputs before it. Two spare blocks a row cover the
 /// partial tiles at its ends, so a block finds its row by search and no table is needed.
 #[inline(always)]
 pub fn first_ragged_block(row: usize, offset: usize) -> usize {
-    offset / MEDIUM_TILE + 2 * row
+    offset / tile_len(LONG) + 2 * row
 }
 
 /// Filters rows of different lengths. With `is_valid_mode`, a row's padding follows from its length.
@@ -102,7 +106,7 @@ pub fn convolve_ragged(
     outputs: RaggedOutput<f32>,
     pad: i64,
     is_valid_mode: u32,
-    samples: Shared<Quad, { (MEDIUM + 1) * THREADS }>,
+    samples: Shared<Quad, { (quads(LONG) + 1) * THREADS }>,
     taps: Shared<Quad, THREADS>,
 ) {
     let first_block = |row: usize| first_ragged_block(row, outputs.offset(row));
@@ -116,7 +120,7 @@ pub fn convolve_ragged(
     let pad =
         if is_valid_mode != 0 { filter.len().saturating_sub(signal.len()) as i64 } else { pad };
     let row = Row { signal, filter, output, pad };
-    filter_tile::<MEDIUM, { MEDIUM + 1 }, _, true>(block, row, tile, samples, taps);
+    filter_tile::<{ quads(LONG) }, { quads(LONG) + 1 }, _, true>(block, row, tile, samples, taps);
 }
 
 /// `RING` is `QUADS + 1`: the quads of samples that one quad of taps touches. Without `IS_LONG` the

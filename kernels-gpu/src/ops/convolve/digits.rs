@@ -4,8 +4,8 @@
 //! rounds to its exact value.
 
 use super::number::Stored;
+use crate::divisor::Divisor;
 use crate::float::Float;
-use crate::ops::divisor::Divisor;
 use crate::{Block, Element, InOut, Input, Output, bf16, f16, kernel};
 use core::array::from_fn;
 
@@ -74,59 +74,47 @@ fn place(block: &Block<THREADS>, [tiles, rows]: [Divisor; 2]) -> (u32, i32, usiz
     (group, row, first)
 }
 
-macro_rules! digit_kernels {
-    ($($take:ident, $add:ident: $stored:ty => $digit:ty;)*) => {$(
-        /// One digit of each value.
-        #[kernel]
-        pub fn $take(
-            block: &mut Block<THREADS>,
-            values: Input<$stored, 3>,
-            digits: Output<$digit, 3>,
-            shift: u32,
-            bits: u32,
-            counts: [Divisor; 2],
-        ) {
-            let (group, row, first) = place(block, counts);
-            let (values, digits) = (values.at(group).at(row), digits.at(group).at(row));
-            block.phase(|thread| {
-                let index = |round: usize| first + round * THREADS + thread.index();
-                let own: [_; ROUNDS] = from_fn(|round| values.read_or_zero(index(round)));
-                for round in 0..ROUNDS {
-                    digits.write_clipped(thread, index(round), own[round].digit(shift, bits));
-                }
-            });
+/// One digit of each value.
+/// Writes one digit of each value.
+#[kernel(for T in [f16, bf16, u8, u16, u32, u64])]
+pub fn take_digit<T: Digits>(
+    block: &mut Block<THREADS>,
+    values: Input<T, 3>,
+    digits: Output<T::Digit, 3>,
+    shift: u32,
+    bits: u32,
+    counts: [Divisor; 2],
+) {
+    let (group, row, first) = place(block, counts);
+    let (values, digits) = (values.at(group).at(row), digits.at(group).at(row));
+    block.phase(|thread| {
+        let index = |round: usize| first + round * THREADS + thread.index();
+        let own: [_; ROUNDS] = from_fn(|round| values.read_or_zero(index(round)));
+        for round in 0..ROUNDS {
+            digits.write_clipped(thread, index(round), own[round].digit(shift, bits));
         }
-
-        /// Adds a digit to each value. That with no shift comes first, and replaces them.
-        #[kernel]
-        pub fn $add(
-            block: &mut Block<THREADS>,
-            digits: Input<$digit, 3>,
-            values: InOut<$stored, 3>,
-            shift: u32,
-            counts: [Divisor; 2],
-        ) {
-            let (group, row, first) = place(block, counts);
-            let (values, digits) = (values.at(group).at(row), digits.at(group).at(row));
-            block.phase(|thread| {
-                let index = |round: usize| first + round * THREADS + thread.index();
-                let own: [_; ROUNDS] = from_fn(|round| {
-                    let is_read = (shift > 0) & values.contains(index(round));
-                    let value =
-                        if is_read { values.read(thread, index(round)) } else { Default::default() };
-                    value.plus_digit(digits.read_or_zero(index(round)), shift)
-                });
-                (0..ROUNDS).for_each(|round| values.write_clipped(thread, index(round), own[round]));
-            });
-        }
-    )*};
+    });
 }
 
-digit_kernels! {
-    take_digit_f16, add_digit_f16: f16 => f32;
-    take_digit_bf16, add_digit_bf16: bf16 => f32;
-    take_digit_u8, add_digit_u8: u8 => f64;
-    take_digit_u16, add_digit_u16: u16 => f64;
-    take_digit_u32, add_digit_u32: u32 => f64;
-    take_digit_u64, add_digit_u64: u64 => f64;
+/// Adds a digit to each value. That with no shift comes first, and replaces them.
+/// Adds one digit to each value. The lowest digit replaces it.
+#[kernel(for T in [f16, bf16, u8, u16, u32, u64])]
+pub fn add_digit<T: Digits>(
+    block: &mut Block<THREADS>,
+    digits: Input<T::Digit, 3>,
+    values: InOut<T, 3>,
+    shift: u32,
+    counts: [Divisor; 2],
+) {
+    let (group, row, first) = place(block, counts);
+    let (values, digits) = (values.at(group).at(row), digits.at(group).at(row));
+    block.phase(|thread| {
+        let index = |round: usize| first + round * THREADS + thread.index();
+        let own: [_; ROUNDS] = from_fn(|round| {
+            let is_read = (shift > 0) & values.contains(index(round));
+            let value = if is_read { values.read(thread, index(round)) } else { T::zeroed() };
+            value.plus_digit(digits.read_or_zero(index(round)), shift)
+        });
+        (0..ROUNDS).for_each(|round| values.write_clipped(thread, index(round), own[round]));
+    });
 }

@@ -4,10 +4,10 @@
 //! odd number of adjacent outputs.
 
 use super::lanes::{Lane, MAX_LANES, THREADS, Tile, Tiling};
-use super::number::{Stored, Sum};
+use super::number::{Stored, Sum, SumOf};
 use super::signal::{Extension, Rule};
 use crate::tiles::Span;
-use crate::{Block, Complex, Input, Output, Shared, Thread, bf16, f16, kernel};
+use crate::{Block, Complex, Element, Input, Output, Shared, Thread, bf16, f16, kernel};
 use bytemuck::Zeroable;
 use core::array::from_fn;
 
@@ -30,6 +30,15 @@ const fn sample_cells<S>() -> usize {
 
 const fn tap_cells<S>() -> usize {
     outputs_per_thread::<S>() * (THREADS + 1) + MAX_LANES
+}
+
+/// As many as fit with no spill.
+const fn min_blocks<T: Element>() -> usize {
+    match T::TAG {
+        f16::TAG | bf16::TAG | f32::TAG => 6,
+        u64::TAG | <Complex<f32>>::TAG | <Complex<f64>>::TAG => 4,
+        _ => 5,
+    }
 }
 
 /// A thread's lane, and where that keeps its samples and its taps.
@@ -55,40 +64,25 @@ impl<'k, T: Stored> Staged<'k, T> {
     }
 }
 
-macro_rules! general_kernels {
-    ($($name:ident: $stored:ty => $sum:ty, $min_blocks:literal;)*) => {$(
-        /// With several parts it writes `partials`, (groups, rows, parts, outputs), and not `output`.
-        #[kernel(min_blocks = $min_blocks)]
-        pub fn $name(
-            block: &mut Block<THREADS>,
-            signal: Input<$stored, 3>,
-            filter: Input<$stored, 3>,
-            output: Output<$stored, 3>,
-            partials: Output<$sum, 4>,
-            extension: Extension,
-            fill: $stored,
-            tiling: Tiling,
-            samples: Shared<$sum, { sample_cells::<$sum>() }>,
-            taps: Shared<$sum, { tap_cells::<$sum>() }>,
-        ) {
-            const OUTPUTS: usize = outputs_per_thread::<$sum>();
-            let tile = Tile::new(block.index() as u32, OUTPUTS, [signal, filter], (extension, fill, tiling));
-            filter_tile::<_, OUTPUTS>(block, &tile, (output, partials), [samples.span(), taps.span()]);
-        }
-    )*};
-}
-
-general_kernels! {
-    general_f16: f16 => f32, 6;
-    general_bf16: bf16 => f32, 6;
-    general_f32: f32 => f32, 6;
-    general_f64: f64 => f64, 5;
-    general_c32: Complex<f32> => Complex<f32>, 4;
-    general_c64: Complex<f64> => Complex<f64>, 4;
-    general_u8: u8 => u32, 5;
-    general_u16: u16 => u32, 5;
-    general_u32: u32 => u32, 5;
-    general_u64: u64 => u64, 4;
+/// With several parts it writes `partials`, (groups, rows, parts, outputs), and not `output`.
+/// Writes `partials` instead of `output`, unless it is empty.
+#[kernel(for T in [f16, bf16, f32, f64, Complex<f32>, Complex<f64>, u8, u16, u32, u64], min_blocks = min_blocks::<T>())]
+pub fn convolve_general<T: Stored>(
+    block: &mut Block<THREADS>,
+    signal: Input<T, 3>,
+    filter: Input<T, 3>,
+    output: Output<T, 3>,
+    partials: Output<T::Sum, 4>,
+    extension: Extension,
+    fill: T,
+    tiling: Tiling,
+    samples: Shared<T::Sum, { sample_cells::<SumOf<T>>() }>,
+    taps: Shared<T::Sum, { tap_cells::<SumOf<T>>() }>,
+) {
+    const OUTPUTS: usize = outputs_per_thread::<SumOf<T>>();
+    let tile =
+        Tile::new(block.index() as u32, OUTPUTS, [signal, filter], (extension, fill, tiling));
+    filter_tile::<_, OUTPUTS>(block, &tile, (output, partials), [samples.span(), taps.span()]);
 }
 
 #[inline(always)]

@@ -6,7 +6,7 @@
 
 use super::number::Stored;
 use super::signal::{Extension, Signal};
-use crate::ops::divisor::Divisor;
+use crate::divisor::Divisor;
 use crate::{Element, Input, Output, Thread};
 use bytemuck::{Pod, Zeroable};
 

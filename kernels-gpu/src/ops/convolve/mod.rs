@@ -10,6 +10,7 @@ pub mod lanes;
 pub mod number;
 pub mod ordered;
 pub mod parts;
+pub mod scattered;
 pub mod short;
 pub mod signal;
 

@@ -43,6 +43,9 @@ pub trait Sum: Element {
     }
 }
 
+/// `T::Sum`, as a constant expression of a kernel can name it.
+pub(super) type SumOf<T> = <T as Stored>::Sum;
+
 /// A type that arrays hold. Signed integers stand as the unsigned ones with the same bits.
 pub trait Stored: Element {
     /// The type of its sums.

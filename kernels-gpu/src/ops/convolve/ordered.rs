@@ -5,7 +5,7 @@
 //! that is even or odd about its middle.
 
 use super::signal::{Extension, Signal};
-use crate::ops::divisor::Divisor;
+use crate::divisor::Divisor;
 use crate::{Block, Input, Output, kernel};
 
 /// Outputs of a block.

@@ -1,7 +1,7 @@
 //! Adds up the parts of a filter that the general kernel was given, in a fixed order.
 
 use super::number::{Stored, Sum};
-use crate::ops::divisor::Divisor;
+use crate::divisor::Divisor;
 use crate::{Block, Complex, Input, Output, Shared, bf16, f16, kernel};
 use bytemuck::Zeroable;
 use core::array::from_fn;
@@ -11,44 +11,15 @@ pub const THREADS: usize = 256;
 /// Parts that a thread loads together.
 pub const IN_FLIGHT: usize = 8;
 
-macro_rules! part_kernels {
-    ($($name:ident: $stored:ty => $sum:ty;)*) => {$(
-        /// A block takes `1 << log2_width` outputs, and its threads share out their parts.
-        #[kernel]
-        pub fn $name(
-            block: &mut Block<THREADS>,
-            partials: Input<$sum, 4>,
-            output: Output<$stored, 3>,
-            log2_width: u32,
-            tiles: Divisor,
-            rows: Divisor,
-            sums: Shared<$sum, THREADS>,
-        ) {
-            add_parts(block, partials, output, log2_width, [tiles, rows], sums);
-        }
-    )*};
-}
-
-part_kernels! {
-    add_parts_f16: f16 => f32;
-    add_parts_bf16: bf16 => f32;
-    add_parts_f32: f32 => f32;
-    add_parts_f64: f64 => f64;
-    add_parts_c32: Complex<f32> => Complex<f32>;
-    add_parts_c64: Complex<f64> => Complex<f64>;
-    add_parts_u8: u8 => u32;
-    add_parts_u16: u16 => u32;
-    add_parts_u32: u32 => u32;
-    add_parts_u64: u64 => u64;
-}
-
-#[inline(always)]
-fn add_parts<T: Stored>(
+/// A block for each `1 << log2_width` outputs of a row.
+#[kernel(for T in [f16, bf16, f32, f64, Complex<f32>, Complex<f64>, u8, u16, u32, u64])]
+pub fn add_parts<T: Stored>(
     block: &mut Block<THREADS>,
     partials: Input<T::Sum, 4>,
     output: Output<T, 3>,
     log2_width: u32,
-    [tiles, rows]: [Divisor; 2],
+    tiles: Divisor,
+    rows: Divisor,
     sums: Shared<T::Sum, THREADS>,
 ) {
     block.keep_loops_rolled();

@@ -4,7 +4,7 @@
 //! waits for another.
 
 use super::lanes::{THREADS, Tile, Tiling};
-use super::number::{Stored, Sum};
+use super::number::{Stored, Sum, SumOf};
 use super::signal::Extension;
 use crate::hardware::opaque;
 use crate::{Block, Complex, Input, Output, bf16, f16, kernel};
@@ -16,37 +16,22 @@ pub const fn outputs_per_thread<S>() -> usize {
     if size_of::<S>() < 16 { 8 } else { 4 }
 }
 
-macro_rules! short_kernels {
-    ($($name:ident: $stored:ty => $sum:ty;)*) => {$(
-        /// The filter is one part.
-        #[kernel(min_blocks = 8)]
-        pub fn $name(
-            block: &mut Block<THREADS>,
-            signal: Input<$stored, 3>,
-            filter: Input<$stored, 3>,
-            output: Output<$stored, 3>,
-            extension: Extension,
-            fill: $stored,
-            tiling: Tiling,
-        ) {
-            const OUTPUTS: usize = outputs_per_thread::<$sum>();
-            let tile = Tile::new(block.index() as u32, OUTPUTS, [signal, filter], (extension, fill, tiling));
-            filter_tile::<_, OUTPUTS>(block, &tile, output);
-        }
-    )*};
-}
-
-short_kernels! {
-    short_f16: f16 => f32;
-    short_bf16: bf16 => f32;
-    short_f32: f32 => f32;
-    short_f64: f64 => f64;
-    short_c32: Complex<f32> => Complex<f32>;
-    short_c64: Complex<f64> => Complex<f64>;
-    short_u8: u8 => u32;
-    short_u16: u16 => u32;
-    short_u32: u32 => u32;
-    short_u64: u64 => u64;
+/// The filter is one part.
+/// A block for each tile.
+#[kernel(for T in [f16, bf16, f32, f64, Complex<f32>, Complex<f64>, u8, u16, u32, u64], min_blocks = 8)]
+pub fn convolve_short<T: Stored>(
+    block: &mut Block<THREADS>,
+    signal: Input<T, 3>,
+    filter: Input<T, 3>,
+    output: Output<T, 3>,
+    extension: Extension,
+    fill: T,
+    tiling: Tiling,
+) {
+    const OUTPUTS: usize = outputs_per_thread::<SumOf<T>>();
+    let tile =
+        Tile::new(block.index() as u32, OUTPUTS, [signal, filter], (extension, fill, tiling));
+    filter_tile::<_, OUTPUTS>(block, &tile, output);
 }
 
 #[inline(always)]

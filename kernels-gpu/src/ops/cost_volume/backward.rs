@@ -5,11 +5,11 @@
 //! neighbouring threads, two pairs read the same weights and two the same partners, which the
 //! hardware serves in half the time.
 
-use super::Layer;
 use super::gradient_tile::{Arrays, GradientTile, Results, Stage};
 use super::staging::{COLUMNS, Planar, banked, larger};
 use super::tiling::{Footprint, Tiling, rounds};
 use super::weights::Weights;
+use super::{DENSE, Family, Layer, NARROW, ROW, SMALL, SPARSE};
 use crate::tiles::{InputGrids, OutputGrids, Span};
 use crate::{Block, Quad, Shared, Thread, fma, kernel};
 use core::array::from_fn;
@@ -23,6 +23,8 @@ pub struct Design {
     /// What a block covers.
     pub footprint: Footprint,
     own_channels: usize,
+    /// Columns of the window whose weights a thread holds at once.
+    held: usize,
     /// Threads down the tile.
     row_groups: usize,
     /// From a thread's upper row to its lower one.
@@ -44,6 +46,7 @@ impl Design {
         [step, window_pitch]: [usize; 2],
         (tile, channels): ([usize; 2], usize),
         own: [usize; 2],
+        held: usize,
         buffers: usize,
     ) -> Self {
         let footprint = Footprint::of_gradient([step, window_pitch], (tile, channels));
@@ -59,6 +62,7 @@ impl Design {
         Self {
             footprint,
             own_channels: own[1],
+            held,
             row_groups,
             row_gap,
             threads,
@@ -99,46 +103,54 @@ const fn own_channel(index: usize) -> usize {
     index / 4 * 8 + index % 4
 }
 
-macro_rules! kernels {
-    ($($(#[$doc:meta])* $design:ident, $name:ident, $blocks:literal:
-       $window:expr, $block:expr, [$own_rows:literal, $own_channels:literal], $held:literal, $buffers:literal;)*) => {$(
-        $(#[$doc])*
-        pub const $design: Design = Design::new($window, $block, [$own_rows, $own_channels], $buffers);
-
-        $(#[$doc])*
-        #[kernel(min_blocks = $blocks)]
-        pub fn $name(
-            block: &mut Block<{ $design.threads }>,
-            a: InputGrids<f32, 3>,
-            b: InputGrids<f32, 3>,
-            upstream: InputGrids<f32, 4>,
-            gradient_a: OutputGrids<f32, 3>,
-            gradient_b: OutputGrids<f32, 3>,
-            layer: Layer,
-            tiling: Tiling,
-            cells: Shared<Quad, { $design.shared_len() }>,
-        ) {
-            let arrays = Arrays { images: [a, b], upstream, gradients: [gradient_a, gradient_b] };
-            let tile = GradientTile::new(block.index(), arrays, (layer, tiling), &$design.footprint);
-            backward::<_, $own_rows, $own_channels, $held>(block, &$design, &tile, cells.span());
-        }
-    )*};
+/// The sizes of the kernel for `family`.
+pub const fn design(family: Family) -> &'static Design {
+    match family {
+        DENSE => const { &Design::new([1, 8], ([4, 32], 32), [2, 8], 5, 2) },
+        SMALL => const { &Design::new([1, 8], ([4, 16], 32), [2, 4], 5, 4) },
+        NARROW => const { &Design::new([1, 8], ([4, 32], 8), [2, 4], 9, 2) },
+        SPARSE => const { &Design::new([2, 20], ([4, 32], 64), [2, 8], 7, 2) },
+        ROW => const { &Design::new([1, 32], ([1, 64], 32), [1, 4], 11, 2) },
+        _ => panic!("no such kernel"),
+    }
 }
 
-kernels! {
-    /// For 9 x 9.
-    DENSE, gradients_dense_f32, 6: [1, 8], ([4, 32], 32), [2, 8], 5, 2;
-    /// For 9 x 9 with few pixels.
-    SMALL, gradients_small_f32, 8: [1, 8], ([4, 16], 32), [2, 4], 5, 4;
-    /// For 9 x 9 with few channels.
-    NARROW, gradients_narrow_f32, 12: [1, 8], ([4, 32], 8), [2, 4], 9, 2;
-    /// For 21 x 21 at step 2.
-    SPARSE, gradients_sparse_f32, 3: [2, 20], ([4, 32], 64), [2, 8], 7, 2;
-    /// For one long row.
-    ROW, gradients_row_f32, 4: [1, 32], ([1, 64], 32), [1, 4], 11, 2;
+/// As many as fit with no spill.
+const fn min_blocks(family: Family) -> usize {
+    match family {
+        DENSE => 6,
+        SMALL => 8,
+        NARROW => 12,
+        SPARSE => 3,
+        _ => 4,
+    }
 }
 
-/// A thread holds the weights of `HELD` columns of the window at once, which is at least a third.
+/// The gradients that are not empty.
+#[kernel(for FAMILY in [DENSE, SMALL, NARROW, SPARSE, ROW], min_blocks = min_blocks(FAMILY))]
+pub fn gradients_f32<const FAMILY: Family>(
+    block: &mut Block<{ design(FAMILY).threads }>,
+    a: InputGrids<f32, 3>,
+    b: InputGrids<f32, 3>,
+    upstream: InputGrids<f32, 4>,
+    gradient_a: OutputGrids<f32, 3>,
+    gradient_b: OutputGrids<f32, 3>,
+    layer: Layer,
+    tiling: Tiling,
+    cells: Shared<Quad, { design(FAMILY).shared_len() }>,
+) {
+    const DESIGN: &Design = design(FAMILY);
+    const ROWS: usize = DESIGN.footprint.tile[0] / DESIGN.row_groups;
+    let arrays = Arrays { images: [a, b], upstream, gradients: [gradient_a, gradient_b] };
+    let tile = GradientTile::new(block.index(), arrays, (layer, tiling), &DESIGN.footprint);
+    backward::<_, ROWS, { DESIGN.own_channels }, { DESIGN.held }>(
+        block,
+        DESIGN,
+        &tile,
+        cells.span(),
+    );
+}
+
 #[inline(always)]
 fn backward<
     const THREADS: usize,

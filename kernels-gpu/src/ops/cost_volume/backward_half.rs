@@ -3,12 +3,12 @@
 //! For 8 pixels and one row of the other input, the weights form a band in a matrix of zeros. The
 //! gradient is the product of that row's channels with the matrix.
 
-use super::Layer;
 use super::gradient_tile::{Arrays, GradientTile, Results, Stage};
 use super::half_images::{HalfImages, Rows};
 use super::staging::{COLUMNS, larger};
 use super::tiling::{Footprint, Tiling};
 use super::weights::Weights;
+use super::{DENSE, Family, Layer, NARROW, ROW, SMALL, SPARSE};
 use crate::tiles::{Half, InputGrids, Operand, OutputGrids, Span, Sums, WARP, Warp};
 use crate::{Block, Element, Quad, Shared, bf16, f16, kernel};
 use core::array::from_fn;
@@ -86,50 +86,48 @@ impl Design {
     }
 }
 
-/// For 9 x 9.
-pub const DENSE: Design = Design::new([1, 1], ([4, 32], 32), 32, 2);
-/// For 9 x 9 with few pixels.
-pub const SMALL: Design = Design::new([1, 1], ([4, 16], 32), 16, 4);
-/// For 9 x 9 with few channels.
-pub const NARROW: Design = Design::new([1, 1], ([4, 32], 16), 16, 2);
-/// For 21 x 21 at step 2.
-pub const SPARSE: Design = Design::new([2, 3], ([4, 32], 128), 128, 1);
-/// For one long row.
-pub const ROW: Design = Design::new([1, 3], ([1, 64], 32), 32, 1);
-
-macro_rules! kernels {
-    ($($name:ident: $half:ty, $design:ident, $blocks:literal;)*) => {$(
-        /// The gradients that are not empty.
-        #[kernel(min_blocks = $blocks)]
-        pub fn $name(
-            block: &mut Block<{ $design.threads }>,
-            a: InputGrids<$half, 3>,
-            b: InputGrids<$half, 3>,
-            upstream: InputGrids<$half, 4>,
-            gradient_a: OutputGrids<$half, 3>,
-            gradient_b: OutputGrids<$half, 3>,
-            layer: Layer,
-            tiling: Tiling,
-            cells: Shared<Quad<u32>, { $design.shared_len() }>,
-        ) {
-            let arrays = Arrays { images: [a, b], upstream, gradients: [gradient_a, gradient_b] };
-            let tile = GradientTile::new(block.index(), arrays, (layer, tiling), &$design.footprint);
-            backward::<_, _, { $design.groups }, { $design.rows }>(block, &$design, &tile, cells.span());
-        }
-    )*};
+/// The sizes of the kernel for `family`.
+pub const fn design(family: Family) -> &'static Design {
+    match family {
+        DENSE => const { &Design::new([1, 1], ([4, 32], 32), 32, 2) },
+        SMALL => const { &Design::new([1, 1], ([4, 16], 32), 16, 4) },
+        NARROW => const { &Design::new([1, 1], ([4, 32], 16), 16, 2) },
+        SPARSE => const { &Design::new([2, 3], ([4, 32], 128), 128, 1) },
+        ROW => const { &Design::new([1, 3], ([1, 64], 32), 32, 1) },
+        _ => panic!("no such kernel"),
+    }
 }
 
-kernels! {
-    gradients_dense_f16: f16, DENSE, 5;
-    gradients_small_f16: f16, SMALL, 4;
-    gradients_narrow_f16: f16, NARROW, 7;
-    gradients_sparse_f16: f16, SPARSE, 2;
-    gradients_row_f16: f16, ROW, 3;
-    gradients_dense_bf16: bf16, DENSE, 5;
-    gradients_small_bf16: bf16, SMALL, 4;
-    gradients_narrow_bf16: bf16, NARROW, 7;
-    gradients_sparse_bf16: bf16, SPARSE, 2;
-    gradients_row_bf16: bf16, ROW, 3;
+/// As many as fit with no spill.
+const fn min_blocks(family: Family) -> usize {
+    match family {
+        DENSE => 5,
+        SMALL => 4,
+        NARROW => 7,
+        SPARSE => 2,
+        _ => 3,
+    }
+}
+
+/// The gradients that are not empty.
+#[kernel(for T in [f16, bf16], for FAMILY in [DENSE, SMALL, NARROW, SPARSE, ROW], min_blocks = min_blocks(FAMILY))]
+pub fn gradients_half<T: Half, const FAMILY: Family>(
+    block: &mut Block<{ design(FAMILY).threads }>,
+    a: InputGrids<T, 3>,
+    b: InputGrids<T, 3>,
+    upstream: InputGrids<T, 4>,
+    gradient_a: OutputGrids<T, 3>,
+    gradient_b: OutputGrids<T, 3>,
+    layer: Layer,
+    tiling: Tiling,
+    cells: Shared<Quad<u32>, { design(FAMILY).shared_len() }>,
+) where
+    Quad<T>: Element,
+{
+    const DESIGN: &Design = design(FAMILY);
+    let arrays = Arrays { images: [a, b], upstream, gradients: [gradient_a, gradient_b] };
+    let tile = GradientTile::new(block.index(), arrays, (layer, tiling), &DESIGN.footprint);
+    backward::<_, _, { DESIGN.groups }, { DESIGN.rows }>(block, DESIGN, &tile, cells.span());
 }
 
 #[inline(always)]

@@ -4,10 +4,10 @@
 //! neighbouring threads, two pairs read the same quads of `b` and two the same of `a`, which shared
 //! memory serves in half the time. A block has four warps, one for each scheduler.
 
-use super::Layer;
 use super::staging::{Planar, banked, larger};
 use super::tiling::{Footprint, Tiling, rounds};
 use super::volume_tile::{ALONG_CHANNELS, Line, Lines, VolumeTile};
+use super::{DENSE, Family, Layer, ROW, SPARSE};
 use crate::tiles::{InputGrids, OutputGrids, Span};
 use crate::{Block, PerThread, Quad, Shared, Thread, fma, kernel};
 use core::array::from_fn;
@@ -128,37 +128,30 @@ impl Design {
 /// Threads that share lines.
 const GROUPS: usize = THREADS / QUADS;
 
-/// For 9 x 9.
-pub const DENSE: Design = Design::new(1, [2, 9], 8, true);
-/// For 21 x 21 at step 2.
-pub const SPARSE: Design = Design::new(2, [2, 11], 4, false);
-/// For one long row.
-pub const ROW: Design = Design::new(1, [1, 17], 1, false);
-
-macro_rules! kernels {
-    ($($name:ident: $design:ident;)*) => {$(
-        /// The volume.
-        #[kernel(min_blocks = 4)]
-        pub fn $name(
-            block: &mut Block<THREADS>,
-            a: InputGrids<f32, 3>,
-            b: InputGrids<f32, 3>,
-            volume: OutputGrids<f32, 4>,
-            layer: Layer,
-            tiling: Tiling,
-            cells: Shared<Quad, { $design.shared_len() }>,
-        ) {
-            let tile =
-                VolumeTile::new(block.index(), ([a, b], volume), (layer, tiling), &$design.footprint);
-            forward::<{ $design.own[0] }, { $design.own[1] }>(block, &$design, &tile, cells.span());
-        }
-    )*};
+/// The sizes of the kernel for `family`.
+pub const fn design(family: Family) -> &'static Design {
+    match family {
+        DENSE => const { &Design::new(1, [2, 9], 8, true) },
+        SPARSE => const { &Design::new(2, [2, 11], 4, false) },
+        ROW => const { &Design::new(1, [1, 17], 1, false) },
+        _ => panic!("no such kernel"),
+    }
 }
 
-kernels! {
-    volume_dense_f32: DENSE;
-    volume_sparse_f32: SPARSE;
-    volume_row_f32: ROW;
+/// The volume.
+#[kernel(for FAMILY in [DENSE, SPARSE, ROW], min_blocks = 4)]
+pub fn volume_f32<const FAMILY: Family>(
+    block: &mut Block<THREADS>,
+    a: InputGrids<f32, 3>,
+    b: InputGrids<f32, 3>,
+    volume: OutputGrids<f32, 4>,
+    layer: Layer,
+    tiling: Tiling,
+    cells: Shared<Quad, { design(FAMILY).shared_len() }>,
+) {
+    const DESIGN: &Design = design(FAMILY);
+    let tile = VolumeTile::new(block.index(), ([a, b], volume), (layer, tiling), &DESIGN.footprint);
+    forward::<{ DESIGN.own[0] }, { DESIGN.own[1] }>(block, DESIGN, &tile, cells.span());
 }
 
 #[inline(always)]

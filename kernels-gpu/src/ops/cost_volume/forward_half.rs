@@ -3,11 +3,11 @@
 //! A matrix product sums the channels for every pair of 16 pixels of `b` and 8 pixels of `a`. The
 //! volume is the band of those pairs that the window holds. The rest is wasted, and still cheap.
 
-use super::Layer;
 use super::half_images::{HalfImages, Rows};
 use super::staging::larger;
 use super::tiling::{Footprint, Tiling, rounds};
 use super::volume_tile::{ALONG_CHANNELS, Line, Lines, VolumeTile};
+use super::{DENSE, Family, Layer, ROW, SPARSE};
 use crate::tiles::{Half, InputGrids, OutputGrids, PerWarp, Span, Sums, WARP, Warp};
 use crate::{Block, Element, Quad, Shared, Thread, bf16, f16, kernel};
 use core::array::from_fn;
@@ -116,40 +116,32 @@ fn share(warp: Warp) -> (bool, usize) {
     (warp.index() >= 4, warp.index() % 4 * 8)
 }
 
-/// For 9 x 9.
-pub const DENSE: Design = Design::new([1, 1], [9, 0], [3, 2]);
-/// For 21 x 21 at step 2.
-pub const SPARSE: Design = Design::new([2, 3], [4, 3], [4, 3]);
-/// For one long row.
-pub const ROW: Design = Design::new([1, 5], [1, 0], [3, 2]);
-
-macro_rules! kernels {
-    ($($name:ident: $half:ty, $design:ident, $blocks:literal;)*) => {$(
-        /// The volume.
-        #[kernel(min_blocks = $blocks)]
-        pub fn $name(
-            block: &mut Block<THREADS>,
-            a: InputGrids<$half, 3>,
-            b: InputGrids<$half, 3>,
-            volume: OutputGrids<$half, 4>,
-            layer: Layer,
-            tiling: Tiling,
-            cells: Shared<Quad<u32>, { $design.shared_len() }>,
-        ) {
-            let tile =
-                VolumeTile::new(block.index(), ([a, b], volume), (layer, tiling), &$design.footprint);
-            forward::<_, { $design.own_lines() }, { $design.runs }>(block, &$design, &tile, cells.span());
-        }
-    )*};
+/// The sizes of the kernel for `family`.
+pub const fn design(family: Family) -> &'static Design {
+    match family {
+        DENSE => const { &Design::new([1, 1], [9, 0], [3, 2]) },
+        SPARSE => const { &Design::new([2, 3], [4, 3], [4, 3]) },
+        ROW => const { &Design::new([1, 5], [1, 0], [3, 2]) },
+        _ => panic!("no such kernel"),
+    }
 }
 
-kernels! {
-    volume_dense_f16: f16, DENSE, 2;
-    volume_sparse_f16: f16, SPARSE, 2;
-    volume_row_f16: f16, ROW, 2;
-    volume_dense_bf16: bf16, DENSE, 2;
-    volume_sparse_bf16: bf16, SPARSE, 2;
-    volume_row_bf16: bf16, ROW, 2;
+/// The volume.
+#[kernel(for T in [f16, bf16], for FAMILY in [DENSE, SPARSE, ROW], min_blocks = 2)]
+pub fn volume_half<T: Half, const FAMILY: Family>(
+    block: &mut Block<THREADS>,
+    a: InputGrids<T, 3>,
+    b: InputGrids<T, 3>,
+    volume: OutputGrids<T, 4>,
+    layer: Layer,
+    tiling: Tiling,
+    cells: Shared<Quad<u32>, { design(FAMILY).shared_len() }>,
+) where
+    Quad<T>: Element,
+{
+    const DESIGN: &Design = design(FAMILY);
+    let tile = VolumeTile::new(block.index(), ([a, b], volume), (layer, tiling), &DESIGN.footprint);
+    forward::<_, { DESIGN.own_lines() }, { DESIGN.runs }>(block, DESIGN, &tile, cells.span());
 }
 
 #[inline(always)]

@@ -40,29 +40,21 @@ const PLANE: usize = banked(PIXELS / 4, 7);
 const RUN: usize = CHANNELS / (THREADS / PIXELS);
 const PARTIAL_PITCH: usize = SLICES + 1;
 
-macro_rules! kernels {
-    ($($name:ident: $float:ty;)*) => {$(
-        /// For small maps.
-        #[kernel(min_blocks = 2)]
-        pub fn $name(
-            block: &mut Block<THREADS>,
-            a: InputGrids<$float, 3>,
-            b: InputGrids<$float, 3>,
-            volume: OutputGrids<$float, 4>,
-            layer: Layer,
-            tiling: Tiling,
-            cells: Shared<Quad, { larger(CHANNELS * PLANE, COLUMNS * OWNERS * PARTIAL_PITCH) }>,
-        ) {
-            let tile = VolumeTile::new(block.index(), ([a, b], volume), (layer, tiling), &FOOTPRINT);
-            forward(block, &tile, cells.span());
-        }
-    )*};
-}
-
-kernels! {
-    volume_small_f32: f32;
-    volume_small_f16: f16;
-    volume_small_bf16: bf16;
+/// For small maps.
+#[kernel(for T in [f32, f16, bf16], min_blocks = 2)]
+pub fn volume_small<T: Float<Wide = f32>>(
+    block: &mut Block<THREADS>,
+    a: InputGrids<T, 3>,
+    b: InputGrids<T, 3>,
+    volume: OutputGrids<T, 4>,
+    layer: Layer,
+    tiling: Tiling,
+    cells: Shared<Quad, { larger(CHANNELS * PLANE, COLUMNS * OWNERS * PARTIAL_PITCH) }>,
+) where
+    Quad<T>: Element,
+{
+    let tile = VolumeTile::new(block.index(), ([a, b], volume), (layer, tiling), &FOOTPRINT);
+    forward(block, &tile, cells.span());
 }
 
 #[inline(always)]

@@ -4,8 +4,8 @@
 //! take a slice of the terms each, and their sums are added in a fixed order.
 
 use super::{Axis, Layer};
+use crate::divisor::Divisor;
 use crate::float::{Float, Wide};
-use crate::ops::divisor::Divisor;
 use crate::{Block, Input, Output, Shared, Thread, kernel};
 use bytemuck::{Pod, Zeroable};
 use core::array::from_fn;
@@ -117,12 +117,15 @@ impl Axis {
     }
 }
 
-#[inline(always)]
-fn forward<T: Float>(
+/// The volume.
+#[kernel(for T in [f32, f64, f16, bf16], min_blocks = 2)]
+pub fn volume_general<T: Float>(
     block: &mut Block<THREADS>,
-    [a, b]: [Input<T, 4>; 2],
+    a: Input<T, 4>,
+    b: Input<T, 4>,
     volume: Output<T, 5>,
-    (layer, split): (Layer, Split),
+    layer: Layer,
+    split: Split,
     partial: Shared<T::Wide, { OWN_COLUMNS * THREADS }>,
 ) {
     let [batch, rows, columns, height, width] = volume.shape();
@@ -181,17 +184,22 @@ fn add_products<T: Float>(
 }
 
 /// Blocks alternate between the gradients, unless one is empty.
-#[inline(always)]
-fn backward<T: Float>(
+/// The gradients that are not empty.
+#[kernel(for T in [f32, f64, f16, bf16], min_blocks = 2)]
+pub fn gradients_general<T: Float>(
     block: &mut Block<THREADS>,
-    ([a, b], upstream): ([Input<T, 4>; 2], Input<T, 5>),
-    [of_a, of_b]: [Output<T, 4>; 2],
-    (layer, split): (Layer, Split),
+    a: Input<T, 4>,
+    b: Input<T, 4>,
+    upstream: Input<T, 5>,
+    gradient_a: Output<T, 4>,
+    gradient_b: Output<T, 4>,
+    layer: Layer,
+    split: Split,
     partial: Shared<T::Wide, { OWN_CHANNELS * THREADS }>,
 ) {
     let mut part = block.index() as u32;
-    let is_of_b = super::take_side(&mut part, [of_a.shape()[0], of_b.shape()[0]]);
-    let (partner, gradient, sign) = if is_of_b { (a, of_b, -1) } else { (b, of_a, 1) };
+    let is_of_b = super::take_side(&mut part, [gradient_a.shape()[0], gradient_b.shape()[0]]);
+    let (partner, gradient, sign) = if is_of_b { (a, gradient_b, -1) } else { (b, gradient_a, 1) };
     let ([batch, channels, height, width], [_, rows, columns, ..]) =
         (gradient.shape(), upstream.shape());
     split.reduce(
@@ -238,45 +246,4 @@ fn backward<T: Float>(
             }
         },
     );
-}
-
-macro_rules! kernels {
-    ($($float:ty => $wide:ty: $forward:ident, $backward:ident;)*) => {$(
-        /// The volume.
-        #[kernel(min_blocks = 2)]
-        pub fn $forward(
-            block: &mut Block<THREADS>,
-            a: Input<$float, 4>,
-            b: Input<$float, 4>,
-            volume: Output<$float, 5>,
-            layer: Layer,
-            split: Split,
-            partial: Shared<$wide, { OWN_COLUMNS * THREADS }>,
-        ) {
-            forward(block, [a, b], volume, (layer, split), partial);
-        }
-
-        /// The gradients that are not empty.
-        #[kernel(min_blocks = 2)]
-        pub fn $backward(
-            block: &mut Block<THREADS>,
-            a: Input<$float, 4>,
-            b: Input<$float, 4>,
-            upstream: Input<$float, 5>,
-            gradient_a: Output<$float, 4>,
-            gradient_b: Output<$float, 4>,
-            layer: Layer,
-            split: Split,
-            partial: Shared<$wide, { OWN_CHANNELS * THREADS }>,
-        ) {
-            backward(block, ([a, b], upstream), [gradient_a, gradient_b], (layer, split), partial);
-        }
-    )*};
-}
-
-kernels! {
-    f32 => f32: volume_general_f32, gradients_general_f32;
-    f64 => f64: volume_general_f64, gradients_general_f64;
-    f16 => f32: volume_general_f16, gradients_general_f16;
-    bf16 => f32: volume_general_bf16, gradients_general_bf16;
 }

@@ -18,6 +18,19 @@ mod weights;
 
 use bytemuck::{Pod, Zeroable};
 
+/// The windows and maps for which a tiled kernel is made. Each takes any other too, in several parts.
+pub type Family = usize;
+/// Up to 9 x 9.
+pub const DENSE: Family = 0;
+/// The same, in more and smaller blocks.
+pub const SMALL: Family = 1;
+/// The same, for the gradients of few channels.
+pub const NARROW: Family = 2;
+/// Wider, at an even step, such as 21 x 21 at step 2.
+pub const SPARSE: Family = 3;
+/// One long row.
+pub const ROW: Family = 4;
+
 /// The layer's parameters along one axis of the image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]

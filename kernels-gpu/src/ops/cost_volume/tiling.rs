@@ -3,8 +3,8 @@
 //! Pixels that lie a step apart meet only each other's partners. So a tile holds pixels at some
 //! spacing, and within it the window's step is 1 down, and 1 or 2 across.
 
+use crate::divisor::Divisor;
 use crate::hardware::opaque;
-use crate::ops::divisor::Divisor;
 use bytemuck::{Pod, Zeroable};
 
 /// What one block of a kernel covers.

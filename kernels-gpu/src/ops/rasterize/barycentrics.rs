@@ -5,7 +5,7 @@ use super::depth::weights;
 use super::index::Corners;
 use super::mesh::Mesh;
 use super::triangle::Vertex;
-use crate::ops::divisor::Divisor;
+use crate::divisor::Divisor;
 use crate::{Block, Input, Output, kernel};
 
 /// The columns and the rows of a block, with a thread for each pixel.

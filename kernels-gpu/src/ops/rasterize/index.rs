@@ -1,7 +1,7 @@
 //! Vertex indices of any type, and the fault that reports a bad one.
 
-use crate::fault::{FaultKind, Site};
-use crate::{Element, Quad, hardware};
+use crate::abi::{Site, reject};
+use crate::{Element, Quad};
 
 /// A triangle's three checked indices. Where one is bad: `BAD`, then its [`Form`] and its bits.
 pub type Corners = Quad<u32>;
@@ -89,8 +89,7 @@ pub(super) fn checked<I: Index>(indices: [I; 3], vertices: usize) -> Corners {
 #[inline(always)]
 pub(super) fn report(triangle: u32, [_, form, low, high]: Corners, vertices: usize) -> ! {
     let bits = u64::from(high) << 32 | u64::from(low);
-    let site = Site(FaultKind::VertexIndex as u32 | form << 8);
-    hardware::fault(site, bits as i64, (triangle as usize) << 32 | vertices)
+    reject(form, bits as i64, (triangle as usize) << 32 | vertices)
 }
 
 /// A visible triangle that names no vertex.
@@ -104,7 +103,7 @@ pub struct BadIndex {
 }
 
 impl BadIndex {
-    /// From the fields of a [`FaultKind::VertexIndex`].
+    /// From the numbers that the kernel rejected the triangle with.
     pub fn of_fault(site: Site, bits: i64, counts: usize) -> Self {
         let float = f64::from_bits(bits as u64);
         let index = match site.parameter() as u32 {

@@ -3,7 +3,7 @@
 use super::Scene;
 use super::index::{BAD, Corners};
 use super::triangle::{Triangle, Vertex};
-use crate::ops::divisor::Divisor;
+use crate::divisor::Divisor;
 use crate::{InOut, Input, Thread};
 use bytemuck::{Pod, Zeroable};
 

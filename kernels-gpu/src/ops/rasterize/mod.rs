@@ -26,7 +26,7 @@ mod triangle;
 
 pub use triangle::{MAX_SIDE, Vertex};
 
-use crate::ops::divisor::Divisor;
+use crate::divisor::Divisor;
 use bins::Bins;
 use bytemuck::{Pod, Zeroable};
 

@@ -47,13 +47,18 @@ fn snapped([first, second, z]: [f32; 3], jobs: Jobs) -> Vertex {
     if is_drawn { [snap(x), snap(y), z.to_bits() as i32, 0] } else { UNDRAWN }
 }
 
-#[inline(always)]
-fn prepare<I: Index>(
+/// Makes `snapped_vertices` and `corners` from the mesh, and clears `heads` and `canvas_or_marks`.
+#[kernel(for I in [i8, i16, i32, i64, u8, u16, u32, u64, f32, f64])]
+pub fn prepare_mesh<I: Index>(
     block: &mut Block<THREADS>,
-    (scene, jobs): (Scene, Jobs),
-    (vertices, triangles): (Input<f32, 3>, Input<I, 2>),
-    (snapped_vertices, corners): (Output<Vertex, 1>, Output<Corners, 1>),
-    (heads, canvas_or_marks): (Output<u32, 1>, Output<u64, 1>),
+    scene: Scene,
+    jobs: Jobs,
+    vertices: Input<f32, 3>,
+    triangles: Input<I, 2>,
+    snapped_vertices: Output<Vertex, 1>,
+    corners: Output<Corners, 1>,
+    heads: Output<u32, 1>,
+    canvas_or_marks: Output<u64, 1>,
 ) {
     let (job, vertex_count) = (block.index() as u32, vertices.shape()[1]);
     block.phase(
@@ -84,37 +89,4 @@ fn prepare<I: Index>(
             }
         },
     );
-}
-
-macro_rules! kernels {
-    ($($name:ident: $index:ty,)*) => {$(
-        /// Makes `snapped` and `corners` from the mesh, and clears `heads` and `canvas_or_marks`.
-        #[kernel]
-        pub fn $name(
-            block: &mut Block<THREADS>,
-            scene: Scene,
-            jobs: Jobs,
-            vertices: Input<f32, 3>,
-            triangles: Input<$index, 2>,
-            snapped: Output<Vertex, 1>,
-            corners: Output<Corners, 1>,
-            heads: Output<u32, 1>,
-            canvas_or_marks: Output<u64, 1>,
-        ) {
-            prepare(block, (scene, jobs), (vertices, triangles), (snapped, corners), (heads, canvas_or_marks));
-        }
-    )*};
-}
-
-kernels! {
-    prepare_mesh_i8: i8,
-    prepare_mesh_i16: i16,
-    prepare_mesh_i32: i32,
-    prepare_mesh_i64: i64,
-    prepare_mesh_u8: u8,
-    prepare_mesh_u16: u16,
-    prepare_mesh_u32: u32,
-    prepare_mesh_u64: u64,
-    prepare_mesh_f32: f32,
-    prepare_mesh_f64: f64,
 }

@@ -1,7 +1,6 @@
 //! The convolution workloads.
 
-use crate::prepare::{Run, compare, random};
-use crate::workloads::Dtype;
+use crate::data::{Dtype, Run, compare, random};
 use anyhow::{Result, ensure};
 use inbounds::{Complex, Convolution, Method, Mode, Sample, Stream, bf16, f16, reference};
 use serde::Serialize;

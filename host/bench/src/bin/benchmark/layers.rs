@@ -1,9 +1,58 @@
 //! Makes the data of a correlation layer, and verifies its result before anything is timed.
 
-use crate::prepare::{Run, compare, random};
-use crate::workloads::{Dtype, Layer};
+use crate::data::{Dtype, Run, compare, random};
 use anyhow::{Result, ensure};
-use inbounds::{Array, Float, Stream, View, ViewMut, bf16, f16, reference};
+use inbounds::{Array, CostVolume, Float, Stream, View, ViewMut, bf16, f16, reference};
+use serde::Serialize;
+
+/// A pass of the correlation layer. The backward one gives both gradients.
+#[derive(Clone, Copy, Serialize)]
+pub struct Layer {
+    pub shape: [usize; 4],
+    pub window: [usize; 2],
+    pub first: [isize; 2],
+    pub step: [isize; 2],
+    pub kernel_size: usize,
+    pub stride: usize,
+    pub padding: isize,
+    pub dilation: usize,
+    pub dtype: Dtype,
+    /// For the inputs and all the gradients.
+    pub is_channels_last: bool,
+    pub is_backward: bool,
+    /// Which of them peers.py times: `all`, `sampler` or `none`.
+    pub peers: &'static str,
+}
+
+impl Layer {
+    /// A centred, square window in `f32`.
+    pub fn new(shape: [usize; 4], window: usize, step: isize) -> Self {
+        Self {
+            shape,
+            window: [window; 2],
+            first: [-step * ((window as isize - 1) / 2); 2],
+            step: [step; 2],
+            kernel_size: 1,
+            stride: 1,
+            padding: 0,
+            dilation: 1,
+            dtype: Dtype::F32,
+            is_channels_last: false,
+            is_backward: false,
+            peers: "none",
+        }
+    }
+
+    pub fn parameters(self) -> CostVolume {
+        CostVolume::new(self.window)
+            .first_displacement(self.first)
+            .step(self.step)
+            .kernel_size([self.kernel_size; 2])
+            .stride([self.stride; 2])
+            .padding([self.padding; 2])
+            .dilation([self.dilation; 2])
+    }
+}
 
 pub fn verified(stream: &Stream, layer: Layer) -> Result<Run> {
     match layer.dtype {

@@ -1,5 +1,6 @@
 //! Verifies and times the standard workloads, beside the floor measured in the same run.
 
+mod data;
 mod filters;
 mod layers;
 mod meshes;

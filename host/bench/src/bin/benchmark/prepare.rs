@@ -1,17 +1,10 @@
 //! Makes a workload's data, and verifies its result before anything is timed.
 
+use crate::data::{Run, compare, random};
 use crate::workloads::{Job, Workload};
 use anyhow::{Context, Result, ensure};
 use inbounds::{Array, Device, Stream, reference};
 use std::thread;
-
-/// One run of a verified workload.
-pub type Run = Box<dyn FnMut(&Stream) -> inbounds::Result<()> + Send>;
-
-pub fn random(len: usize, seed: u64) -> Vec<f32> {
-    let mut rng = fastrand::Rng::with_seed(seed);
-    (0..len).map(|_| 2.0 * rng.f32() - 1.0).collect()
-}
 
 fn poisoned<const N: usize>(stream: &Stream, shape: [usize; N]) -> inbounds::Result<Array<f32, N>> {
     stream.upload(shape, &vec![f32::NAN; shape.iter().product()])
@@ -21,18 +14,6 @@ fn written<const N: usize>(stream: &Stream, array: &Array<f32, N>) -> Result<Vec
     let values = stream.download(array)?;
     ensure!(values.iter().all(|value| value.is_finite()), "an output was not written");
     Ok(values)
-}
-
-/// `bytes` is the size of the type in which the result was stored.
-pub fn compare<T: Copy + Into<f64>>(got: &[T], want: &[f64], bytes: usize) -> Result<()> {
-    let tolerance = if bytes == 2 { 3e-3 } else { 1e-5 };
-    let error: f64 = got.iter().zip(want).map(|(&got, want)| (got.into() - want).powi(2)).sum();
-    let relative = (error / want.iter().map(|want| want * want).sum::<f64>()).sqrt();
-    ensure!(
-        got.len() == want.len() && relative < tolerance,
-        "the relative error is {relative:.1e}"
-    );
-    Ok(())
 }
 
 /// The references are slow, so each workload gets a core.

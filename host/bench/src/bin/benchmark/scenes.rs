@@ -1,7 +1,7 @@
 //! The z-buffer's workloads. They write the triangle map and the depth.
 
+use crate::data::Run;
 use crate::meshes::Mesh;
-use crate::prepare::Run;
 use anyhow::{Result, ensure};
 use inbounds::{Array, RasterViews, Stream, reference};
 use serde::Serialize;

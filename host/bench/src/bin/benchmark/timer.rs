@@ -1,6 +1,6 @@
 //! Timing with a cold cache, and the hardware's ceilings.
 
-use crate::prepare::random;
+use crate::data::random;
 use inbounds::{Array, Result, Stream};
 use inbounds_bench::{FLOPS_PER_ROUND, THREADS, empty, multiply_add};
 use serde::Serialize;

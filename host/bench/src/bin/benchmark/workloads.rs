@@ -1,9 +1,10 @@
 //! The standard workloads, and the least that each must do.
 
+use crate::data::Dtype;
 use crate::filters::{self, Filter};
+use crate::layers::Layer;
 use crate::scenes::{self, Scene};
 use anyhow::Result;
-use inbounds::CostVolume;
 use serde::Serialize;
 use std::path::Path;
 
@@ -14,77 +15,6 @@ pub enum Job {
     DepthMask { side: usize },
     CostVolume(Layer),
     Rasterize(Scene),
-}
-
-/// A pass of the correlation layer. The backward one gives both gradients.
-#[derive(Clone, Copy, Serialize)]
-pub struct Layer {
-    pub shape: [usize; 4],
-    pub window: [usize; 2],
-    pub first: [isize; 2],
-    pub step: [isize; 2],
-    pub kernel_size: usize,
-    pub stride: usize,
-    pub padding: isize,
-    pub dilation: usize,
-    pub dtype: Dtype,
-    /// For the inputs and all the gradients.
-    pub is_channels_last: bool,
-    pub is_backward: bool,
-    /// Which of them peers.py times: `all`, `sampler` or `none`.
-    pub peers: &'static str,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Dtype {
-    F32,
-    F64,
-    F16,
-    Bf16,
-    C64,
-    C128,
-}
-
-impl Dtype {
-    pub fn bytes(self) -> usize {
-        match self {
-            Self::F16 | Self::Bf16 => 2,
-            Self::F32 => 4,
-            Self::F64 | Self::C64 => 8,
-            Self::C128 => 16,
-        }
-    }
-}
-
-impl Layer {
-    /// A centred, square window in `f32`.
-    fn new(shape: [usize; 4], window: usize, step: isize) -> Self {
-        Self {
-            shape,
-            window: [window; 2],
-            first: [-step * ((window as isize - 1) / 2); 2],
-            step: [step; 2],
-            kernel_size: 1,
-            stride: 1,
-            padding: 0,
-            dilation: 1,
-            dtype: Dtype::F32,
-            is_channels_last: false,
-            is_backward: false,
-            peers: "none",
-        }
-    }
-
-    pub fn parameters(self) -> CostVolume {
-        CostVolume::new(self.window)
-            .first_displacement(self.first)
-            .step(self.step)
-            .kernel_size([self.kernel_size; 2])
-            .stride([self.stride; 2])
-            .padding([self.padding; 2])
-            .dilation([self.dilation; 2])
-    }
 }
 
 fn layers() -> Vec<(String, Layer)> {

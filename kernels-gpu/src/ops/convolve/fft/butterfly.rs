@@ -32,7 +32,7 @@ pub(super) fn times<R: Real>(a: Complex<R>, b: Complex<R>) -> Complex<R> {
 
 /// `exp(-2 pi i phase / 2^32)`, to the last bit or so. The GPU's own sine is ten times coarser.
 #[inline(always)]
-pub(super) fn root<R: Real>(phase: u32) -> Complex<R> {
+pub fn root<R: Real>(phase: u32) -> Complex<R> {
     let quadrant = phase.wrapping_add(1 << 29) >> 30;
     let offset = phase.wrapping_sub(quadrant << 30) as i32;
     let angle = R::from_integer(offset) * R::nearest(TAU / (1u64 << 32) as f64);
@@ -137,23 +137,6 @@ impl Column {
                 times(factors[1 << bit], factors[place - (1 << bit)])
             };
             points[place] = times(points[place], factors[place].conjugate_if(is_inverse));
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{TAU, root};
-
-    #[test]
-    fn roots_are_right_to_the_last_bits() {
-        for phase in (0..=u32::MAX).step_by(65_521).chain((0..8).map(|eighth| eighth << 29)) {
-            // A signed angle keeps the reference's own rounding small.
-            let (sine, cosine) = (f64::from(phase as i32) * TAU / 2f64.powi(32)).sin_cos();
-            let (narrow, wide) = (root::<f32>(phase), root::<f64>(phase));
-            assert!((wide.re - cosine).hypot(wide.im + sine) < 3.0 * f64::EPSILON, "{phase}");
-            let error = (f64::from(narrow.re) - cosine).hypot(f64::from(narrow.im) + sine);
-            assert!(error < 1.5 * f64::from(f32::EPSILON), "{phase}");
         }
     }
 }

@@ -2,11 +2,11 @@
 
 use super::block::{Transform, cell_count, threads};
 use super::butterfly::{Points, RADIX, STAGES};
-use super::segments::{Segments, Transformed, pack};
+use super::segments::{Point, RealOf, Segments, Transformed, pack};
+use crate::divisor::Divisor;
 use crate::float::Wide;
 use crate::ops::convolve::number::Real;
 use crate::ops::convolve::signal::{Extension, Signal};
-use crate::ops::divisor::Divisor;
 use crate::view::access::{Access, Writable};
 use crate::{Block, Complex, Element, InOut, Input, Output, Shared, Thread, View, kernel};
 use core::array::from_fn;
@@ -35,58 +35,18 @@ pub(super) fn store_gains<R: Real, A: Writable, const THREADS: usize>(
     }
 }
 
-macro_rules! fused_kernels {
-    ($($spectrum:ident, $filter:ident: $stored:ty, $real:ty;)*) => {$(
-        /// A block for each row of `filter`.
-        #[kernel(min_blocks = 3)]
-        pub fn $spectrum(
-            block: &mut Block<{ threads::<$real>() }>,
-            filter: Input<$stored, 3>,
-            spectrum: Output<Complex<$real>, 3>,
-            mark: InOut<u64, 1>,
-            rows: Divisor,
-            cells: Shared<Complex<$real>, { cell_count::<$real>() }>,
-        ) {
-            let transform = Transform { cells: cells.span(), stages: STAGES };
-            transform_filter(block, transform, (filter, spectrum, mark), rows);
-        }
-
-        /// A block for each transform.
-        #[kernel(min_blocks = 3)]
-        pub fn $filter(
-            block: &mut Block<{ threads::<$real>() }>,
-            signal: Input<$stored, 3>,
-            spectrum: Input<Complex<$real>, 3>,
-            output: Output<$stored, 3>,
-            mark: InOut<u64, 1>,
-            extension: Extension,
-            fill: $stored,
-            segments: Segments,
-            cells: Shared<Complex<$real>, { cell_count::<$real>() }>,
-        ) {
-            let transform = Transform { cells: cells.span(), stages: STAGES };
-            let arrays = (signal, spectrum, output, mark);
-            filter_segments(block, transform, arrays, (extension, fill, segments));
-        }
-    )*};
-}
-
-fused_kernels! {
-    spectrum_f32, fused_f32: f32, f32;
-    spectrum_f64, fused_f64: f64, f64;
-    spectrum_c32, fused_c32: Complex<f32>, f32;
-    spectrum_c64, fused_c64: Complex<f64>, f64;
-}
-
-type Point<T> = Complex<<T as Transformed>::Real>;
-
-#[inline(always)]
-fn transform_filter<T: Transformed, const THREADS: usize>(
-    block: &mut Block<THREADS>,
-    transform: Transform<T::Real, THREADS>,
-    (filter, spectrum, mark): (Input<T, 3>, Output<Point<T>, 3>, InOut<u64, 1>),
+/// A block for each row of `filter`.
+#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>], min_blocks = 3)]
+pub fn fused_spectrum<T: Transformed>(
+    block: &mut Block<{ threads::<RealOf<T>>() }>,
+    filter: Input<T, 3>,
+    spectrum: Output<Point<T>, 3>,
+    mark: InOut<u64, 1>,
     rows: Divisor,
+    cells: Shared<Point<T>, { cell_count::<RealOf<T>>() }>,
 ) {
+    const THREADS: usize = threads::<RealOf<T>>();
+    let transform = Transform { cells: cells.span(), stages: STAGES };
     let (mut group, len) = (block.index() as u32, RADIX * THREADS);
     let row = rows.take_digit(&mut group);
     let (taps, gains) = (filter.at(group).at(row), run_of(spectrum.at(group).at(row), 0, len));
@@ -103,15 +63,21 @@ fn transform_filter<T: Transformed, const THREADS: usize>(
     );
 }
 
-type Arrays<'k, T> = (Input<'k, T, 3>, Input<'k, Point<T>, 3>, Output<'k, T, 3>, InOut<'k, u64, 1>);
-
-#[inline(always)]
-fn filter_segments<T: Transformed, const THREADS: usize>(
-    block: &mut Block<THREADS>,
-    transform: Transform<T::Real, THREADS>,
-    (signal, spectrum, output, mark): Arrays<T>,
-    (extension, fill, segments): (Extension, T, Segments),
+/// A block for each transform.
+#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>], min_blocks = 3)]
+pub fn fused_filter<T: Transformed>(
+    block: &mut Block<{ threads::<RealOf<T>>() }>,
+    signal: Input<T, 3>,
+    spectrum: Input<Point<T>, 3>,
+    output: Output<T, 3>,
+    mark: InOut<u64, 1>,
+    extension: Extension,
+    fill: T,
+    segments: Segments,
+    cells: Shared<Point<T>, { cell_count::<RealOf<T>>() }>,
 ) {
+    const THREADS: usize = threads::<RealOf<T>>();
+    let transform = Transform { cells: cells.span(), stages: STAGES };
     block.keep_loops_rolled();
     let place = segments.place(block.index() as u32, T::SEGMENTS);
     let signal = Signal { line: signal.at(place.group).at(place.row), extension, fill };

@@ -6,10 +6,10 @@
 use super::block::{Transform, cell_count, threads};
 use super::butterfly::{Column, Points, RADIX, STAGES};
 use super::fused::{run_of, store_gains};
-use super::segments::{Segments, Transformed};
+use super::segments::{Point, Segments, Transformed};
+use crate::divisor::Divisor;
 use crate::ops::convolve::number::Real;
 use crate::ops::convolve::signal::{Extension, Signal};
-use crate::ops::divisor::Divisor;
 use crate::{Block, Complex, InOut, Input, Output, Shared, Thread, kernel};
 use core::array::from_fn;
 
@@ -29,138 +29,130 @@ fn outer_column(index: usize, pitch: usize) -> Column {
     Column { index: index as u32, log2_pitch: pitch.trailing_zeros(), stages: STAGES }
 }
 
-macro_rules! outer_kernels {
-    ($($spread:ident, $gather:ident: $stored:ty, $real:ty, $min_blocks:literal;)*) => {$(
-        /// The first pass.
-        #[kernel(min_blocks = $min_blocks)]
-        pub fn $spread(
-            block: &mut Block<COLUMNS>,
-            signal: Input<$stored, 3>,
-            points: Output<Complex<$real>, 2>,
-            mark: InOut<u64, 1>,
-            extension: Extension,
-            fill: $stored,
-            segments: Segments,
-            transforms: Divisor,
-        ) {
-            block.keep_loops_rolled();
-            let (transform, first) = outer_place(block, transforms);
-            let place = segments.place(transform, <$stored>::SEGMENTS);
-            let signal = Signal { line: signal.at(place.group).at(place.row), extension, fill };
-            let (points, pitch) = (points.at(transform), points.shape()[1] / RADIX);
-            block.phase(
-                #[inline(always)]
-                |thread| {
-                    let column = first + thread.index();
-                    let mut own = segments.load(thread, (signal, place), [column, pitch], mark);
-                    outer_column(column, pitch).forward(&mut own);
-                    (0..RADIX).for_each(|i| points.write(thread, column + i * pitch, own[i]));
-                },
-            );
-        }
-
-        /// The last pass.
-        #[kernel(min_blocks = $min_blocks)]
-        pub fn $gather(
-            block: &mut Block<COLUMNS>,
-            points: Input<Complex<$real>, 2>,
-            output: Output<$stored, 3>,
-            mark: InOut<u64, 1>,
-            segments: Segments,
-            transforms: Divisor,
-        ) {
-            let (transform, first) = outer_place(block, transforms);
-            let place = segments.place(transform, <$stored>::SEGMENTS);
-            let (points, pitch) = (points.at(transform), points.shape()[1] / RADIX);
-            block.phase(
-                #[inline(always)]
-                |thread| {
-                    let column = first + thread.index();
-                    let mut own = from_fn(|i| points.read(column + i * pitch));
-                    outer_column(column, pitch).inverse(&mut own);
-                    segments.store(thread, (output, place), [column, pitch], own, mark);
-                },
-            );
-        }
-    )*};
+const fn outer_blocks<T: Transformed>() -> usize {
+    if size_of::<T::Real>() == 4 { 5 } else { 2 }
 }
 
-outer_kernels! {
-    spread_f32, gather_f32: f32, f32, 5;
-    spread_f64, gather_f64: f64, f64, 2;
-    spread_c32, gather_c32: Complex<f32>, f32, 5;
-    spread_c64, gather_c64: Complex<f64>, f64, 2;
+/// Reads the signal.
+#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>], min_blocks = outer_blocks::<T>())]
+pub fn first_pass<T: Transformed>(
+    block: &mut Block<COLUMNS>,
+    signal: Input<T, 3>,
+    points: Output<Point<T>, 2>,
+    mark: InOut<u64, 1>,
+    extension: Extension,
+    fill: T,
+    segments: Segments,
+    transforms: Divisor,
+) {
+    block.keep_loops_rolled();
+    let (transform, first) = outer_place(block, transforms);
+    let place = segments.place(transform, T::SEGMENTS);
+    let signal = Signal { line: signal.at(place.group).at(place.row), extension, fill };
+    let (points, pitch) = (points.at(transform), points.shape()[1] / RADIX);
+    block.phase(
+        #[inline(always)]
+        |thread| {
+            let column = first + thread.index();
+            let mut own = segments.load(thread, (signal, place), [column, pitch], mark);
+            outer_column(column, pitch).forward(&mut own);
+            (0..RADIX).for_each(|i| points.write(thread, column + i * pitch, own[i]));
+        },
+    );
 }
 
-macro_rules! inner_kernels {
-    ($($forward:ident, $inverse:ident, $spectrum:ident, $filter:ident: $real:ty;)*) => {$(
-        /// A pass after the first, on transforms of `16 << log2_pitch` points that lie end to end.
-        #[kernel]
-        pub fn $forward(block: &mut Block<COLUMNS>, points: InOut<Complex<$real>, 1>, log2_pitch: u32) {
-            inner_pass(block, points, log2_pitch, false);
-        }
-
-        /// Undoes such a pass.
-        #[kernel]
-        pub fn $inverse(block: &mut Block<COLUMNS>, points: InOut<Complex<$real>, 1>, log2_pitch: u32) {
-            inner_pass(block, points, log2_pitch, true);
-        }
-
-        /// Ends the transforms of filters.
-        #[kernel(min_blocks = 3)]
-        pub fn $spectrum(
-            block: &mut Block<{ threads::<$real>() }>,
-            points: InOut<Complex<$real>, 1>,
-            stages: u32,
-            scale: $real,
-            cells: Shared<Complex<$real>, { cell_count::<$real>() }>,
-        ) {
-            const THREADS: usize = threads::<$real>();
-            let own = run_of(points, block.index() * RADIX * THREADS, RADIX * THREADS);
-            Transform { cells: cells.span(), stages }.forward(
-                block,
-                #[inline(always)]
-                |thread| load_run::<_, THREADS>(thread, own),
-                #[inline(always)]
-                |thread, gains| store_gains::<_, _, THREADS>(thread, own, gains, scale),
-            );
-        }
-
-        /// Ends the transforms of segments, multiplies them by `spectrum`, and starts their inverses.
-        #[kernel(min_blocks = 3)]
-        pub fn $filter(
-            block: &mut Block<{ threads::<$real>() }>,
-            points: InOut<Complex<$real>, 2>,
-            spectrum: Input<Complex<$real>, 3>,
-            stages: u32,
-            segments: Segments,
-            transforms: Divisor,
-            cells: Shared<Complex<$real>, { cell_count::<$real>() }>,
-        ) {
-            const THREADS: usize = threads::<$real>();
-            // The transforms count faster, so that a part of the spectrum is fetched once.
-            let mut run = block.index() as u32;
-            let transform = transforms.take_digit(&mut run) as u32;
-            let (place, start) = (segments.place(transform, 1), run as usize * RADIX * THREADS);
-            let own = run_of(points.at(transform), start, RADIX * THREADS);
-            let gains = run_of(spectrum.at(place.group).at(place.row), start, RADIX * THREADS);
-            Transform { cells: cells.span(), stages }.filter(
-                block,
-                #[inline(always)]
-                |thread| load_run::<_, THREADS>(thread, own),
-                (|index| gains.read(index), segments.is_correlation != 0),
-                #[inline(always)]
-                |thread, points| {
-                    (0..RADIX).for_each(|i| own.write(thread, i * THREADS + thread.index(), points[i]));
-                },
-            );
-        }
-    )*};
+/// Writes the output.
+#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>], min_blocks = outer_blocks::<T>())]
+pub fn last_pass<T: Transformed>(
+    block: &mut Block<COLUMNS>,
+    points: Input<Point<T>, 2>,
+    output: Output<T, 3>,
+    mark: InOut<u64, 1>,
+    segments: Segments,
+    transforms: Divisor,
+) {
+    let (transform, first) = outer_place(block, transforms);
+    let place = segments.place(transform, T::SEGMENTS);
+    let (points, pitch) = (points.at(transform), points.shape()[1] / RADIX);
+    block.phase(
+        #[inline(always)]
+        |thread| {
+            let column = first + thread.index();
+            let mut own = from_fn(|i| points.read(column + i * pitch));
+            outer_column(column, pitch).inverse(&mut own);
+            segments.store(thread, (output, place), [column, pitch], own, mark);
+        },
+    );
 }
 
-inner_kernels! {
-    forward_pass_f32, inverse_pass_f32, finish_spectrum_f32, filter_runs_f32: f32;
-    forward_pass_f64, inverse_pass_f64, finish_spectrum_f64, filter_runs_f64: f64;
+/// A pass after the first, on transforms of `16 << log2_pitch` points that lie end to end.
+#[kernel(for R in [f32, f64])]
+pub fn forward_pass<R: Real>(
+    block: &mut Block<COLUMNS>,
+    points: InOut<Complex<R>, 1>,
+    log2_pitch: u32,
+) {
+    inner_pass(block, points, log2_pitch, false);
+}
+
+/// Undoes such a pass.
+#[kernel(for R in [f32, f64])]
+pub fn inverse_pass<R: Real>(
+    block: &mut Block<COLUMNS>,
+    points: InOut<Complex<R>, 1>,
+    log2_pitch: u32,
+) {
+    inner_pass(block, points, log2_pitch, true);
+}
+
+/// Ends the transforms of filters.
+#[kernel(for R in [f32, f64], min_blocks = 3)]
+pub fn finish_spectrum<R: Real>(
+    block: &mut Block<{ threads::<R>() }>,
+    points: InOut<Complex<R>, 1>,
+    stages: u32,
+    scale: R,
+    cells: Shared<Complex<R>, { cell_count::<R>() }>,
+) {
+    const THREADS: usize = threads::<R>();
+    let own = run_of(points, block.index() * RADIX * THREADS, RADIX * THREADS);
+    Transform { cells: cells.span(), stages }.forward(
+        block,
+        #[inline(always)]
+        |thread| load_run::<_, THREADS>(thread, own),
+        #[inline(always)]
+        |thread, gains| store_gains::<_, _, THREADS>(thread, own, gains, scale),
+    );
+}
+
+/// Ends the transforms of segments, multiplies them by `spectrum`, and starts their inverses.
+#[kernel(for R in [f32, f64], min_blocks = 3)]
+pub fn filter_runs<R: Real>(
+    block: &mut Block<{ threads::<R>() }>,
+    points: InOut<Complex<R>, 2>,
+    spectrum: Input<Complex<R>, 3>,
+    stages: u32,
+    segments: Segments,
+    transforms: Divisor,
+    cells: Shared<Complex<R>, { cell_count::<R>() }>,
+) {
+    const THREADS: usize = threads::<R>();
+    // The transforms count faster, so that a part of the spectrum is fetched once.
+    let mut run = block.index() as u32;
+    let transform = transforms.take_digit(&mut run) as u32;
+    let (place, start) = (segments.place(transform, 1), run as usize * RADIX * THREADS);
+    let own = run_of(points.at(transform), start, RADIX * THREADS);
+    let gains = run_of(spectrum.at(place.group).at(place.row), start, RADIX * THREADS);
+    Transform { cells: cells.span(), stages }.filter(
+        block,
+        #[inline(always)]
+        |thread| load_run::<_, THREADS>(thread, own),
+        (|index| gains.read(index), segments.is_correlation != 0),
+        #[inline(always)]
+        |thread, points| {
+            (0..RADIX).for_each(|i| own.write(thread, i * THREADS + thread.index(), points[i]));
+        },
+    );
 }
 
 #[inline(always)]

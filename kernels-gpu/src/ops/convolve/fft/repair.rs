@@ -29,85 +29,74 @@ pub struct Search {
     pub is_filter_conjugated: u32,
 }
 
-macro_rules! repair_kernels {
-    ($($find:ident, $repair:ident: $stored:ty;)*) => {$(
-        /// Writes the index of each input that has a mark.
-        #[kernel]
-        pub fn $find(
-            block: &mut Block<THREADS>,
-            signal: Input<$stored, 3>,
-            filter: Input<$stored, 3>,
-            signal_mark: Input<u64, 1>,
-            filter_mark: Input<u64, 1>,
-            signal_index: Output<u32, 3>,
-            filter_index: Output<u32, 3>,
-            extension: Extension,
-            fill: $stored,
-            search: Search,
-        ) {
-            block.keep_loops_rolled();
-            let marks = [signal_mark.read(0), filter_mark.read(0)];
-            block.phase(
-                #[inline(always)]
-                |thread| {
-                    if marks[0] != 0 {
-                        let extended = |line| Signal { line, extension, fill };
-                        write_index(thread, (signal, extended), signal_index, search);
-                    }
-                    if marks[1] != 0 {
-                        let plain = |line| Signal::plain(line, 0);
-                        write_index(thread, (filter, plain), filter_index, search);
-                    }
-                },
-            );
-        }
-
-        /// Corrects the outputs whose sums hold an outlier, and sums again those that overflowed.
-        #[kernel]
-        pub fn $repair(
-            block: &mut Block<THREADS>,
-            signal: Input<$stored, 3>,
-            filter: Input<$stored, 3>,
-            signal_mark: Input<u64, 1>,
-            filter_mark: Input<u64, 1>,
-            signal_index: Input<u32, 3>,
-            filter_index: Input<u32, 3>,
-            output: InOut<$stored, 3>,
-            extension: Extension,
-            fill: $stored,
-            search: Search,
-        ) {
-            block.keep_loops_rolled();
-            let marks = [signal_mark.read(0), filter_mark.read(0)];
-            if marks[0] | marks[1] == 0 {
-                return;
+/// Writes the index of each input that has a mark.
+#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>])]
+pub fn find_outliers<T: Transformed>(
+    block: &mut Block<THREADS>,
+    signal: Input<T, 3>,
+    filter: Input<T, 3>,
+    signal_mark: Input<u64, 1>,
+    filter_mark: Input<u64, 1>,
+    signal_index: Output<u32, 3>,
+    filter_index: Output<u32, 3>,
+    extension: Extension,
+    fill: T,
+    search: Search,
+) {
+    block.keep_loops_rolled();
+    let marks = [signal_mark.read(0), filter_mark.read(0)];
+    block.phase(
+        #[inline(always)]
+        |thread| {
+            if marks[0] != 0 {
+                let extended = |line| Signal { line, extension, fill };
+                write_index(thread, (signal, extended), signal_index, search);
             }
-            let ([groups, rows, outputs], mut item) = (output.shape(), block.index());
-            let tiles = outputs.div_ceil(TILE);
-            while item < groups * rows * tiles {
-                let (group, row, tile) = (item / tiles / rows, item / tiles % rows, item % tiles);
-                let index = |all, mark| Index::of(all, [group, row], search, mark);
-                let row = Row {
-                    signal: Signal { line: signal.at(group).at(row), extension, fill },
-                    filter: Signal::plain(filter.at(group).at(row), search.is_filter_conjugated),
-                    indices: [index(signal_index, marks[0]), index(filter_index, marks[1])],
-                    output: output.at(group).at(row),
-                };
-                block.phase(
-                    #[inline(always)]
-                    |thread| row.repair_tile(thread, tile * TILE, marks[0] == OVERFLOW),
-                );
-                item += search.blocks as usize;
+            if marks[1] != 0 {
+                let plain = |line| Signal::plain(line, 0);
+                write_index(thread, (filter, plain), filter_index, search);
             }
-        }
-    )*};
+        },
+    );
 }
 
-repair_kernels! {
-    find_outliers_f32, repair_f32: f32;
-    find_outliers_f64, repair_f64: f64;
-    find_outliers_c32, repair_c32: Complex<f32>;
-    find_outliers_c64, repair_c64: Complex<f64>;
+/// Corrects the outputs whose sums hold an outlier, and sums again those that overflowed.
+#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>])]
+pub fn repair_outputs<T: Transformed>(
+    block: &mut Block<THREADS>,
+    signal: Input<T, 3>,
+    filter: Input<T, 3>,
+    signal_mark: Input<u64, 1>,
+    filter_mark: Input<u64, 1>,
+    signal_index: Input<u32, 3>,
+    filter_index: Input<u32, 3>,
+    output: InOut<T, 3>,
+    extension: Extension,
+    fill: T,
+    search: Search,
+) {
+    block.keep_loops_rolled();
+    let marks = [signal_mark.read(0), filter_mark.read(0)];
+    if marks[0] | marks[1] == 0 {
+        return;
+    }
+    let ([groups, rows, outputs], mut item) = (output.shape(), block.index());
+    let tiles = outputs.div_ceil(TILE);
+    while item < groups * rows * tiles {
+        let (group, row, tile) = (item / tiles / rows, item / tiles % rows, item % tiles);
+        let index = |all, mark| Index::of(all, [group, row], search, mark);
+        let row = Row {
+            signal: Signal { line: signal.at(group).at(row), extension, fill },
+            filter: Signal::plain(filter.at(group).at(row), search.is_filter_conjugated),
+            indices: [index(signal_index, marks[0]), index(filter_index, marks[1])],
+            output: output.at(group).at(row),
+        };
+        block.phase(
+            #[inline(always)]
+            |thread| row.repair_tile(thread, tile * TILE, marks[0] == OVERFLOW),
+        );
+        item += search.blocks as usize;
+    }
 }
 
 /// A stretch with no outlier gets its own length.

@@ -4,10 +4,10 @@
 //! calls for [`repair`](super::repair).
 
 use super::butterfly::{Points, RADIX};
+use crate::divisor::Divisor;
 use crate::hardware::opaque;
 use crate::ops::convolve::number::{Real, Stored, Sum};
 use crate::ops::convolve::signal::Signal;
-use crate::ops::divisor::Divisor;
 use crate::{Complex, InOut, Output, Thread};
 use bytemuck::{Pod, Zeroable};
 use core::array::from_fn;
@@ -30,6 +30,11 @@ pub trait Transformed: Sum + Stored<Sum = Self> {
     /// The value of one segment.
     fn unpack(point: Complex<Self::Real>, segment: usize) -> Self;
 }
+
+/// `T::Real`, as a constant expression of a kernel can name it.
+pub(super) type RealOf<T> = <T as Transformed>::Real;
+/// A point of the transform of `T`s.
+pub type Point<T> = Complex<RealOf<T>>;
 
 macro_rules! transformed {
     ($($real:ty),*) => {$(

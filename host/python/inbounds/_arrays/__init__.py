@@ -1,0 +1,21 @@
+"""The kinds of array. A framework is imported here only once the caller has imported it."""
+
+import sys
+
+from inbounds._arrays.base import Kind
+from inbounds._arrays.host import HOST
+
+
+def kind_of(*values: object) -> Kind:
+    """The kind of the first tensor or CuPy array among `values`, else that of host arrays."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    for value in values:
+        if torch is not None and isinstance(value, torch.Tensor):
+            from inbounds._arrays import tensors
+
+            return tensors.TENSORS
+        if cupy is not None and isinstance(value, cupy.ndarray):
+            from inbounds._arrays import cupy_arrays
+
+            return cupy_arrays.CUPY_ARRAYS
+    return HOST

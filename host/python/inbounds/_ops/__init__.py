@@ -1,0 +1,1 @@
+"""A module for each operation: its declaration, and its public functions."""

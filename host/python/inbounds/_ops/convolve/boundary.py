@@ -1,0 +1,31 @@
+"""A boundary rule in PyTorch's own operations, which it can differentiate and trace."""
+
+import torch
+from torch import Tensor
+
+from inbounds._declaration import Parameters
+
+
+def extended(x: Tensor, taps: int, parameters: Parameters) -> Tensor:
+    """`x` with all that the windows reach beyond its ends."""
+    axis, rule, first = parameters["axis"], parameters["boundary"], parameters["first"]
+    samples = x.shape[axis]
+    # A trace would keep the outcome of any other test of the length.
+    if not torch.jit.is_tracing() and samples == 0:
+        return x
+    start = first + 1 - taps if parameters["is_convolution"] else first
+    positions = torch.arange(start, start + samples + taps - 1, device=x.device)
+    if rule == "wrap":
+        sources = positions % samples
+    elif rule in ("reflect", "mirror"):
+        lead = 1 if rule == "reflect" else 0
+        period = torch.full_like(positions, 2 * (samples - 1 + lead)).clamp(min=1)
+        sources = torch.minimum(positions % period, period - lead - positions % period)
+    else:
+        sources = positions.clamp(0, samples - 1)
+    values = x.index_select(axis, sources)
+    if rule == "constant":
+        is_beyond = (positions != sources).reshape(-1, *[1] * (-1 - axis))
+        real, imaginary = parameters["cval"], parameters["cval_imag"]
+        values = values.masked_fill(is_beyond, complex(real, imaginary) if imaginary else real)
+    return values

@@ -1,0 +1,75 @@
+"""The forms in which a filter is given, and the dtype of its result."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from inbounds._arrays import kind_of
+from inbounds._arrays.base import Kind, location
+from inbounds._arrays.dtypes import COMPLEX, INTEGERS, PROMOTED, check_name
+from inbounds._arrays.host import HOST, native
+from inbounds._arrays.lists import UNTYPED, as_numpy_reads
+from inbounds._ops.convolve.declarations import SPECTRUM
+
+Mode = Literal["full", "same", "valid"]
+Method = Literal["auto", "direct", "fft"]
+
+MODES = ("full", "same", "valid")
+METHODS = ("auto", "direct", "fft")
+
+
+class PreparedFilter:
+    """A copy of the 1-D filter `h`, with its spectrum. It stands for `h` in later calls.
+
+    The spectrum is used where it is the fastest way, on signals of the same kind as `h` that need no
+    wider dtype. A tensor `h` gets its gradient, and a call that computes one uses no spectrum.
+    """
+
+    def __init__(self, h: object) -> None:
+        kind = kind_of(h)
+        (taps,) = kind.adopt(("h",), (h,), None, as_numpy_reads)
+        self._dtype = check_name("h", kind.name_of(taps.dtype))
+        parameters = {"is_gpu": location(taps) != "cpu"}
+        words, mark = kind.run(SPECTRUM, (kind.constant(taps),), parameters, "cpu")
+        self._spectrum: Sequence[Any] = (words, mark) if words.shape[0] else ()
+        self._taps = kind.copy(taps)
+
+    def __repr__(self) -> str:
+        return f"<PreparedFilter of {self._taps.shape[0]} {self._dtype} taps>"
+
+
+def taps_of(h: object) -> Any:
+    return h._taps if isinstance(h, PreparedFilter) else h
+
+
+def spectrum_of(h: object, taps: Any, dtype: str) -> tuple[Any, ...]:
+    """That of `h`, if it is prepared, and if its own `taps` are used as they are."""
+    is_usable = isinstance(h, PreparedFilter) and h._taps is taps and h._dtype == dtype
+    return tuple(h._spectrum) if isinstance(h, PreparedFilter) and is_usable else ()
+
+
+def host_copy(name: str, taps: Any) -> Any:
+    array = HOST.beside(None, name, taps, as_numpy_reads)
+    HOST.check(name, array)
+    return np.array(array, native(array.dtype), order="C")
+
+
+def adopted(names: Sequence[str], x: Any, h: Any, device: object) -> tuple[Kind, Any, Any]:
+    """The signal and the filter as arrays of one kind. NumPy taps follow the signal, as a list does."""
+    kind, taps = kind_of(x, taps_of(h)), taps_of(h)
+    if kind is not HOST and isinstance(taps, np.ndarray):
+        taps = kind.beside(x, names[1], taps, host_copy)
+    x, taps = kind.adopt(names, (x, taps), device, as_numpy_reads)
+    for name, array in zip(names, (x, taps), strict=True):
+        kind.check_layout(name, array)
+    return kind, x, taps
+
+
+def result_dtype(kind: Kind, arrays: Sequence[Any], originals: Sequence[object]) -> str:
+    dtypes = [check_name(name, kind.name_of(a.dtype)) for name, a in zip("xh", arrays, strict=True)]
+    for own in (0, 1):
+        other, is_weak = dtypes[1 - own], isinstance(originals[own], (*UNTYPED, np.ndarray))
+        if kind.has_weak_lists and is_weak and other not in INTEGERS:
+            dtypes[own] = "complex64" if dtypes[own] in COMPLEX else other
+    return PROMOTED[dtypes[0], dtypes[1]]

@@ -1,0 +1,1 @@
+"""The correlation layer of optical-flow and stereo networks."""

@@ -1,0 +1,20 @@
+//! What more than one operation needs.
+
+use crate::common::{Device, Result, block_count};
+use crate::runtime::Stream;
+use inbounds_kernels::divisor::Divisor;
+
+/// For the functions on slices, each of which uploads, runs and downloads.
+pub(super) fn default_stream() -> Result<Stream> {
+    Device::from_env()?.stream()
+}
+
+/// A factor of a launch's blocks. Zero, with which nothing is launched, stands as one.
+pub(super) fn divisor(count: usize) -> Result<Divisor> {
+    Ok(Divisor::new(block_count(&[count.max(1)])?).expect("a count of blocks is below 2^31"))
+}
+
+/// Of a temporary array. One that is too large to count cannot be allocated either.
+pub(super) fn bytes_of<T>(shape: &[usize]) -> usize {
+    shape.iter().fold(size_of::<T>(), |bytes, &len| bytes.saturating_mul(len))
+}
