@@ -86,7 +86,7 @@ fn lender(block: &mut Block<1>, cells: Shared<u32, 16384>, output: Output<u8, 1>
     stream.launch(borrower, 1, (&stream.zeros([1]).unwrap(),)).unwrap();
     assert_fails(
         stream.wait(),
-        "kernel `borrower` panicked: it used the shared memory of another block (block 0, thread 0)",
+        "kernel `borrower` panicked (block 0, thread 0): it used the shared memory of another block",
     );
     block.phase(|thread| output.write(thread, 0, 1));
 }

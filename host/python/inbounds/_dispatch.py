@@ -170,6 +170,8 @@ def call(operation: Operation, route: Route, arrays: Arrays, parameters: Paramet
     for name, array in zip(operation.inputs, arrays, strict=False):
         if isinstance(array, Tensor):
             TENSORS.check(name, array)
+            if route is Route.OBSERVED and torch_private.is_batched(array):
+                raise TypeError(f"`{name}` has escaped from a `vmap` that has ended")
         elif not hasattr(array, "__torch_function__"):
             raise TypeError(f"`{name}` is a {type(array).__name__}, but must be a tensor")
     if operation.decomposition is not None and (op is None or route is Route.TRANSFORMED):

@@ -2,9 +2,6 @@
 
 import sys
 
-from inbounds._ops import rasterize
-from inbounds._ops.convolve import ndimage, streaming, taps
-
-MOVED = {"_filters": taps, "_meshes": rasterize, "_ndimage": ndimage, "_streaming": streaming}
-
-sys.modules.update({f"inbounds.{old}": module for old, module in MOVED.items()})
+# All that a pickle takes from them is public, so the package itself can stand for each.
+for old in ("_api", "_filters", "_meshes", "_ndimage", "_streaming"):
+    sys.modules[f"inbounds.{old}"] = sys.modules["inbounds"]

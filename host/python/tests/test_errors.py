@@ -107,16 +107,16 @@ def test_an_error_names_the_callers_own_argument():
     image = torch.ones(1, 1, 8, 8)
     with raises(ValueError, "`pad_size` must be at least 17 larger, or `max_displacement`"):
         inbounds.torch.Correlation(0, 1, 20, 1, 2)(image, image)
-    with pytest.raises(ValueError, match=r"`h` has shape \(9, 9\).* one axis"):
+    with pytest.raises(ValueError, match=r"`h` has shape \(9, 9\).*Only axis -1 is filtered"):
         inbounds.convolve(np.ones((100, 100)), np.ones((9, 9)))
 
 
 def test_a_limit_is_checked_before_any_cast():
-    endless = np.broadcast_to(np.uint8(1), 1 << 31)
     tracemalloc.start()
-    for function in (inbounds.convolve1d, inbounds.convolve):
-        for signal in (endless, torch.ones(1, dtype=torch.uint8).expand(1 << 40)):
-            with raises(ValueError, "limit"):
+    for function, samples in [(inbounds.convolve1d, 1 << 31), (inbounds.convolve, 1 << 50)]:
+        one = np.ones(1, np.uint8)
+        for signal in (np.broadcast_to(one, samples), torch.from_numpy(one).expand(samples)):
+            with pytest.raises(ValueError, match=r"\d{10} outputs .*past the limit"):
                 function(signal, [0.5, 0.25, 0.25])
     assert tracemalloc.get_traced_memory()[1] < 1 << 20
     tracemalloc.stop()

@@ -202,13 +202,13 @@ def test_chunks_give_the_result_of_one_call(backend, rng, mode, shape, axis):
         assert_allclose(got, backend.to_numpy(want), rtol=0, atol=1e-5, strict=True)
 
 
-def test_a_stream_keeps_its_own_taps_its_dtype_and_no_graph():
+def test_a_stream_keeps_its_own_taps_and_its_dtype():
     h, weight = torch.tensor([1.0, 10.0]), torch.ones(2, requires_grad=True)
     streaming = inbounds.StreamingFilter(h)
     h.zero_()
     parts = [streaming.push(chunk) for chunk in ([], [1.0], 2 * weight, 3 * weight)]
-    for part in parts[2:]:
-        part.sum().backward()
+    torch.cat(parts).sum().backward()
+    assert weight.grad.tolist() == [55, 25]
     assert torch.equal(torch.cat(parts), torch.tensor([1.0, 12, 22, 23, 33]))
     on_host = inbounds.StreamingFilter(np.float32([1, 10]))
     assert {on_host.push(chunk).dtype.name for chunk in ([], np.float32([1]), [])} == {"float32"}

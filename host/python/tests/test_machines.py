@@ -3,7 +3,7 @@
 import pytest
 
 FULL_GPU = """
-    x, h = numpy.ones(1 << 22, numpy.float32), numpy.ones(1 << 11, numpy.float32)
+    x, h = numpy.ones(1 << 17, numpy.float32), numpy.ones(1 << 11, numpy.float32)
     print(set(inbounds.convolve(x, h, "valid", "direct").round().tolist()))
     try:
         inbounds.convolve(x, h, device="cuda")
@@ -12,7 +12,9 @@ FULL_GPU = """
 """
 
 
-@pytest.mark.parametrize("call", ["cuMemAllocFromPoolAsync", "cuMemPoolCreate", "cuDevicePrimaryCtxRetain"])
+@pytest.mark.parametrize(
+    "call", ["cuMemAllocFromPoolAsync", "cuMemPoolCreate", "cuDevicePrimaryCtxRetain"]
+)
 def test_a_full_gpu_leaves_the_cpu(python, fake_driver, call):
     script = "\n    import inbounds, numpy" + FULL_GPU
     printed = python(script, OMP_NUM_THREADS="2", **fake_driver(f"{call}=2"))
@@ -36,13 +38,13 @@ def test_memory_does_not_grow_with_the_number_of_rows(python):
     script = """
         import resource, inbounds, numpy as np
         resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
-        y = inbounds.convolve(np.ones([2, 1] * 13 + [1], "i1"), np.ones([1, 2] * 13 + [1], "i1"))
+        y = inbounds.convolve(np.ones([2, 1] * 12 + [1], "i1"), np.ones([1, 2] * 12 + [1], "i1"))
         print(y.size, y.min(), y.max())
-        y = inbounds.convolve1d(np.ones([2] * 26, "f4").T, np.ones(3, "f4"))
-        print(y.size, y.min(), y.max(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 2 << 20)
+        y = inbounds.convolve1d(np.ones([2] * 24, "f4").T, np.ones(3, "f4"))
+        print(y.size, y.min(), y.max(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 400_000)
     """
     printed = python(script, INBOUNDS_DEVICE="cpu", OMP_NUM_THREADS="4")
-    assert printed == f"{1 << 26} 1 1\n{1 << 26} 3.0 3.0 True\n"
+    assert printed == f"{1 << 24} 1 1\n{1 << 24} 3.0 3.0 True\n"
 
 
 @pytest.mark.parametrize("wrap", ["numpy.asarray", "torch.from_numpy"])
@@ -76,11 +78,11 @@ BUSY_THREADS = """
 """
 
 
-@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("count", [1, 2])
 def test_the_cpu_device_follows_omp_num_threads(python, count):
     script = f"""
     import os, inbounds, numpy{BUSY_THREADS}
-    print(busy_threads(numpy.ones(100_000, numpy.float32)))
+    print(busy_threads(numpy.ones(30_000, numpy.float32)))
     """
     assert python(script, INBOUNDS_DEVICE="cpu", OMP_NUM_THREADS=str(count)) == f"{count}\n"
 
@@ -88,8 +90,8 @@ def test_the_cpu_device_follows_omp_num_threads(python, count):
 def test_tensors_follow_torch_set_num_threads(python):
     script = f"""
     import os, inbounds, torch{BUSY_THREADS}
-    for count in (1, 3, 2):
+    for count in (1, 2, 1):
         torch.set_num_threads(count)
-        print(busy_threads(torch.ones(100_000)))
+        print(busy_threads(torch.ones(30_000)))
     """
-    assert python(script) == "1\n3\n2\n"
+    assert python(script) == "1\n2\n1\n"

@@ -45,7 +45,7 @@ def test_signatures_only_grow():
 
 
 def test_classes_keep_their_fields_and_bases():
-    assert inbounds.Raster._fields == ("depth", "triangle", "mask")
+    assert inbounds.Raster._fields == ("triangle", "depth", "mask")
     assert inbounds.RasterWithBarycentrics._fields == (*inbounds.Raster._fields, "barycentrics")
     assert issubclass(inbounds.DeviceError, RuntimeError)
     assert issubclass(inbounds.KernelError, RuntimeError)

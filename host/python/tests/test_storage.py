@@ -15,12 +15,23 @@ from inbounds.torch import Correlation
 
 FACES = [[0, 1, 2]]
 
+
+def row_of(tensor):
+    """Its last row, or the tensor itself where PyTorch cannot take that."""
+    if tensor.is_nested or tensor.layout is not torch.strided:
+        return tensor
+    try:
+        return tensor[0, -1, -1]
+    except RuntimeError:
+        return tensor
+
+
 # Each takes a tensor of shape (1, 3, 3, 3), under the name in its key.
 CALLS = {
     "x convolve": lambda t: inbounds.convolve(t, [1, 2]),
     "x cast": lambda t: inbounds.convolve(t, torch.ones(2, dtype=torch.float64, device=t.device)),
     "h convolve": lambda t: inbounds.convolve([1, 2], t),
-    "h prepared": lambda t: inbounds.convolve([1, 2], inbounds.PreparedFilter(t)),
+    "h prepared": lambda t: inbounds.convolve([1, 2], inbounds.PreparedFilter(row_of(t))),
     "input convolve1d": lambda t: inbounds.convolve1d(t, [1, 2]),
     "chunk streaming": lambda t: inbounds.StreamingFilter([1, 2]).push(t),
     "depth mask": inbounds.depth_mask,
@@ -107,7 +118,7 @@ def test_sparse_and_nested_tensors_are_refused(key):
         torch.nested.nested_tensor([dense[0], dense[0, :2]]),
         torch.nested.nested_tensor([dense[0], dense[0, :2]], layout=torch.jagged),
     ]:
-        if key.endswith(" op") or key.endswith("backward"):
+        if key.endswith((" op", "backward")):
             # PyTorch itself refuses some of these.
             with pytest.raises((TypeError, RuntimeError)):
                 CALLS[key](tensor)
@@ -117,8 +128,9 @@ def test_sparse_and_nested_tensors_are_refused(key):
 
 
 @every_call
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
 def test_wrappers_give_the_result_of_what_they_wrap(key, randn):
-    first, second = randn((2, 1, 3, 3, 3))
+    first, second = randn((1, 3, 3, 3)), randn((1, 3, 3, 3))
     want = CALLS[key](first), CALLS[key](second)
     pair = CALLS[key](TwoTensor(first, second))
     assert_close((pair.a, pair.b), want)
@@ -130,7 +142,7 @@ def test_wrappers_give_the_result_of_what_they_wrap(key, randn):
 def test_a_wrapper_that_has_left_its_transform():
     leaked = []
     torch.func.vmap(lambda row: leaked.append(row) or row)(torch.ones(2, 3))
-    with pytest.raises((TypeError, RuntimeError), match="vmap|wraps another tensor"):
+    with pytest.raises(TypeError, match="`x` has escaped from a `vmap`"):
         inbounds.convolve(leaked[0], [1, 2])
 
 

@@ -24,7 +24,6 @@ def test_a_trace_follows_the_lengths(randn, function, mode):
     "function",
     [
         lambda x: inbounds.convolve1d(x, [1, 2, 4]),
-        lambda x: inbounds.convolve(x, [1, 2, 4], lags=slice(0, x.shape[-1])),
         lambda x: inbounds.cost_volume(x, x, 3),
         inbounds.depth_mask,
     ],

@@ -21,7 +21,7 @@ fn files_matching(folder: &str, pattern: &str) -> Vec<String> {
 
 #[test]
 fn unsafe_code_stays_in_the_files_that_define_the_views() {
-    let allowed = "block.rs body.rs hardware/cpu.rs hardware/cpu_arithmetic.rs hardware/cpu_runner.rs \
+    let allowed = "block.rs body.rs hardware/cpu.rs hardware/cpu_runner.rs \
         hardware/cpu_warp.rs hardware/gpu.rs hardware/gpu_arithmetic.rs hardware/gpu_memory.rs \
         hardware/gpu_warp.rs lib.rs param.rs ragged.rs records.rs shared.rs tiles/cursor.rs \
         tiles/grid.rs tiles/span.rs tiles/warp.rs view.rs";
@@ -42,7 +42,7 @@ fn the_host_uses_unsafe_only_where_addresses_cross() {
 
 #[test]
 fn private_names_of_pytorch_stay_in_one_file() {
-    let private = Regex::new(r"\b(torch|ctx|tensor|array)(\.\w+)*\._[a-zA-Z]").unwrap();
+    let private = Regex::new(r"\b(torch|forward_ad|ctx|tensor|array)(\.\w+)*\._[a-zA-Z]").unwrap();
     let mut users = source_files(&root().join("host/python/inbounds"), "py");
     users.retain(|file| {
         let text = fs::read_to_string(file).unwrap();
@@ -56,7 +56,7 @@ fn only_the_hardware_has_two_implementations() {
     // `fault.rs` only keeps the benchmark's unchecked build from ever applying to the CPU.
     assert_eq!(
         files_matching("kernels-gpu/src", "target_(os|arch)"),
-        ["fault.rs", "hardware/cpu_arithmetic.rs", "hardware/mod.rs", "lib.rs"]
+        ["fault.rs", "hardware/cpu_runner.rs", "hardware/mod.rs", "lib.rs"]
     );
 }
 

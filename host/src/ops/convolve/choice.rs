@@ -95,9 +95,16 @@ impl Rates {
         let lens = (shortest..=MAX_LOG2_LEN.min(shortest + 7)).map(|log2| 1 << log2);
         let plans = lens.filter_map(|len| FftPlan::new::<T::Transformed>(sizes, len));
         let timed = plans.map(|plan| (plan, self.fft::<T>(sizes, &plan, sizes.filter_count())));
-        timed.min_by(|one, other| one.1.total_cmp(&other.1)).ok_or_else(|| Error::TooLarge {
-            what: format!("an FFT with {} taps", sizes.taps),
-            limit: (1 << MAX_LOG2_LEN) + 1 - HOP_MULTIPLE as u64,
+        timed.min_by(|one, other| one.1.total_cmp(&other.1)).ok_or_else(|| {
+            let most_taps = (1 << MAX_LOG2_LEN) + 1 - HOP_MULTIPLE as u64;
+            let (what, limit) = match sizes.taps {
+                taps if taps as u64 > most_taps => (format!("an FFT with {taps} taps"), most_taps),
+                _ => {
+                    let outputs = output_count(sizes);
+                    (format!("the number of transforms for {outputs} outputs"), i32::MAX as u64)
+                }
+            };
+            Error::TooLarge { what, limit }
         })
     }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from operator import index
+from types import NoneType
 from typing import Any, SupportsIndex, TypeVar, overload
 
 from inbounds._arguments import check_choice
@@ -18,7 +19,7 @@ Lags = range | slice
 MAX_LAG = 1 << 60
 
 
-def checked_lags(lags: Lags, mode: str) -> Parameters:
+def checked_lags(lags: object, mode: str) -> Parameters:
     if not isinstance(lags, (range, slice)):
         raise TypeError(f"`lags` is a {type(lags).__name__}, but must be a range or a slice")
     start, stop = lags.start or 0, lags.stop
@@ -51,22 +52,19 @@ def _filter(
         check_choice("method", method, METHODS)
     how = {"mode": mode, "axis": index(axis), "is_convolution": is_convolution, "method": method}
     kind = kind_of(given_x, given_h)
-    if (
-        lags is None
-        and out is None
-        and device is None
-        and kind.are_alike(given_x, given_h)
-        and given_x.ndim
-    ):
+    # `is None` would fix the sizes of a compiled graph.
+    has_lags = not isinstance(lags, NoneType)
+    is_plain = not has_lags and out is None and device is None
+    if is_plain and kind.are_alike(given_x, given_h) and given_x.ndim:
         return call(FILTER_BY_MODE, kind, (given_x, given_h), how)
 
     kind, x, h = adopted("xh", given_x, given_h, device)
     dtype = result_dtype(kind, (x, h), (given_x, taps_of(given_h)))
-    is_scalar = x.ndim == 0 and h.ndim == 0 and lags is None and out is None
+    is_scalar = x.ndim == 0 and h.ndim == 0 and not has_lags and out is None
     if is_scalar:
         x, h = x[None], h[None]
     operation = FILTER_BY_MODE
-    if lags is not None:
+    if has_lags:
         named = checked_lags(lags, mode)
         # Only a mode refuses a filter with no taps.
         if 0 in h.shape:

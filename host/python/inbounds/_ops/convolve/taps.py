@@ -30,9 +30,13 @@ class PreparedFilter:
         kind = kind_of(h)
         (taps,) = kind.adopt(("h",), (h,), None, as_numpy_reads)
         self._dtype = check_name("h", kind.name_of(taps.dtype))
-        parameters = {"is_gpu": location(taps) != "cpu"}
-        words, mark = kind.run(SPECTRUM, (kind.constant(taps),), parameters, "cpu")
-        self._spectrum: Sequence[Any] = (words, mark) if words.shape[0] else ()
+        arrays, parameters = (kind.constant(taps),), {"is_gpu": location(taps) != "cpu"}
+        self._spectrum: Sequence[Any] = ()
+        if kind.route(SPECTRUM, arrays) is None:
+            words, mark = kind.run(SPECTRUM, arrays, parameters, "cpu")
+            self._spectrum = (words, mark) if words.shape[0] else ()
+        else:
+            kind.describe(SPECTRUM, arrays, parameters, "cpu")
         self._taps = kind.copy(taps)
 
     def __repr__(self) -> str:
