@@ -12,7 +12,8 @@ use std::fmt::Debug;
 
 register!(All: few_taps_on_long_rows, random_direct, random_fused, random_passes, long_filters_in_parts, integers_are_exact);
 register!(All: an_overflow_in_the_transform_does_not_show, filters_broadcast_along_any_axis);
-register!(All: many_small_axes, many_small_axes_of_integers);
+register!(All: many_small_axes, many_small_axes_of_integers, scipys_order_of_summation);
+register!(CheckingCpu: transforms_of_three_passes);
 register!(CpuAndGpu: every_length_of_transform, outliers_in_long_signals_of_equal_length);
 
 macro_rules! for_each_type {
@@ -285,4 +286,25 @@ fn many_small_axes_of_integers(stream: &Stream) -> Result<()> {
         })
     }
     [check::<u8>, check::<i16>, check::<i32>, check::<i64>].iter().try_for_each(|each| each(stream))
+}
+
+fn scipys_order_of_summation(stream: &Stream) -> Result<()> {
+    let rng = &mut Rng::with_seed(4);
+    (1..12).try_for_each(|taps| {
+        let mut case = random_case::<f64>(rng, [2, 300, 3], taps, Method::Direct);
+        (case.task.is_ordered, case.task.boundary) = (true, Some(random_boundary(rng)));
+        case.check(stream, rng, Placement::random)
+    })
+}
+
+/// The shortest that have a pass between the first and the last.
+fn transforms_of_three_passes(stream: &Stream) -> Result<()> {
+    fn check<T: Value>(stream: &Stream, len: usize) -> Result<()> {
+        let rng = &mut Rng::with_seed(5);
+        let [signal, filter] = [0, 1].map(|_| Rows::<T>::random(rng, [1, len, 1]));
+        let task = Task::new(true, 0, Method::Fft);
+        Case { signal, filter, task, outputs: len }.check(stream, rng, dense)
+    }
+    check::<f32>(stream, 70_000)?;
+    check::<f64>(stream, 35_000)
 }

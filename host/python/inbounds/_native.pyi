@@ -21,7 +21,7 @@ class Framework:
         self,
         export: Callable[[Any], Export | None],
         export_new: Callable[[Any], object],
-        empty_like: Callable[[Any, tuple[int, ...]], object],
+        empty_like: Callable[..., object],
         empty: Callable[[Any, str, tuple[int, ...], bool], object],
         current_stream: Callable[[int], int],
         cpu_threads: Callable[[], int],

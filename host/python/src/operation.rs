@@ -91,8 +91,12 @@ impl Framework {
     ) -> PyResult<(Object<'py>, Operand)> {
         let py = like.0.py();
         let (dtype, shape, is_channels_last) = to_output(py, spec)?;
-        let array = match spec.dtype == Some(like.1) && !is_channels_last {
-            true => self.empty_like.bind(py).call1((like.0, shape))?,
+        let array = match spec.dtype == Some(like.1) && !is_channels_last && !shape.is_empty() {
+            true => {
+                // PyTorch parses separate lengths half a microsecond sooner than a tuple.
+                let arguments: Vec<_> = [like.0.clone()].into_iter().chain(shape).collect();
+                self.empty_like.bind(py).call1(PyTuple::new(py, arguments)?)?
+            }
             false => self.empty.bind(py).call1((like.0, dtype, shape, is_channels_last))?,
         };
         let operand = of_new_array(spec.name, &self.export_new.bind(py).call1((&array,))?)?;
@@ -303,7 +307,7 @@ impl Operation {
         let like = (&first, inputs[0].dtype());
         let allocated = checked.outputs.iter().map(|spec| framework.allocate(like, spec));
         let (mut results, outputs): (Vec<_>, Vec<_>) = allocated.collect::<PyResult<_>>()?;
-        if outputs[0].gpu() != gpu {
+        if outputs.iter().any(|output| output.gpu() != gpu) {
             return Ok(None);
         }
         let place = match gpu {

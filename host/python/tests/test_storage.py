@@ -90,6 +90,29 @@ def test_other_arguments_whose_storage_has_shrunk(device):
             call()
 
 
+class Subclass(torch.Tensor):
+    pass
+
+
+@pytest.mark.parametrize("key", [key for key in CALLS if key != "depth op"])
+@pytest.mark.filterwarnings("ignore")
+def test_storage_that_has_shrunk_in_disguise(key, device):
+    pair = torch.ones(1 << 20, device=device)[100_000:100_054].view(2, 1, 3, 3, 3)
+    tensor, call = pair[0], CALLS[key]
+    subclass = tensor.as_subclass(Subclass)
+    pair.untyped_storage().resize_(0)
+    for disguised in [
+        lambda: call(subclass),
+        lambda: torch.vmap(call)(pair),
+        lambda: torch.func.grad(lambda each: call(each).sum())(tensor),
+        lambda: torch.jit.trace(lambda _: call(tensor), torch.ones(1), check_trace=False),
+        lambda: inbounds.depth_mask(torch.ones(1, 3, 3, 3, device=device), out=subclass),
+    ]:
+        # PyTorch's own check comes first where it takes a view.
+        with pytest.raises((ValueError, RuntimeError), match="storage"):
+            disguised()
+
+
 def test_a_saved_tensor_whose_storage_has_shrunk(randn):
     x, h = randn(1 << 16)[1000:], randn(3).requires_grad_()
     loss = inbounds.convolve(x, h).sum()
@@ -157,6 +180,12 @@ def test_numpy_views_that_leave_their_memory():
     for view in (beyond, stale, unmapped):
         with pytest.raises(ValueError, match="`x` .*storage"):
             inbounds.convolve(view, [1, 2])
+
+
+def test_a_copy_that_is_written_back_has_its_own_memory():
+    flags = [["readwrite", "updateifcopy"]]
+    with np.nditer(np.ones(3), [], flags, op_dtypes=["f4"], casting="same_kind") as iterator:
+        assert inbounds.convolve(iterator.operands[0], [2]).tolist() == [2, 2, 2]
 
 
 def test_cupy_views_that_leave_their_memory(cupy):

@@ -58,6 +58,8 @@ PROBES = {
         inside(functionalize, lambda _: f()),
     ),
     "to_dlpack": lambda f: (False, torch.from_dlpack(f(X)).data_ptr() == X.data_ptr()),
+    "unwrapped": lambda f: (f(X) is not X, inside(vmap, f).shape == X.shape),
+    "without_tracing": lambda f: (inside(traced, lambda _: within(f(), private.is_tracing)), True),
     "plain_apply": lambda _: (False, doubled().grad_fn is not None),
     "without_dispatch_key": lambda _: (False, product_without_autocast().dtype is X.dtype),
 }

@@ -88,7 +88,9 @@ pub fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
         GenericParam::Type(syn::TypeParam { ident, .. }) => {
             quote!(<#ident as ::inbounds_kernels::Element>::TAG)
         }
-        GenericParam::Const(syn::ConstParam { ident, .. }) => quote!(#ident as u64),
+        GenericParam::Const(syn::ConstParam { ident, .. }) => {
+            quote!(#ident as u64, (#ident as u128 >> 64) as u64)
+        }
         GenericParam::Lifetime(_) => unreachable!("`instances` refuses a lifetime"),
     });
     let definition = definition(name, &visibility, &instances[0]);

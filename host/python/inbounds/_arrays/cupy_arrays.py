@@ -62,7 +62,7 @@ class CupyArrays(Kind):
     framework = _native.Framework(
         export_if_plain,
         to_dlpack,
-        lambda like, shape: cupy.ndarray(shape, like.dtype),
+        lambda like, *shape: cupy.ndarray(shape, like.dtype),
         empty,
         current_stream,
         _native.cpu_threads,

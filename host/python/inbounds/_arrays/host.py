@@ -55,6 +55,9 @@ def storage_of(array: Any) -> tuple[int, int] | None:
     owner = array
     # `as_strided` leaves an object with these two attributes in the chain.
     while hasattr(owner, "__array_interface__") and getattr(owner, "base", None) is not None:
+        # The base of a copy that is written back is other memory.
+        if isinstance(owner, np.ndarray) and owner.flags.owndata:
+            break
         owner = owner.base
         owner = owner.obj if isinstance(owner, memoryview) else owner
     if isinstance(owner, mmap.mmap) and owner.closed:

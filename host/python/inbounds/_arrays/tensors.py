@@ -38,9 +38,9 @@ def is_aligned(tensor: Tensor) -> bool:
 
 
 def has_memory(tensor: Tensor) -> bool:
-    """Subclasses, batched gradients and the wrappers of transforms have none of their own."""
+    """Wrapper subclasses, batched gradients and the wrappers of transforms have none of their own."""
     return bool(
-        type(tensor) in PLAIN_TYPES
+        type(tensor).__torch_dispatch__ is Tensor.__torch_dispatch__
         and has_storage(tensor)
         and not tensor.is_meta
         and not torch_private.is_functional_tensor(tensor)
@@ -79,7 +79,7 @@ def needs_autocast(operation: Operation, arrays: Arrays) -> bool:
 class Tensors(Kind):
     array_type = Tensor
     has_weak_lists = True
-    framework = _native.Framework(
+    framework: _native.Framework | None = _native.Framework(
         export_if_plain,
         to_dlpack,
         Tensor.new_empty,
@@ -135,14 +135,20 @@ class Tensors(Kind):
 
     def check(self, name: str, array: Any) -> None:
         self.check_layout(name, array)
-        if self.is_recording() or not has_memory(array):
+        if is_compiling():
             return
-        if not (array.is_cuda or array.is_cpu):
-            raise ValueError(f"`{name}` is on {array.device}, which is not supported")
-        if not torch_private.is_zero_tensor(array):
-            storage, size = array.untyped_storage(), array.itemsize
-            start, strides = storage.data_ptr(), [size * stride for stride in array.stride()]
-            address, shape = start + size * array.storage_offset(), (*array.shape, size)
+        if is_tracing():
+            with torch_private.without_tracing():
+                return self.check(name, array)
+        inner = torch_private.unwrapped(array)
+        if not has_memory(inner):
+            return
+        if not (inner.is_cuda or inner.is_cpu):
+            raise ValueError(f"`{name}` is on {inner.device}, which is not supported")
+        if not torch_private.is_zero_tensor(inner):
+            storage, size = inner.untyped_storage(), inner.itemsize
+            start, strides = storage.data_ptr(), [size * stride for stride in inner.stride()]
+            address, shape = start + size * inner.storage_offset(), (*inner.shape, size)
             _native.check_storage(name, address, shape, (*strides, 1), (start, storage.nbytes()))
 
     def check_out(self, name: str, out: Any, leader_name: str, leader: Any) -> None:

@@ -1,6 +1,8 @@
 """Every private name of PyTorch that the package uses. `test_torch_private.py` tries each."""
 
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 
@@ -22,12 +24,13 @@ has_storage = find("_C._has_storage")
 is_zero_tensor = find("Tensor._is_zerotensor")
 is_functional_tensor = find("_is_functional_tensor")
 is_batched = find("_C._functorch.is_batchedtensor")
+is_wrapper = find("_C._functorch.is_functorch_wrapped_tensor")
 dispatch_modes = find("_C._len_torch_dispatch_stack")
 is_tracing = find("_C._is_tracing")
 is_any_autocast_enabled = find("_C._is_any_autocast_enabled")
 are_transforms_active = find("_C._are_functorch_transforms_active")
 #: A build of PyTorch for the CPU lacks this, and never needs it.
-current_stream = find("_C._cuda_getCurrentRawStream") if torch.version.cuda else None
+current_stream: Any = find("_C._cuda_getCurrentRawStream") if torch.version.cuda else None
 
 
 def is_forward_mode() -> bool:
@@ -39,6 +42,24 @@ def is_functionalizing() -> bool:
     innermost = find("_C._functorch.peek_interpreter_stack")()
     kinds = find("_C._functorch.TransformType")
     return innermost is not None and bool(innermost.key() == kinds.Functionalize)
+
+
+def unwrapped(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor inside all the wrappers of `torch.func`."""
+    while is_wrapper(tensor):
+        tensor = find("_C._functorch.get_unwrapped")(tensor)
+    return tensor
+
+
+@contextmanager
+def without_tracing() -> Iterator[None]:
+    """Under `torch.jit.trace`, lengths are otherwise tensors."""
+    state, set_state = find("_C._get_tracing_state")(), find("_C._set_tracing_state")
+    set_state(None)
+    try:
+        yield
+    finally:
+        set_state(state)
 
 
 def without_dispatch_key(name: str) -> Any:

@@ -48,7 +48,8 @@ class Layer(nn.Module):
         super().__setattr__(name, value)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(upgraded(state, state["_convention"] is _conventions.flownet))
+        state = upgraded(state, state["_convention"] is _conventions.flownet)
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
         return volume(input1, input2, self._geometry)
