@@ -1,4 +1,7 @@
-"""What release 0.1.0 promised. Running this file with that release installed wrote `released/`."""
+"""What release 0.1.0 promised. Running this file with that release installed wrote `released/`.
+
+One default there is corrected: `method` of `convolve1d` and `correlate1d`, whose FFT was not SciPy's.
+"""
 
 import inspect
 import json
