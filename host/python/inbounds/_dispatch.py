@@ -101,11 +101,13 @@ class Op:
 
 
 def save(ctx: Any, operation: Operation, arrays: Arrays, parameters: Parameters) -> None:
-    ctx.parameters, ctx.traits = parameters, tuple(map(operation.trait, arrays))
+    ctx.parameters, trait = parameters, operation.trait
     if operation.is_bilinear:
         (first, second), needs = arrays, ctx.needs_input_grad
+        ctx.traits = trait(first) if needs[0] else None, trait(second) if needs[1] else None
         ctx.save_for_backward(first if needs[1] else None, second if needs[0] else None)
     else:
+        ctx.traits = tuple(map(trait, arrays))
         ctx.save_for_backward(*arrays)
 
 
@@ -167,7 +169,7 @@ def call(operation: Operation, route: Route, arrays: Arrays, parameters: Paramet
     is_constant = operation.backward is None
     if route is Route.DIFFERENTIATED and op is not None and not is_constant:
         return op.apply_eager(*arrays, parameters)
-    for name, array in zip(operation.inputs, arrays, strict=False):
+    for name, array in zip(operation.inputs[: len(arrays)], arrays, strict=True):
         if isinstance(array, Tensor):
             TENSORS.check(name, array)
             if route is Route.OBSERVED and torch_private.is_batched(array):

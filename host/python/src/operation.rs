@@ -57,7 +57,7 @@ pub struct Framework {
     export: Py<PyAny>,
     /// From a new array to its DLPack capsule.
     export_new: Py<PyAny>,
-    /// From an array and a shape to a new array of its dtype beside it.
+    /// From an array and lengths to a new array of its dtype beside it.
     empty_like: Py<PyAny>,
     /// The same, from an array and an `OutputSpec`.
     empty: Py<PyAny>,
@@ -90,15 +90,19 @@ impl Framework {
         spec: &Spec,
     ) -> PyResult<(Object<'py>, Operand)> {
         let py = like.0.py();
-        let (dtype, shape, is_channels_last) = to_output(py, spec)?;
-        let array = match spec.dtype == Some(like.1) && !is_channels_last && !shape.is_empty() {
-            true => {
+        let array =
+            if spec.dtype == Some(like.1) && !spec.is_channels_last && !spec.shape.is_empty() {
                 // PyTorch parses separate lengths half a microsecond sooner than a tuple.
-                let arguments: Vec<_> = [like.0.clone()].into_iter().chain(shape).collect();
+                let mut arguments = Vec::with_capacity(1 + spec.shape.len());
+                arguments.push(like.0.clone());
+                for length in &spec.shape {
+                    arguments.push(to_python(py, length)?);
+                }
                 self.empty_like.bind(py).call1(PyTuple::new(py, arguments)?)?
-            }
-            false => self.empty.bind(py).call1((like.0, dtype, shape, is_channels_last))?,
-        };
+            } else {
+                let (dtype, shape, is_channels_last) = to_output(py, spec)?;
+                self.empty.bind(py).call1((like.0, dtype, shape, is_channels_last))?
+            };
         let operand = of_new_array(spec.name, &self.export_new.bind(py).call1((&array,))?)?;
         Ok((array, operand))
     }

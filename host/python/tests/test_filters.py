@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.signal
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from assertions import assert_allclose, assert_array_equal
 
 import inbounds
 

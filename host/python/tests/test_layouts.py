@@ -5,7 +5,7 @@ import gc
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_array_equal
+from assertions import assert_array_equal
 
 import inbounds
 

@@ -41,7 +41,8 @@ def test_memory_does_not_grow_with_the_number_of_rows(python):
         y = inbounds.convolve(np.ones([2, 1] * 12 + [1], "i1"), np.ones([1, 2] * 12 + [1], "i1"))
         print(y.size, y.min(), y.max())
         y = inbounds.convolve1d(np.ones([2] * 24, "f4").T, np.ones(3, "f4"))
-        print(y.size, y.min(), y.max(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 400_000)
+        peak_kib = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+        print(y.size, y.min(), y.max(), peak_kib < 400_000)
     """
     printed = python(script, INBOUNDS_DEVICE="cpu", OMP_NUM_THREADS="4")
     assert printed == f"{1 << 24} 1 1\n{1 << 24} 3.0 3.0 True\n"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.ndimage
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from assertions import assert_allclose, assert_array_equal
 
 import inbounds
 
@@ -136,7 +136,7 @@ def test_bad_arguments(backend):
         (ValueError, "`cval` is 1j, but `input` is real", [1j], {"cval": 1j}),
         (TypeError, "`cval` is None", x, {"cval": None}),
         (ValueError, "`method` is 'ordered'", x, {"method": "ordered"}),
-        (np.exceptions.AxisError, "`axis` is 1", x, {"axis": 1}),
+        (getattr(np, "exceptions", np).AxisError, "`axis` is 1", x, {"axis": 1}),
     ]:
         with pytest.raises(kind, match=re.escape(message)):
             inbounds.correlate1d(x, weights, **options)

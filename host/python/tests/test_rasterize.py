@@ -5,6 +5,7 @@ import threading
 import numpy as np
 import pytest
 import torch
+from assertions import assert_array_equal
 from torch.testing import assert_close
 
 import inbounds
@@ -25,7 +26,7 @@ def soup(rng, views=2, count=40, side=24):
 def assert_same(got, want):
     assert len(got) == len(want)
     for one, other in zip(got, want, strict=True):
-        np.testing.assert_array_equal(one, other, strict=True)
+        assert_array_equal(one, other, strict=True)
 
 
 def drawn(backend, *arguments, function=inbounds.rasterize, **options):

@@ -2,7 +2,7 @@ import formulas
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from assertions import assert_allclose, assert_array_equal
 
 import inbounds
 

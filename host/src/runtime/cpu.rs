@@ -113,13 +113,15 @@ impl Cpu {
                 let on_the_pool = || {
                     pool.in_place_scope(|scope| {
                         let (busy, done) = channel::<()>();
-                        for busy in std::iter::repeat_n(busy, threads.min(blocks)) {
-                            scope.spawn(move |_| {
-                                // SAFETY: the caller's promise.
-                                unsafe { work.take_blocks(run_len, &|| ()) };
-                                drop(busy);
-                            });
-                        }
+                        // SAFETY: the caller's promise.
+                        let share = move |_busy| unsafe { work.take_blocks(run_len, &|| ()) };
+                        // The first worker wakes the others, when this thread has left its core free.
+                        scope.spawn(move |scope| {
+                            for busy in std::iter::repeat_n(busy.clone(), threads.min(blocks) - 1) {
+                                scope.spawn(move |_| share(busy));
+                            }
+                            share(busy)
+                        });
                         poll();
                         while done.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
                             poll();

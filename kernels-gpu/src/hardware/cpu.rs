@@ -109,7 +109,7 @@ pub struct BlockContext {
 
 impl BlockContext {
     /// With `is_checking`, it reports hazards among all the blocks that it runs. Once `is_cancelled` is
-    /// set, a block stops before its next thread.
+    /// set, a block stops within 32 threads.
     pub fn new(shared_bytes: usize, is_checking: bool, is_cancelled: Arc<AtomicBool>) -> Self {
         Self {
             is_cancelled,
@@ -168,7 +168,7 @@ impl BlockContext {
         body: impl Fn(usize, &mut T),
     ) {
         for (index, own) in (0..THREADS).zip(&mut state.0) {
-            if self.is_cancelled.load(Relaxed) {
+            if index % 32 == 0 && self.is_cancelled.load(Relaxed) {
                 cancel();
             }
             self.as_thread(

@@ -113,7 +113,7 @@ class Kind(ABC):
         """Refuses an array whose elements cannot be read. It comes before anything that reads them."""
 
     def check_all(self, names: Sequence[str], arrays: Sequence[Any]) -> None:
-        for name, array in zip(names, arrays, strict=False):
+        for name, array in zip(names[: len(arrays)], arrays, strict=True):
             self.check(name, array)
 
     def check_out(self, name: str, out: Any, leader_name: str, leader: Any) -> None:
@@ -205,7 +205,7 @@ class Kind(ABC):
     ) -> tuple[list[Any], list[str | None], int | str]:
         """Checks a call. Returns its outputs' specs, the dtypes to cast its inputs to, and its place."""
         specs = self.specs(operation, arrays, dtype)
-        for name, array in zip(operation.inputs[1:], arrays[1:], strict=False):
+        for name, array in zip(operation.inputs[1 : len(arrays)], arrays[1:], strict=True):
             if getattr(array, "device", None) != getattr(arrays[0], "device", None):
                 raise mismatch(name, array, operation.inputs[0], arrays[0])
         outputs, casts, products, size = operation.native.describe(specs, parameters)
@@ -276,3 +276,7 @@ class Kind(ABC):
         with self.device_of(inputs[0]):
             given, results = ([self.export(a, place) for a in each] for each in (inputs, outputs))
             operation.native.launch(place, given, results, parameters, allocate)
+
+
+#: Each framework's module adds its plain arrays.
+KINDS_BY_TYPE: dict[type, Kind] = {}

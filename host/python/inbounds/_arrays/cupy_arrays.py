@@ -7,7 +7,7 @@ from typing import Any
 import cupy
 
 from inbounds import _native
-from inbounds._arrays.base import Kind, check_storage
+from inbounds._arrays.base import KINDS_BY_TYPE, Kind, check_storage
 from inbounds._arrays.dtypes import check_name
 from inbounds._arrays.lists import Reader
 
@@ -121,4 +121,4 @@ class CupyArrays(Kind):
             raise ValueError(f"`{name}` is not aligned to its elements")
 
 
-CUPY_ARRAYS = CupyArrays()
+CUPY_ARRAYS = KINDS_BY_TYPE[cupy.ndarray] = CupyArrays()

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from inbounds import _native
 from inbounds._arrays import torch_private
-from inbounds._arrays.base import Kind, Route
+from inbounds._arrays.base import KINDS_BY_TYPE, Kind, Route
 from inbounds._arrays.dtypes import NAMES, check_name
 from inbounds._arrays.lists import Reader, from_untyped
 from inbounds._arrays.torch_private import (
@@ -27,6 +27,8 @@ DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in NAMES}
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 is_compiling = torch.compiler.is_compiling
+#: Quicker. It misses only `torch.export`, whose tensors are not plain.
+is_dynamo_compiling = torch.compiler.is_dynamo_compiling
 
 
 def is_lazy(tensor: Tensor) -> bool:
@@ -50,11 +52,6 @@ def has_memory(tensor: Tensor) -> bool:
 def as_bytes(tensor: Tensor) -> Tensor:
     """PyTorch's own kernels would fault on unaligned floats."""
     return tensor.unsqueeze(-1).view(torch.uint8)
-
-
-def with_storage(tensor: Tensor) -> Any:
-    storage = tensor.untyped_storage()
-    return to_dlpack(tensor), storage.data_ptr(), storage.nbytes()
 
 
 def export_if_plain(tensor: Tensor) -> Any:
@@ -90,7 +87,7 @@ class Tensors(Kind):
     empty = staticmethod(empty)
 
     def route(self, operation: Operation, arrays: Arrays) -> Route | None:
-        if is_compiling():
+        if is_dynamo_compiling():
             return Route.COMPILED
         if is_forward_mode() or are_transforms_active():
             return Route.TRANSFORMED
@@ -110,8 +107,9 @@ class Tensors(Kind):
         return bool(is_compiling() or is_tracing())
 
     def are_alike(self, first: Any, second: Any) -> bool:
-        is_pair = isinstance(first, Tensor) and isinstance(second, Tensor)
-        return is_pair and first.dtype is second.dtype and first.dtype.is_floating_point
+        if not (isinstance(first, Tensor) and isinstance(second, Tensor)):
+            return False
+        return (dtype := first.dtype) is second.dtype and dtype.is_floating_point
 
     def constant(self, array: Any) -> Any:
         return array.detach() if array.requires_grad else array
@@ -204,7 +202,7 @@ class Tensors(Kind):
             resolved = array.resolve_conj().resolve_neg()
             copy = as_bytes(resolved).clone(memory_format=torch.contiguous_format)
             array = copy.view(array.dtype).squeeze(-1)
-        return with_storage(array)
+        return export_if_plain(array)
 
     def launch(
         self,
@@ -225,3 +223,4 @@ class Tensors(Kind):
 
 
 TENSORS = Tensors()
+KINDS_BY_TYPE.update(dict.fromkeys(PLAIN_TYPES, TENSORS))

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from inbounds._arrays.torch_private import is_tracing
 from inbounds._declaration import Parameters
 
 
@@ -12,7 +11,8 @@ def extended(x: Tensor, taps: int, parameters: Parameters) -> Tensor:
     axis, rule, first = parameters["axis"], parameters["boundary"], parameters["first"]
     samples = x.shape[axis]
     # A trace would keep the outcome of any other test of the length.
-    if not is_tracing() and samples == 0:
+    is_tracing = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+    if not is_tracing and samples == 0:
         return x
     start = first + 1 - taps if parameters["is_convolution"] else first
     positions = torch.arange(start, start + samples + taps - 1, device=x.device)

@@ -63,7 +63,7 @@ def one_by_one(arrays: Arrays, layer: Parameters) -> Arrays:
 
 
 def is_channels_last(tensor: Any) -> bool:
-    return bool(tensor.stride(1) == 1)
+    return bool(tensor.stride()[1] == 1)
 
 
 LAYER = "int[] geometry, float scale, bool is_flownet"
