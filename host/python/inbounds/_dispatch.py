@@ -104,7 +104,7 @@ def save(ctx: Any, operation: Operation, arrays: Arrays, parameters: Parameters)
     ctx.parameters, trait = parameters, operation.trait
     if operation.is_bilinear:
         (first, second), needs = arrays, ctx.needs_input_grad
-        ctx.traits = trait(first) if needs[0] else None, trait(second) if needs[1] else None
+        ctx.traits = trait(first), trait(second)
         ctx.save_for_backward(first if needs[1] else None, second if needs[0] else None)
     else:
         ctx.traits = tuple(map(trait, arrays))

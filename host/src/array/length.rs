@@ -11,6 +11,7 @@ pub enum Length {
     /// Wide enough that no rule overflows.
     Known(i128),
     /// It stands for many values.
+    #[cfg_attr(not(feature = "foreign"), expect(dead_code))]
     Symbolic(Arc<dyn Symbol>),
 }
 

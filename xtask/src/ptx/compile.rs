@@ -149,7 +149,7 @@ pub fn compile(folder: &Path, features: &[&str], checks: Checks) -> Result<Strin
 /// Runs clippy on the GPU build of the crate in `folder`.
 pub fn clippy(folder: &Path, features: &[&str]) -> Result<()> {
     let (sh, arguments) = gpu_cargo(folder, features, Checks::On)?;
-    cmd!(sh, "cargo clippy {arguments...} -- {FEATURES} -Aunused_features -Dwarnings")
+    cmd!(sh, "cargo clippy --no-deps {arguments...} -- {FEATURES} -Aunused_features -Dwarnings")
         .run()
         .with_context(advice)
 }

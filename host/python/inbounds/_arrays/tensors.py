@@ -146,7 +146,7 @@ class Tensors(Kind):
         if not torch_private.is_zero_tensor(inner):
             storage, size = inner.untyped_storage(), inner.itemsize
             start, strides = storage.data_ptr(), [size * stride for stride in inner.stride()]
-            address, shape = start + size * inner.storage_offset(), (*inner.shape, size)
+            address, shape = start + size * int(inner.storage_offset()), (*inner.shape, size)
             _native.check_storage(name, address, shape, (*strides, 1), (start, storage.nbytes()))
 
     def check_out(self, name: str, out: Any, leader_name: str, leader: Any) -> None:

@@ -108,7 +108,7 @@ impl<'a, T: Sample, const N: usize> Call<'a, T, N> {
 
 impl Stream {
     /// Convolves each row of `signal` with `filter`, as `scipy.signal.convolve` does one row. `how` is a
-    /// [`Mode`], or a [`Convolution`] for another axis than the last or a forced method.
+    /// [`Mode`](crate::Mode), or a [`Convolution`] for another axis than the last or a forced method.
     ///
     /// A filter of rank 1 serves every row. Any other is aligned with the signal's last axes, and the
     /// two are broadcast as in NumPy on all axes but the one that is filtered.
@@ -155,7 +155,7 @@ impl Stream {
     }
 
     /// Convolves each row as `scipy.ndimage.convolve1d` does, with an output for each sample. `how` is a
-    /// [`Boundary`], or a [`Convolution1d`]. Filters are given as to [`convolve`](Self::convolve).
+    /// [`Boundary`](crate::Boundary), or a [`Convolution1d`]. Filters are given as to [`convolve`](Self::convolve).
     pub fn convolve1d<'a, T: Sample, const N: usize, const M: usize>(
         &self,
         signal: impl Into<View<'a, T, N>>,
