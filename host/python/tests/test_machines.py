@@ -53,6 +53,7 @@ def test_ctrl_c_ends_a_long_call(python, wrap):
     script = f"""
         import os, signal, threading, inbounds, numpy, {wrap.split(".")[0]}
         x = {wrap}(numpy.ones(20_000_000, numpy.float32))
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             inbounds.convolve(x, x, method="direct")

@@ -31,9 +31,13 @@ def check_untyped(name: str, values: Sequence[Any]) -> None:
 def as_numpy_reads(name: str, values: object) -> NDArray[Any]:
     """With the dtype that SciPy would give them."""
     try:
-        return np.asarray(values)
+        array = np.asarray(values)
+        # NumPy 1.23 makes an array of the rows.
+        if array.dtype == object and any(np.ndim(row) for row in array.flat):
+            raise ValueError("the rows differ in length")
     except ValueError as error:
         raise ValueError(f"`{name}` is not a rectangular array") from error
+    return array
 
 
 def from_untyped(name: str, values: object) -> NDArray[np.float32]:
