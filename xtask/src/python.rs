@@ -34,6 +34,8 @@ fn pytest(bin: &Path, site: &Path, arguments: &[&str]) -> Result<()> {
     let sh = shell()?;
     Ok(cmd!(sh, "{bin}/python -m pytest -q -rs -n auto host/python/tests {arguments...}")
         .env("PYTHONPATH", site)
+        // The compiler of conda-forge's PyTorch 2.7 expects an environment that is activated.
+        .env("CONDA_PREFIX", bin.join(".."))
         .env("INBOUNDS_FAKE_DRIVER", fake_driver()?)
         .run()?)
 }
