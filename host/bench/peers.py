@@ -20,6 +20,7 @@ from typing import Any
 
 import torch
 import torch._functorch.config
+from example_peers import example_peers
 from rasterizers import rasterize_peers
 
 import inbounds
@@ -197,6 +198,7 @@ PEERS: dict[str, Callable[..., dict[str, Run]]] = {
     "depth_mask": depth_mask_peers,
     "cost_volume": cost_volume_peers,
     "rasterize": rasterize_peers,
+    "example": lambda formula, shape, dtype: example_peers(formula, shape, DTYPES[dtype]),
 }
 
 

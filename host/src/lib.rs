@@ -22,6 +22,8 @@
 //! # Ok::<(), inbounds::Error>(())
 //! ```
 
+#![cfg_attr(target_os = "cuda", no_std)]
+#![cfg(not(target_os = "cuda"))]
 // What only the operations use is then left over.
 #![cfg_attr(all(feature = "runtime-only", not(feature = "ops")), allow(dead_code, unused_imports))]
 
@@ -45,7 +47,7 @@ pub use array::{
     Argument, Arguments, Array, FieldValue, FieldValues, RaggedArray, RecordArray, View, ViewMut,
 };
 pub use common::{Device, Error, Result};
-pub use inbounds_kernels::{Complex, Element, Kernel, Record, bf16, f16};
+pub use inbounds_kernels::{Complex, Element, Kernel, Record, Storable, bf16, f16};
 #[cfg(any(feature = "ops", not(feature = "runtime-only")))]
 pub use ops::*;
 pub use runtime::{Counters, Stream};

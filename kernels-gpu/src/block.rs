@@ -1,6 +1,7 @@
 //! Blocks, their phases and their threads.
 
-use crate::hardware::{self, BlockContext};
+use crate::hardware::{self, BlockContext, WARP};
+use crate::value::Value;
 
 /// One block of `THREADS` threads. A kernel is written for a whole block, as a series of phases.
 ///
@@ -8,7 +9,7 @@ use crate::hardware::{self, BlockContext};
 /// through it and a barrier cannot diverge.
 pub struct Block<'k, const THREADS: usize> {
     context: &'k BlockContext,
-    has_run_a_phase: bool,
+    needs_barrier: bool,
 }
 
 impl<'k, const THREADS: usize> Block<'k, THREADS> {
@@ -19,13 +20,19 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
     /// The block was launched with `THREADS` threads, and has no other `Block`.
     #[inline(always)]
     pub(crate) unsafe fn new(context: &'k BlockContext) -> Self {
-        Self { context, has_run_a_phase: false }
+        Self { context, needs_barrier: false }
     }
 
     /// This block's place in the launch.
     #[inline(always)]
     pub fn index(&self) -> usize {
         self.context.block_index() as usize
+    }
+
+    /// The number of blocks in the launch.
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.context.block_count() as usize
     }
 
     /// Gives each thread a value that it keeps from phase to phase, in registers on the GPU.
@@ -74,28 +81,91 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
         }
     }
 
-    /// Whether any thread's part of `state` `holds`. It is the barrier before the next phase. Where
-    /// `core::sync::atomic` has sent the threads down different paths, the GPU may hang here.
-    #[doc(hidden)]
+    /// A phase that keeps what each thread returns.
     #[inline(always)]
-    pub fn any<T: Copy>(
+    pub(crate) fn evaluate<T: Copy>(
         &mut self,
-        state: &PerThread<T, THREADS>,
-        holds: impl Fn(&T) -> bool + Sync,
-    ) -> bool {
-        self.has_run_a_phase = false;
-        // SAFETY: this is outside a phase, and all threads get one answer, so they stay on one path.
-        unsafe { state.0.any(self.context, holds) }
+        body: impl Fn(Thread<'_>) -> T + Sync,
+    ) -> PerThread<T, THREADS> {
+        let first = self.begin_phase();
+        // SAFETY: `new` was promised `THREADS` threads.
+        PerThread(unsafe {
+            hardware::Registers::from_index(
+                self.context,
+                #[inline(always)]
+                |index| body(first.later_by(index)),
+            )
+        })
+    }
+
+    /// Replaces each thread's value, given the thread's index. It touches no memory, so it is no phase.
+    #[inline(always)]
+    pub(crate) fn change_each<T: Copy>(
+        &self,
+        values: &mut PerThread<T, THREADS>,
+        change: impl Fn(usize, T) -> T,
+    ) {
+        // SAFETY: `new` was promised `THREADS` threads.
+        unsafe { self.context.each_thread(&mut values.0, |index, own| *own = change(index, *own)) }
+    }
+
+    /// Replaces each thread's value, given that of the thread `distance` before it in its warp, if any.
+    #[inline(always)]
+    pub(crate) fn shuffle_up<T: Value>(
+        &self,
+        values: &mut PerThread<T, THREADS>,
+        distance: usize,
+        change: impl Fn(Option<T>, T) -> T,
+    ) {
+        // SAFETY: this is outside a phase, where all of the `THREADS` threads take one path.
+        unsafe {
+            values.0.shuffle_up(distance, |index, earlier, own| {
+                change((index % WARP >= distance).then_some(earlier), own)
+            })
+        }
+    }
+
+    /// A barrier, after which every thread can get the value of the last thread of any warp. Before the
+    /// next call, [`require_barrier`](Self::require_barrier) must see to another.
+    #[inline(always)]
+    pub(crate) fn last_of_each_warp<T: Value>(
+        &mut self,
+        values: &PerThread<T, THREADS>,
+    ) -> impl Fn(usize) -> T + use<T, THREADS> {
+        const { assert!(4 * T::WORDS <= hardware::VALUE_BYTES, "a collective's value is too large") };
+        self.needs_barrier = false;
+        // SAFETY: as for `shuffle_up`.
+        unsafe { values.0.last_of_each_warp(self.context) }
+    }
+
+    /// A barrier that tells whether any thread's value is true.
+    #[inline(always)]
+    pub(crate) fn vote(&mut self, votes: &PerThread<bool, THREADS>) -> bool {
+        self.needs_barrier = false;
+        // SAFETY: as for `shuffle_up`.
+        unsafe { votes.0.any(self.context) }
+    }
+
+    /// Makes the next phase begin with a barrier.
+    #[inline(always)]
+    pub(crate) fn require_barrier(&mut self) {
+        self.needs_barrier = true;
+    }
+
+    /// Lets the next phase begin with no barrier.
+    #[inline(always)]
+    pub(crate) fn skip_barrier(&mut self) {
+        self.needs_barrier = false;
     }
 
     /// Returns the block's first thread.
     #[inline(always)]
     pub(crate) fn begin_phase(&mut self) -> Thread<'k> {
         // The barrier comes before a phase, so that the last one pays for none.
-        if core::mem::replace(&mut self.has_run_a_phase, true) {
+        if core::mem::replace(&mut self.needs_barrier, true) {
             self.context.barrier();
         }
-        Thread { context: self.context, index: 0, first: self.index() * THREADS }
+        Thread { context: self.context, index: 0, first: self.index() * THREADS, in_block: THREADS }
     }
 
     /// Stops the driver's compiler from unrolling the kernel's loops of unknown length.
@@ -112,7 +182,7 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
     pub fn await_copies(&mut self, pending: usize) {
         self.context.await_copies(pending.min(3));
         // A loop of phases then needs no flag for its first round.
-        self.has_run_a_phase = true;
+        self.needs_barrier = true;
     }
 }
 
@@ -121,7 +191,6 @@ pub struct PerThread<T, const THREADS: usize>(hardware::Registers<T, THREADS>);
 
 impl<T: Copy, const THREADS: usize> PerThread<T, THREADS> {
     /// The thread's own value.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn own(&self, thread: Thread<'_>) -> &T {
         self.0.own(thread.index)
@@ -134,6 +203,8 @@ pub struct Thread<'p> {
     pub(crate) context: &'p BlockContext,
     index: usize,
     first: usize,
+    /// The number of threads.
+    pub(crate) in_block: usize,
 }
 
 impl Thread<'_> {

@@ -1,12 +1,12 @@
 //! From a kernel's raw arguments to a call of its function.
 
 use crate::block::Block;
-use crate::element::Element;
 use crate::fault::Site;
-use crate::hardware::BlockContext;
+use crate::hardware::{BlockContext, SharedOffset};
 use crate::param::{Kernel, Param, Params, Slot, Slots};
-use crate::shared::Shared;
+use crate::shared::SharedParam;
 use crate::signature::mix;
+use crate::tiles::Span;
 
 /// Where a kernel's PTX is.
 #[derive(Debug)]
@@ -17,7 +17,7 @@ impl Ptx {
     pub const NONE: Self = Self(&[]);
 
     /// # Safety
-    /// `files` must come from `cargo xtask build-ptx`: the GPU runs them as they are.
+    /// `files` must come from `inbounds-build`: the GPU runs them as they are.
     pub const unsafe fn new(files: &'static [&'static str]) -> Self {
         Self(files)
     }
@@ -33,6 +33,8 @@ impl Ptx {
 pub struct Source {
     /// The function's name and the values of its generic parameters. It is also the PTX entry's.
     pub name: &'static str,
+    /// The function's path, which tells apart those of one name.
+    pub path: &'static str,
     /// Those that take an argument, and then those in shared memory.
     pub parameter_names: &'static [&'static str],
     /// The parameters as they are written.
@@ -72,7 +74,7 @@ pub trait ParamAt<const POSITION: usize> {
 /// The raw argument at `POSITION`.
 pub type SlotAt<B, const POSITION: usize> = Slot<<<B as ParamAt<POSITION>>::Param as Param>::Raw>;
 
-/// A list of [`Shared`] types, nested as `(first, (second, ()))`.
+/// A list of [`SharedParam`]s, nested as `(first, (second, ()))`.
 ///
 /// # Safety
 /// The arrays that `bind` returns lie within `BYTES`.
@@ -102,21 +104,26 @@ unsafe impl SharedArrays for () {
 }
 
 // SAFETY: the rest lie after the first.
-unsafe impl<T: Element, const LEN: usize, Rest: SharedArrays> SharedArrays
-    for (Shared<'static, T, LEN>, Rest)
-{
-    type Bound<'k> = (Shared<'k, T, LEN>, Rest::Bound<'k>);
-    const BYTES: usize = Shared::<T, LEN>::BYTES.saturating_add(Rest::BYTES);
-    const SIGNATURE: u64 = mix(mix(Rest::SIGNATURE, T::TAG), LEN as u64);
+unsafe impl<First: SharedParam, Rest: SharedArrays> SharedArrays for (First, Rest) {
+    type Bound<'k> = (First::Bound<'k>, Rest::Bound<'k>);
+    const BYTES: usize = bytes_of::<First>().saturating_add(Rest::BYTES);
+    const SIGNATURE: u64 = mix(mix(Rest::SIGNATURE, First::SIGNATURE), First::LEN as u64);
 
     #[inline(always)]
     unsafe fn bind(context: &BlockContext, offset: usize, position: usize) -> Self::Bound<'_> {
+        let (start, site) =
+            (context.shared_base() + offset as SharedOffset, Site::of_parameter(position));
         // SAFETY: the caller's promise, and an array's size is a multiple of 16.
         unsafe {
-            let first = Shared::new(context, offset, Site::of_parameter(position));
-            (first, Rest::bind(context, offset + Shared::<T, LEN>::BYTES, position + 1))
+            let first = First::bind(Span::new(start, First::LEN, context.owner(), site));
+            (first, Rest::bind(context, offset + bytes_of::<First>(), position + 1))
         }
     }
+}
+
+/// Rounded up, so that the next array is aligned for any element. It saturates, past any limit.
+const fn bytes_of<P: SharedParam>() -> usize {
+    P::LEN.saturating_mul(size_of::<P::Cell>()).div_ceil(16).saturating_mul(16)
 }
 
 /// Runs one block.

@@ -1,54 +1,100 @@
 //! The types that arrays hold.
 
-use crate::float::Wide;
-use bytemuck::Pod;
+use crate::maths::Real;
+use bytemuck::{NoUninit, Pod, Zeroable};
 use half::{bf16, f16};
 use num_complex::Complex;
 
 /// Four values that move in one access.
 pub type Quad<T = f32> = [T; 4];
 
+/// The most that one instruction moves.
+pub(crate) const VECTOR_BYTES: usize = 16;
+
 mod sealed {
     pub trait Sealed {}
 }
 
+/// What an array can hold: any [`Element`], or `bool`.
+pub trait Storable: sealed::Sealed + NoUninit + Zeroable + Send + Sync {
+    /// What memory holds for it, of the same size.
+    #[doc(hidden)]
+    type InMemory: Element;
+    /// Differs between any two types.
+    #[doc(hidden)]
+    const TAG: u64;
+
+    #[doc(hidden)]
+    fn from_stored(stored: Self::InMemory) -> Self;
+    #[doc(hidden)]
+    fn into_stored(value: Self) -> Self::InMemory;
+}
+
 /// A value that one instruction loads or stores, and for which every bit pattern is valid.
-pub trait Element: sealed::Sealed + Pod + Send + Sync {
+pub trait Element: Storable<InMemory = Self> + Pod {
     /// The size of one scalar in it. A race can mix scalars, but cannot tear one.
     #[doc(hidden)]
     const LANE_BYTES: usize;
-    /// Differs between any two element types.
-    #[doc(hidden)]
-    const TAG: u64;
 }
 
-macro_rules! scalars {
-    ($($scalar:ty: $tag:literal),*) => {$(
-        impl sealed::Sealed for $scalar {}
-        impl Element for $scalar {
-            const LANE_BYTES: usize = size_of::<$scalar>();
+/// Adjacent elements. Only one of at most [`VECTOR_BYTES`] is ever loaded or stored.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Run<T, const LEN: usize>(pub [T; LEN]);
+
+macro_rules! elements {
+    ($([$($generics:tt)*] $element:ty, $lane_bytes:expr, $tag:expr;)*) => {$(
+        impl<$($generics)*> sealed::Sealed for $element {}
+
+        impl<$($generics)*> Storable for $element {
+            type InMemory = Self;
             const TAG: u64 = $tag;
+
+            #[inline(always)]
+            fn from_stored(stored: Self) -> Self {
+                stored
+            }
+
+            #[inline(always)]
+            fn into_stored(value: Self) -> Self {
+                value
+            }
+        }
+
+        impl<$($generics)*> Element for $element {
+            const LANE_BYTES: usize = $lane_bytes;
         }
     )*};
+    ($($scalar:ty: $tag:literal),*; quads of $($lane:ty),*) => {elements! {
+        $([] $scalar, size_of::<$scalar>(), $tag;)*
+        $([] Quad<$lane>, size_of::<$lane>(), 0x400 | <$lane>::TAG;)*
+    }};
 }
 
-scalars!(u8: 1, i8: 2, u16: 3, i16: 4, u32: 5, i32: 6, u64: 7, i64: 8);
-scalars!(f16: 9, bf16: 10, f32: 11, f64: 12);
+elements!(
+    u8: 1, i8: 2, u16: 3, i16: 4, u32: 5, i32: 6, u64: 7, i64: 8, f16: 9, bf16: 10, f32: 11, f64: 12;
+    quads of f16, bf16, f32, u32, i32
+);
 
-macro_rules! quads {
-    ($($lane:ty),*) => {$(
-        impl sealed::Sealed for Quad<$lane> {}
-        impl Element for Quad<$lane> {
-            const LANE_BYTES: usize = size_of::<$lane>();
-            const TAG: u64 = 0x400 | <$lane>::TAG;
-        }
-    )*};
+elements! {
+    [R: Real] Complex<R>, size_of::<R>(), 0x200 | R::TAG;
+    [T: Element, const LEN: usize] Run<T, LEN>, T::LANE_BYTES, (LEN as u64) << 16 | T::TAG;
 }
 
-quads!(f16, bf16, f32, u32, i32);
+impl sealed::Sealed for bool {}
 
-impl<R: Wide> sealed::Sealed for Complex<R> {}
-impl<R: Wide> Element for Complex<R> {
-    const LANE_BYTES: usize = size_of::<R>();
-    const TAG: u64 = 0x200 | R::TAG;
+/// Any byte but zero is true, so whatever memory holds is a valid value.
+impl Storable for bool {
+    type InMemory = u8;
+    const TAG: u64 = 13;
+
+    #[inline(always)]
+    fn from_stored(stored: u8) -> bool {
+        stored != 0
+    }
+
+    #[inline(always)]
+    fn into_stored(value: bool) -> u8 {
+        value.into()
+    }
 }

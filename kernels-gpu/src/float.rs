@@ -1,29 +1,20 @@
-//! The floating-point types, and the types in which they are summed.
+//! The floating-point types, and the types in which a kernel computes with them.
 
-use crate::element::Element;
+use crate::atomic::AtomicNumber;
 use crate::hardware;
-use core::ops::{Add, Mul};
+use crate::maths::Real;
 use half::{bf16, f16};
 
-/// `f32`, `f64`, `f16` or `bf16`.
-pub trait Float: Element {
-    /// The type of sums and products.
-    type Wide: Wide;
+/// `f32`, `f64`, `f16` or `bf16`. A kernel widens them, computes, and narrows the result.
+pub trait Float: AtomicNumber {
+    /// The type to compute in: `f64` for itself, and `f32` for the others.
+    type Wide: Real;
 
     /// The same value.
     fn widen(self) -> Self::Wide;
 
     /// The nearest value, with ties to even.
     fn narrow(wide: Self::Wide) -> Self;
-}
-
-/// `f32` or `f64`.
-pub trait Wide: Element + PartialEq + Add<Output = Self> + Mul<Output = Self> {
-    /// The nearest value.
-    fn nearest(value: f64) -> Self;
-
-    /// `a * b + self`, rounded once.
-    fn add_product(self, a: Self, b: Self) -> Self;
 }
 
 macro_rules! floats {
@@ -55,28 +46,4 @@ floats! {
 #[inline(always)]
 fn widen_bf16(value: bf16) -> f32 {
     f32::from_bits(u32::from(value.to_bits()) << 16)
-}
-
-impl Wide for f32 {
-    #[inline(always)]
-    fn nearest(value: f64) -> f32 {
-        value as f32
-    }
-
-    #[inline(always)]
-    fn add_product(self, a: f32, b: f32) -> f32 {
-        hardware::fma(a, b, self)
-    }
-}
-
-impl Wide for f64 {
-    #[inline(always)]
-    fn nearest(value: f64) -> f64 {
-        value
-    }
-
-    #[inline(always)]
-    fn add_product(self, a: f64, b: f64) -> f64 {
-        hardware::fma_f64(a, b, self)
-    }
 }

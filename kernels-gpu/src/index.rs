@@ -50,3 +50,9 @@ pub(crate) fn is_inside(index: i64, len: usize) -> bool {
 pub(crate) fn span_is_inside(start: i64, count: usize, len: usize) -> bool {
     (count <= len) & (start as u64 <= len.wrapping_sub(count) as u64)
 }
+
+/// Only a shape with an axis of length 0 can make the product wrap on its way.
+#[inline(always)]
+pub(crate) fn element_count<const N: usize>(shape: [usize; N]) -> usize {
+    (0..N).fold(1, |count: usize, axis| count.wrapping_mul(shape[axis]))
+}

@@ -6,26 +6,20 @@
 //! GPU and on the CPU.
 //!
 //! ```
-//! use inbounds_kernels::{Block, Input, Output, kernel};
+//! use inbounds_kernels::prelude::*;
 //! # static PTX: inbounds_kernels::abi::Ptx = inbounds_kernels::abi::Ptx::NONE;
 //!
 //! #[kernel]
 //! pub fn double(block: &mut Block<256>, input: Input<f32, 1>, output: Output<f32, 1>) {
-//!     block.phase(|thread| {
-//!         let i = thread.global_index();
-//!         if i < output.len() {
-//!             output.write(thread, i, 2.0 * input.read(i));
-//!         }
-//!     });
+//!     block.map(input, output, |value| 2.0 * value);
 //! }
 //! # fn main() {}
 //! ```
 
 #![no_std]
 #![cfg_attr(target_os = "cuda", feature(core_intrinsics, stdarch_nvptx))]
-// With its own kernels, the PTX build turns this on as it does for any crate of kernels.
-#![cfg_attr(all(target_os = "cuda", not(feature = "ops")), feature(asm_experimental_arch))]
-#![cfg_attr(target_os = "cuda", feature(link_llvm_intrinsics))]
+#![cfg_attr(target_os = "cuda", feature(asm_experimental_arch, link_llvm_intrinsics))]
+#![cfg_attr(all(target_os = "cuda", feature = "ops"), feature(abi_ptx, linkage))]
 #![cfg_attr(target_os = "cuda", allow(internal_features))]
 
 #[cfg(not(target_os = "cuda"))]
@@ -36,15 +30,17 @@ extern crate self as inbounds_kernels;
 mod atomic;
 mod block;
 mod body;
+mod collective;
 mod declaration;
 #[doc(hidden)]
 pub mod divisor;
 mod element;
+mod elementwise;
 mod fault;
-#[doc(hidden)]
-pub mod float;
+mod float;
 mod hardware;
 mod index;
+mod maths;
 #[cfg(any(feature = "ops", all(feature = "ops-by-default", not(feature = "runtime-only"))))]
 #[doc(hidden)]
 #[forbid(unsafe_code)]
@@ -57,22 +53,46 @@ mod shared;
 mod signature;
 #[doc(hidden)]
 pub mod tiles;
+mod value;
 mod view;
 
-pub use atomic::Atomic;
+pub use atomic::{Atomic, AtomicNumber};
 pub use block::{Block, PerThread, Thread};
 pub use bytemuck;
-pub use element::{Element, Quad};
+pub use element::{Element, Quad, Storable};
+pub use elementwise::Elements;
+pub use float::Float;
 pub use half::{bf16, f16};
 pub use hardware::fma;
 pub use inbounds_macros::{Record, kernel};
 pub use index::{Coordinate, Index};
+pub use maths::Real;
 pub use num_complex::Complex;
 pub use param::Kernel;
 pub use ragged::{RaggedInput, RaggedOutput};
 pub use records::{List, Record, Records};
 pub use shared::Shared;
+pub use tiles::{Half, Loader, PerWarp, SharedRecords, SharedTile, Sums, Warp};
+pub use value::Value;
 pub use view::{InOut, Input, Output, View};
+
+/// The whole kernel language: `use inbounds_kernels::prelude::*;`
+pub mod prelude {
+    pub use crate::{
+        Atomic, AtomicNumber, Block, Complex, Coordinate, Element, Elements, Float, Half, InOut,
+        Index, Input, List, Loader, Output, PerThread, PerWarp, Quad, RaggedInput, RaggedOutput,
+        Real, Record, Records, Shared, SharedRecords, SharedTile, Storable, Sums, Thread, Value,
+        Warp, bf16, cpu_println, embed_ptx, f16, fma, kernel,
+    };
+}
+
+/// Like `println!` where the kernel runs on the CPU. On the GPU it prints nothing.
+#[macro_export]
+macro_rules! cpu_println {
+    ($($arguments:tt)+) => {
+        $crate::abi::print_line(::core::format_args!($($arguments)+))
+    };
+}
 
 /// What the macros and the `inbounds` crate need. Not a stable interface.
 #[doc(hidden)]
@@ -81,22 +101,22 @@ pub mod abi {
     pub use crate::declaration::{Declaration, Parameter};
     pub use crate::fault::{FaultKind, FaultRecord, LaunchRecord, Site, reject};
     pub use crate::hardware::exports::*;
-    pub use crate::param::{Param, Params, Slot, Slots};
+    pub use crate::param::{Flag, Param, Params, Slot, Slots};
     pub use crate::ragged::RawRagged;
     pub use crate::records::{Field, Fields, RawTable};
     pub use crate::signature::{Tag, Untagged, hash_of};
     pub use crate::view::RawView;
+    pub use inbounds_macros::ptx_text;
 }
 
-/// Embeds `ptx/sm_75.ptx`, which `cargo xtask build-ptx --crate` writes. A kernel crate calls this
-/// once, at its root.
+/// Embeds the crate's PTX. A kernel crate calls this once, at its root.
+///
+/// The PTX is what `inbounds_build::compile_kernels` made in the crate's build script. Without one, it is
+/// the file `ptx/sm_75.ptx`, which `cargo xtask build-ptx --crate` writes.
 #[macro_export]
 macro_rules! embed_ptx {
     () => {
-        $crate::embed_ptx_files!([include_str!(concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/ptx/sm_75.ptx"
-        ))]);
+        $crate::embed_ptx_files!([$crate::abi::ptx_text!()]);
     };
 }
 

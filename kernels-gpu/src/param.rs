@@ -56,6 +56,7 @@ pub(crate) enum Kind {
     List,
     Records,
     Grids,
+    Flag,
 }
 
 // SAFETY: every bit pattern is a valid `T`, so only the size matters.
@@ -67,6 +68,21 @@ unsafe impl<T: Pod + Sync> Param for T {
     #[inline(always)]
     unsafe fn bind(raw: &T, _: Site) -> T {
         *raw
+    }
+}
+
+/// What `#[kernel]` declares for a `bool`, which cannot be `Pod`.
+pub struct Flag;
+
+// SAFETY: any byte makes a valid `bool` here.
+unsafe impl Param for Flag {
+    type Raw = u8;
+    type Bound<'k> = bool;
+    const SIGNATURE: u64 = mix(mix(!0, Kind::Flag as u64), 1);
+
+    #[inline(always)]
+    unsafe fn bind(raw: &u8, _: Site) -> bool {
+        *raw != 0
     }
 }
 

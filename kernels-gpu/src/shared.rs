@@ -1,12 +1,14 @@
 //! Checked shared memory.
 
-use crate::atomic::{Atomic, Update};
+use crate::atomic::{AtomicNumber, Update};
 use crate::block::Thread;
-use crate::element::Element;
+use crate::element::{Element, Storable};
 use crate::fault::Site;
-use crate::hardware::{BlockContext, Owner, SharedOffset};
+use crate::hardware::{Owner, SharedOffset};
 use crate::index::Coordinate;
-use crate::tiles::Span;
+use crate::signature::mix;
+use crate::tiles::{Line, SharedRecords, SharedTile, Span};
+use bytemuck::Pod;
 use core::marker::PhantomData;
 
 /// `LEN` elements that the threads of a block share. A kernel asks for them with a parameter of this
@@ -22,36 +24,23 @@ pub struct Shared<'k, T, const LEN: usize> {
     marker: PhantomData<&'k T>,
 }
 
-impl<'k, T: Element, const LEN: usize> Shared<'k, T, LEN> {
-    /// Rounded up, so that the next array is aligned for any element.
-    pub(crate) const BYTES: usize = size_of::<[T; LEN]>().next_multiple_of(16);
-
-    /// # Safety
-    /// `offset` is a multiple of 16, and the block's shared memory has room for the array there.
-    #[inline(always)]
-    pub(crate) unsafe fn new(context: &'k BlockContext, offset: usize, site: Site) -> Self {
-        let offset = context.shared_base() + offset as SharedOffset;
-        Self { offset, owner: context.owner(), site, marker: PhantomData }
-    }
-
+impl<'k, T: Storable, const LEN: usize> Shared<'k, T, LEN> {
     /// The element at `index`.
     #[inline(always)]
     pub fn read(self, thread: Thread<'_>, index: impl Coordinate) -> T {
-        let offset = self.span().checked_offset(index, 1);
-        // SAFETY: the offset is checked.
-        unsafe { thread.context.of(self.owner).load_shared_once(offset, self.site) }
+        T::from_stored(self.span().read_once(thread, index))
     }
 
     /// Sets the element at `index`.
     #[inline(always)]
     pub fn write(self, thread: Thread<'_>, index: impl Coordinate, value: T) {
-        self.span().write(thread, index, value)
+        self.span().write(thread, index, T::into_stored(value))
     }
 
     /// The same elements.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn span(self) -> Span<'k, T> {
+    pub fn span(self) -> Span<'k, T::InMemory> {
         // SAFETY: the two types have the same invariant.
         unsafe { Span::new(self.offset, LEN, self.owner, self.site) }
     }
@@ -64,17 +53,71 @@ impl<'k, T: Element, const LEN: usize> Shared<'k, T, LEN> {
     }
 }
 
-impl<T: Atomic, const LEN: usize> Shared<'_, T, LEN> {
+impl<T: AtomicNumber, const LEN: usize> Shared<'_, T, LEN> {
     #[inline(always)]
     pub(crate) fn update(
         self,
         thread: Thread<'_>,
         index: impl Coordinate,
-        how: Update,
+        how: Update<T>,
         value: T,
     ) -> T {
         let offset = self.span().checked_offset(index, 1);
         // SAFETY: the offset is checked.
         unsafe { thread.context.of(self.owner).update_shared(offset, how, value, self.site) }
+    }
+}
+
+/// A type of parameter that is a part of the block's shared memory.
+pub trait SharedParam {
+    /// What the kernel receives.
+    type Bound<'k>;
+    /// What the memory holds.
+    type Cell: Element;
+    /// The number of cells.
+    const LEN: usize;
+    /// Identifies the type.
+    const SIGNATURE: u64;
+
+    /// The parameter that is made of `LEN` cells.
+    fn bind(cells: Span<'_, Self::Cell>) -> Self::Bound<'_>;
+}
+
+impl<T: Storable, const LEN: usize> SharedParam for Shared<'static, T, LEN> {
+    type Bound<'k> = Shared<'k, T, LEN>;
+    type Cell = T::InMemory;
+    const LEN: usize = LEN;
+    const SIGNATURE: u64 = T::TAG;
+
+    #[inline(always)]
+    fn bind(cells: Span<'_, T::InMemory>) -> Shared<'_, T, LEN> {
+        let offset = cells.checked_offset(0, LEN);
+        Shared { offset, owner: cells.owner, site: cells.site, marker: PhantomData }
+    }
+}
+
+impl<T: Element, const ROWS: usize, const COLUMNS: usize, const STAGES: usize> SharedParam
+    for SharedTile<'static, T, ROWS, COLUMNS, STAGES>
+{
+    type Bound<'k> = SharedTile<'k, T, ROWS, COLUMNS, STAGES>;
+    type Cell = Line;
+    const LEN: usize = Self::LINES;
+    const SIGNATURE: u64 = mix(mix(T::TAG, ROWS as u64), COLUMNS as u64);
+
+    #[inline(always)]
+    fn bind(cells: Span<'_, Line>) -> Self::Bound<'_> {
+        SharedTile::new(cells)
+    }
+}
+
+impl<R: Pod, const LEN: usize> SharedParam for SharedRecords<'static, R, LEN> {
+    type Bound<'k> = SharedRecords<'k, R, LEN>;
+    type Cell = u32;
+    const LEN: usize = Self::WORDS;
+    const SIGNATURE: u64 = mix(0, LEN as u64);
+
+    #[inline(always)]
+    fn bind(cells: Span<'_, u32>) -> Self::Bound<'_> {
+        SharedRecords::new(cells)
     }
 }

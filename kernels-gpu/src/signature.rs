@@ -1,6 +1,6 @@
 //! The hash that ties a kernel's PTX to its parameters.
 
-use crate::element::Element;
+use crate::element::Storable;
 use core::marker::PhantomData;
 
 /// Folds `value` into a signature, by one round of FNV-1a on whole words and a rotation.
@@ -24,7 +24,7 @@ pub const fn hash_of(text: &str, words: &[u64]) -> u64 {
 /// that of [`Untagged`].
 pub struct Tag<T>(PhantomData<T>);
 
-impl<T: Element> Tag<T> {
+impl<T: Storable> Tag<T> {
     /// An inherent constant comes before a trait's.
     pub const VALUE: u64 = T::TAG;
 }

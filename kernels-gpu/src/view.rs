@@ -1,13 +1,14 @@
 //! Checked views of global memory.
 
-use crate::atomic::{Atomic, Update};
+use crate::atomic::{AtomicNumber, Update};
 use crate::block::Thread;
-use crate::element::{Element, Quad};
+use crate::element::{Element, Quad, Run, Storable, VECTOR_BYTES};
 use crate::fault::Site;
 use crate::hardware;
-use crate::index::{Coordinate, Index, is_inside, span_is_inside};
+use crate::index::{Coordinate, Index, element_count, is_inside, span_is_inside};
 use crate::param::{Kind, Param};
 use crate::signature::mix;
+use crate::tiles::Place;
 use core::array::from_fn;
 use core::marker::PhantomData;
 
@@ -21,6 +22,9 @@ pub type InOut<'k, T, const N: usize> = View<'k, T, N, access::ReadWrite>;
 pub(crate) mod access {
     pub trait Access: Copy + Send + Sync + 'static {
         const SIGNATURE: u64;
+    }
+    pub trait Readable: Access {
+        const IS_CONSTANT: bool;
     }
     pub trait Writable: Access {}
 
@@ -40,10 +44,16 @@ pub(crate) mod access {
     impl Access for ReadWrite {
         const SIGNATURE: u64 = 3;
     }
+    impl Readable for Read {
+        const IS_CONSTANT: bool = true;
+    }
+    impl Readable for ReadWrite {
+        const IS_CONSTANT: bool = false;
+    }
     impl Writable for Write {}
     impl Writable for ReadWrite {}
 }
-use access::{Access, Writable};
+use access::{Access, Readable, Writable};
 
 /// An array as the host passes it.
 #[derive(Clone, Copy, Debug)]
@@ -69,7 +79,7 @@ pub struct View<'k, T, const N: usize, A> {
 }
 
 // SAFETY: the signature holds all that the invariant and the access rules depend on.
-unsafe impl<T: Element, const N: usize, A: Access> Param for View<'static, T, N, A> {
+unsafe impl<T: Storable, const N: usize, A: Access> Param for View<'static, T, N, A> {
     type Raw = RawView<N>;
     type Bound<'k> = View<'k, T, N, A>;
     const SIGNATURE: u64 = mix(mix(mix(Kind::View as u64, T::TAG), N as u64), A::SIGNATURE);
@@ -81,7 +91,7 @@ unsafe impl<T: Element, const N: usize, A: Access> Param for View<'static, T, N,
     }
 }
 
-impl<'k, T: Element, const N: usize, A: Access> View<'k, T, N, A> {
+impl<'k, T: Storable, const N: usize, A: Access> View<'k, T, N, A> {
     /// # Safety
     /// As for [`Param::bind`].
     #[inline(always)]
@@ -146,20 +156,56 @@ impl<'k, T: Element, const N: usize, A: Access> View<'k, T, N, A> {
     where
         Quad<T>: Element,
     {
+        self.vectors()
+    }
+
+    /// Like [`quads`](Self::quads), for any larger element. Every bit pattern is valid in both.
+    #[inline(always)]
+    pub(crate) fn vectors<V: Element>(self) -> Option<View<'k, V, N, A>> {
         let (mut raw, axis) = (self.raw, N - 1);
-        raw.strides[axis] = size_of::<Quad<T>>() as isize;
+        let count = const { size_of::<V>() / size_of::<T>() };
+        raw.strides[axis] = size_of::<V>() as isize;
         let row_starts = (0..N).fold(raw.address, |bits, axis| bits | raw.strides[axis] as usize);
-        let fits = row_starts.is_multiple_of(size_of::<Quad<T>>())
+        let fits = row_starts.is_multiple_of(size_of::<V>())
             & (self.raw.strides[axis] == size_of::<T>() as isize)
-            & raw.shape[axis].is_multiple_of(4);
-        raw.shape[axis] /= 4;
+            & raw.shape[axis].is_multiple_of(count);
+        raw.shape[axis] /= count;
         fits.then_some(View { raw, site: self.site, marker: PhantomData })
+    }
+
+    /// The whole runs of `LEN` elements, or none unless the array is row-major, gapless and aligned.
+    #[inline(always)]
+    pub(crate) fn runs<const LEN: usize>(self) -> View<'k, Run<T::InMemory, LEN>, 1, A> {
+        let (RawView { address, shape, strides }, bytes) = (self.raw, LEN * size_of::<T>());
+        assert!(bytes.is_power_of_two() && bytes <= VECTOR_BYTES);
+        let (mut fits, mut gapless) = (address.is_multiple_of(bytes), size_of::<T>());
+        for axis in (0..N).rev() {
+            fits &= (strides[axis] as usize == gapless) | (shape[axis] == 1);
+            gapless = gapless.wrapping_mul(shape[axis]);
+        }
+        let shape = [if fits { element_count(shape) / LEN } else { 0 }];
+        let raw = RawView { address, shape, strides: [bytes as isize] };
+        View { raw, site: self.site, marker: PhantomData }
+    }
+
+    /// Stops the thread unless this is the shape. The fault is the longer axis's last index in the shorter.
+    #[inline(always)]
+    pub(crate) fn check_shape(self, shape: [usize; N]) {
+        for (axis, (own, other)) in self.raw.shape.into_iter().zip(shape).enumerate() {
+            if own != other {
+                hardware::fault(
+                    self.site.skip_axes(axis),
+                    own.max(other) as i64 - 1,
+                    own.min(other),
+                );
+            }
+        }
     }
 }
 
 macro_rules! lower_ranks {
     ($($rank:literal),*) => {$(
-        impl<'k, T: Element, A: Access> View<'k, T, $rank, A> {
+        impl<'k, T: Storable, A: Access> View<'k, T, $rank, A> {
             /// The part at `index` on the first axis.
             #[inline(always)]
             pub fn at(self, index: impl Coordinate) -> View<'k, T, { $rank - 1 }, A> {
@@ -193,7 +239,7 @@ macro_rules! lower_ranks {
 
 lower_ranks!(2, 3, 4, 5, 6);
 
-impl<'k, T: Element, A: Access> View<'k, T, 1, A> {
+impl<'k, T: Storable, A: Access> View<'k, T, 1, A> {
     /// The number of elements.
     #[inline(always)]
     pub fn len(self) -> usize {
@@ -245,12 +291,12 @@ impl<'k, T: Element, A: Access> View<'k, T, 1, A> {
     }
 }
 
-impl<T: Element, const N: usize> Input<'_, T, N> {
+impl<'k, T: Storable, const N: usize> Input<'k, T, N> {
     /// The element at `index`.
     #[inline(always)]
     pub fn read(self, index: impl Index<N>) -> T {
         // SAFETY: the address is checked, and nothing writes an input.
-        unsafe { hardware::load_constant(self.checked_address(index)) }
+        T::from_stored(unsafe { hardware::load_constant(self.checked_address(index)) })
     }
 
     /// Starts to bring the element at `index` into the cache that all blocks share.
@@ -261,33 +307,53 @@ impl<T: Element, const N: usize> Input<'_, T, N> {
         unsafe { hardware::prefetch(self.checked_address(index)) }
     }
 
+    /// The source of a copy, which gives zero outside the shape.
+    #[inline(always)]
+    pub(crate) fn place(self, index: [i64; N]) -> Place<'k, T, access::Read> {
+        // SAFETY: an index within the shape has a valid address.
+        unsafe { Place::new(self.address_of(index), self.contains(index), self.site) }
+    }
+
     /// The element at `index`, or zero outside the shape. This is padding, not a fault.
     #[inline(always)]
     pub fn read_or_zero(self, index: impl Index<N>) -> T {
         let index = index.coordinates();
         // SAFETY: an index within the shape has a valid address, and nothing writes an input.
-        unsafe {
+        T::from_stored(unsafe {
             hardware::load_constant_or_zero(self.address_of(index), self.contains(index).into())
-        }
+        })
     }
 }
 
-impl<T: Element, const N: usize> InOut<'_, T, N> {
+impl<T: Storable, const N: usize> InOut<'_, T, N> {
     /// The element at `index`.
     #[inline(always)]
     pub fn read(self, thread: Thread<'_>, index: impl Index<N>) -> T {
-        // SAFETY: the address is checked.
-        unsafe { thread.context.load(self.checked_address(index), self.site) }
+        self.load(thread, index)
     }
 }
 
-impl<T: Atomic, const N: usize> InOut<'_, T, N> {
+impl<T: Storable, const N: usize, A: Readable> View<'_, T, N, A> {
+    #[inline(always)]
+    pub(crate) fn load(self, thread: Thread<'_>, index: impl Index<N>) -> T {
+        let address = self.checked_address(index);
+        // SAFETY: the address is checked, and nothing writes an input.
+        T::from_stored(unsafe {
+            match A::IS_CONSTANT {
+                true => hardware::load_constant(address),
+                false => thread.context.load(address, self.site),
+            }
+        })
+    }
+}
+
+impl<T: AtomicNumber, const N: usize> InOut<'_, T, N> {
     #[inline(always)]
     pub(crate) fn update(
         self,
         thread: Thread<'_>,
         index: impl Index<N>,
-        how: Update,
+        how: Update<T>,
         value: T,
     ) -> T {
         // SAFETY: the address is checked, and the host gave the launch the right to write there.
@@ -295,12 +361,14 @@ impl<T: Atomic, const N: usize> InOut<'_, T, N> {
     }
 }
 
-impl<T: Element, const N: usize, A: Writable> View<'_, T, N, A> {
+impl<T: Storable, const N: usize, A: Writable> View<'_, T, N, A> {
     /// Sets the element at `index`.
     #[inline(always)]
     pub fn write(self, thread: Thread<'_>, index: impl Index<N>, value: T) {
         // SAFETY: the address is checked, and the host gave the launch the right to write there.
-        unsafe { thread.context.store(self.checked_address(index), value, self.site) }
+        unsafe {
+            thread.context.store(self.checked_address(index), T::into_stored(value), self.site)
+        }
     }
 
     /// Sets the element at `index`, or does nothing outside the shape. This is clipping, not a fault.
@@ -311,7 +379,7 @@ impl<T: Element, const N: usize, A: Writable> View<'_, T, N, A> {
         unsafe {
             thread.context.store_if(
                 self.address_of(index),
-                value,
+                T::into_stored(value),
                 self.contains(index).into(),
                 self.site,
             )

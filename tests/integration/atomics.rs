@@ -3,9 +3,16 @@
 use anyhow::Result;
 use fastrand::Rng;
 use inbounds::{Error, Stream};
+use inbounds_kernels::{AtomicNumber, Real};
+use std::{fmt::Debug, ops::Mul};
 use test_kernels::{THREADS, atomics};
 
-register!(All: every_update_of_every_type, an_index_out_of_range_is_an_error);
+register!(All:
+    every_update_of_every_type,
+    no_float_addition_is_lost,
+    compare_and_swap_builds_any_update,
+    an_index_out_of_range_is_an_error,
+);
 
 /// Whether the threads took turns in some order: each saw what another left, or the `start`.
 fn is_a_series<T: Copy + Ord>(
@@ -39,6 +46,35 @@ fn every_update_of_every_type(stream: &Stream) -> Result<()> {
     }
     check!(update_u32: u32, update_i32: i32, update_u64: u64, update_i64: i64);
     Ok(())
+}
+
+fn no_float_addition_is_lost(stream: &Stream) -> Result<()> {
+    fn check<T: Real>(stream: &Stream) -> Result<()> {
+        // Their sum is exact in any order.
+        let values: Vec<T> = (0..8 * THREADS).map(|i| (i as f32 / 4.0).into()).collect();
+        let (given, mut cells) = (stream.upload([values.len()], &values)?, stream.zeros([2])?);
+        stream.launch(atomics::add_floats::<T>, 8, (&given, &mut cells))?;
+        assert_eq!(stream.download(&cells)?, [values.into_iter().sum(); 2]);
+        Ok(())
+    }
+    check::<f32>(stream).and(check::<f64>(stream))
+}
+
+fn compare_and_swap_builds_any_update(stream: &Stream) -> Result<()> {
+    fn check<T: AtomicNumber + PartialEq + Mul<Output = T> + From<u16> + Debug>(
+        stream: &Stream,
+    ) -> Result<()> {
+        let values: Vec<T> =
+            (0..4 * THREADS).map(|i| if i % 20 == 0 { 2 } else { 1 }.into()).collect();
+        let (given, mut cell) =
+            (stream.upload([values.len()], &values)?, stream.upload([1], &[3.into()])?);
+        stream.launch(atomics::multiply::<T>, 4, (&given, &mut cell))?;
+        assert_eq!(stream.download(&cell)?, [(3 << 13).into()]);
+        Ok(())
+    }
+    [check::<u32>, check::<i64>, check::<f32>, check::<f64>]
+        .iter()
+        .try_for_each(|check| check(stream))
 }
 
 fn an_index_out_of_range_is_an_error(stream: &Stream) -> Result<()> {

@@ -1,6 +1,6 @@
 //! What `#[kernel]` promises: instances by type, PTX that fits, and shared memory that stays in its block.
 
-use crate::child::{FakeDriver, printed};
+use crate::child::{FakeDriver, printed, scenario};
 use crate::support::assert_fails;
 use anyhow::Result;
 use inbounds::{Device, Element, Error, Kernel, Stream, f16};
@@ -9,11 +9,13 @@ use inbounds_kernels::{Block, Input, Output, Shared, kernel};
 use std::cell::Cell;
 use std::fmt::Debug;
 use test_kernels::generic::reverse_runs;
+use test_kernels::{faulty, namesakes};
 
 register!(All: a_launch_picks_its_instance_by_type, the_smallest_kernel_reads_or_faults);
 register!(Cpu: ptx_for_another_element_type_is_stale, shared_memory_stays_in_its_block);
 register!(CheckingCpu: shared_memory_stays_in_its_block);
-scenarios!(launch_twins);
+register!(All: two_kernels_can_have_one_name_and_print_on_the_cpu);
+scenarios!(launch_twins, launch_namesakes);
 
 fn a_launch_picks_its_instance_by_type(stream: &Stream) -> Result<()> {
     fn check<T: Element + From<u8> + PartialEq + Debug, const RUN: usize>(
@@ -66,7 +68,8 @@ twins! {
 
 fn launch_twins() -> Result<()> {
     let stream = Device::from_env()?.stream()?;
-    stream.launch(same::delay, 1, (&stream.zeros([1])?, &mut stream.zeros([1])?))?;
+    assert_eq!(same::delay::DECLARATION.signature, faulty::delay::DECLARATION.signature);
+    assert_ne!(other::delay::DECLARATION.signature, faulty::delay::DECLARATION.signature);
     let outcome = stream.launch(other::delay, 1, (&stream.zeros([1])?, &mut stream.zeros([1])?));
     assert!(matches!(outcome, Err(Error::StalePtx { kernel: "delay", .. })), "{outcome:?}");
     Ok(())
@@ -74,6 +77,21 @@ fn launch_twins() -> Result<()> {
 
 fn ptx_for_another_element_type_is_stale(_: &Stream) -> Result<()> {
     printed(&mut FakeDriver::new()?.scenario("launch_twins", "cuda", "")).map(drop)
+}
+
+fn launch_namesakes() -> Result<()> {
+    let stream = Device::from_env()?.stream()?;
+    let [mut one, mut other] = [stream.zeros([1])?, stream.zeros([1])?];
+    stream.launch(namesakes::first::forward, 1, (&mut one,))?;
+    stream.launch(namesakes::second::forward, 1, (&mut other,))?;
+    assert_eq!([stream.download(&one)?, stream.download(&other)?], [[1], [2]]);
+    Ok(())
+}
+
+fn two_kernels_can_have_one_name_and_print_on_the_cpu(stream: &Stream) -> Result<()> {
+    let want = if stream.device().is_gpu() { "" } else { "block 0 writes 1\nblock 0 writes 2" };
+    assert_eq!(printed(&mut scenario("launch_namesakes", stream.device()))?, want);
+    Ok(())
 }
 
 thread_local!(static LENT: Cell<*const ()> = const { Cell::new(std::ptr::null()) });

@@ -12,6 +12,7 @@ mod arrays;
 mod atomics;
 mod checking;
 mod child;
+mod collectives;
 mod convolve;
 mod convolve_host;
 mod convolve_sweeps;
@@ -20,14 +21,17 @@ mod cost_volume_sweeps;
 mod declarations;
 mod depth_mask;
 mod driver;
+mod examples;
 mod faults;
 mod kernels;
 mod large;
+mod maths;
 mod memory;
 mod nested;
 mod process;
 mod rasterize;
 mod rasterize_sweeps;
+mod staged;
 mod streams;
 
 // For the kernels in `kernels.rs`.

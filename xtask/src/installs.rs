@@ -1,8 +1,9 @@
 //! Installs the library as a user would, outside the checkout, with the code that the docs give.
 //! The routes through git take what is committed.
 
-use crate::{RELEASED_CRATE, python, root, shell};
-use anyhow::{Context, Result, ensure};
+use crate::{RELEASED_CRATE, python, root, shell, tools};
+use anyhow::{Context, Result, bail, ensure};
+use std::process::Output;
 use xshell::{Shell, cmd};
 
 /// The fenced blocks of `page` that are in `language`.
@@ -49,7 +50,9 @@ pub fn test() -> Result<()> {
     }
     python_routes(&sh, &url)?;
     rust_routes(&sh, &url)?;
-    kernel_crates(&sh)
+    sh.remove_path("Cargo.toml")?;
+    tutorial(&sh, &url)?;
+    released_kernel_crate(&sh)
 }
 
 fn python_routes(sh: &Shell, url: &str) -> Result<()> {
@@ -93,26 +96,68 @@ fn rust_routes(sh: &Shell, url: &str) -> Result<()> {
     Ok(())
 }
 
-/// The guide's crate as the page has it, which leaves the operations out, and as it was first released.
-fn kernel_crates(sh: &Shell) -> Result<()> {
+/// Follows the tutorial to its end, with each supported compiler.
+fn tutorial(sh: &Shell, url: &str) -> Result<()> {
     const PAGE: &str = "docs/writing-kernels.md";
-    const FILES: [&str; 3] = ["Cargo.toml", "src/lib.rs", "src/main.rs"];
-    std::os::unix::fs::symlink(root(), sh.current_dir().join("inbounds"))?;
-    sh.remove_path("Cargo.toml")?;
-    sh.change_dir(sh.create_dir("blur")?);
-    let current = [block(PAGE, "toml", 0)?, block(PAGE, "rust", 0)?, block(PAGE, "rust", 1)?];
-    let released = FILES.iter().map(|name| sh.read_file(root().join(RELEASED_CRATE).join(name)));
-    for (texts, has_ops) in [(current.to_vec(), false), (released.collect::<Result<_, _>>()?, true)]
+    let _folder = sh.push_dir(sh.create_dir("tutorial")?);
+    let blocks = code_blocks(PAGE, "rust")?;
+    let [script, kernels, main, later @ ..] = &blocks[..] else { bail!("{PAGE} lacks a file") };
+    let [more_kernels, launches] =
+        [0, 1].map(|first| later.iter().skip(first).step_by(2).cloned().collect::<String>());
+    sh.write_file("Cargo.toml", block(PAGE, "toml", 0)?.replace("URL", url))?;
+    sh.write_file("build.rs", script)?;
+    let results = code_blocks(PAGE, "text")?;
+    let (all_kernels, whole_main) =
+        (kernels.clone() + &more_kernels, main.replace("Ok(())", &(launches + "Ok(())")));
+    let newest = format!("{}:{}", tools::newest_rust()?.display(), sh.var("PATH")?);
+    for (name, value) in
+        [("RUST_SRC_PATH", tools::rust_src()?.into_os_string()), ("PATH", newest.into())]
     {
-        FILES.iter().zip(texts).try_for_each(|(name, text)| sh.write_file(name, text))?;
-        let (xtask, folder) = (std::env::current_exe()?, sh.current_dir());
-        cmd!(sh, "{xtask} build-ptx --crate {folder}").run()?;
-        for device in ["", "cpu:check"] {
-            let printed = cmd!(sh, "cargo run --quiet").env("INBOUNDS_DEVICE", device).read()?;
-            expect(printed, "[3.0, 6.0, 9.0, 7.0]")?;
+        let run = |device: &str, kernels: &str, main: &str| -> Result<Output> {
+            sh.write_file("src/lib.rs", kernels)?;
+            sh.write_file("src/main.rs", main)?;
+            // The outer cargo has told its children which cargo and which rustc it is.
+            let cargo = cmd!(sh, "env -u CARGO -u RUSTC cargo run --quiet").env(name, &value);
+            Ok(cargo.env("INBOUNDS_DEVICE", device).ignore_status().output()?)
+        };
+        for (device, kernels, main, wanted) in
+            [("", kernels, main, &results[..1]), ("cpu:check", &all_kernels, &whole_main, &results)]
+        {
+            let Output { stdout, stderr, .. } = run(device, kernels, main)?;
+            let complaint = String::from_utf8_lossy(&stderr);
+            ensure!(stdout == wanted.concat().as_bytes(), "the tutorial went wrong: {complaint}");
         }
-        let sources = sh.read_file(root().join("target/installs/debug/blur.d"))?;
-        ensure!(sources.contains("kernels-gpu/src/ops/") == has_ops, "blur is made of {sources}");
+        // The error is at the user's own line.
+        let sorting = "#[kernel]\npub fn sort(block: &mut Block<1>, x: Input<f32, 1>, y: Output<f32, 1>) {\n\
+            let mut all: [f32; 64] = core::array::from_fn(|i| x.read(i));\n\
+            all.sort_unstable_by(f32::total_cmp);\n\
+            block.phase(|thread| y.write(thread, 0, all[9]));\n}\n";
+        let complaint = String::from_utf8(run("", &(kernels.clone() + sorting), main)?.stderr)?;
+        let line = format!("src/lib.rs:{}", kernels.lines().count() + 4);
+        ensure!(complaint.contains(&line), "the error does not point at {line}: {complaint}");
+    }
+    let lists = sh.read_dir(root().join("target/installs/debug/deps"))?.into_iter();
+    let mut sources = lists
+        .filter(|file| file.extension().is_some_and(|e| e == "d"))
+        .flat_map(|file| sh.read_file(file));
+    let lacks_ops =
+        |list: String| list.contains("src/elementwise.rs") && !list.contains("src/ops/");
+    ensure!(sources.any(lacks_ops), "`runtime-only` has compiled the operations");
+    Ok(())
+}
+
+/// The guide's crate as it was first released, with its PTX in a file.
+fn released_kernel_crate(sh: &Shell) -> Result<()> {
+    std::os::unix::fs::symlink(root(), sh.current_dir().join("inbounds"))?;
+    let _folder = sh.push_dir(sh.create_dir("blur")?);
+    for name in ["Cargo.toml", "src/lib.rs", "src/main.rs"] {
+        sh.write_file(name, sh.read_file(root().join(RELEASED_CRATE).join(name))?)?;
+    }
+    let (xtask, folder) = (std::env::current_exe()?, sh.current_dir());
+    cmd!(sh, "{xtask} build-ptx --crate {folder}").run()?;
+    for device in ["", "cpu:check"] {
+        let printed = cmd!(sh, "cargo run --quiet").env("INBOUNDS_DEVICE", device).read()?;
+        expect(printed, "[3.0, 6.0, 9.0, 7.0]")?;
     }
     Ok(())
 }

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use xshell::Shell;
 
 /// The kernel crates of the tests, the benchmark and the example.
-const OTHER_KERNEL_CRATES: &[&str] = &["tests/kernels", "host/bench", USER_CRATE];
+const OTHER_KERNEL_CRATES: &[&str] = &["tests/kernels", "host/bench", "docs/examples", USER_CRATE];
 /// The example of a user's crate, which is outside the workspace.
 const USER_CRATE: &str = "docs/particles";
 /// The crate of the guide to writing kernels, as it was first released.
@@ -79,16 +79,12 @@ fn source_files(folder: &Path, extension: &str) -> Vec<PathBuf> {
 }
 
 fn main() -> ExitCode {
-    run().unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ExitCode::FAILURE
-    })
+    let Err(error) = run() else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
 }
 
-fn run() -> Result<ExitCode> {
-    if let Some(status) = ptx::act_as_rustc_wrapper() {
-        return status;
-    }
+fn run() -> Result<()> {
     match Task::parse() {
         Task::BuildPtx { folder, check } => {
             let crates = match folder {
@@ -115,5 +111,5 @@ fn run() -> Result<ExitCode> {
         Task::Bench { arguments } => tasks::bench(&arguments)?,
         Task::Bundle => bundle::bundle()?,
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

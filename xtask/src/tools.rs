@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use xshell::cmd;
 
 const CUDA_VERSION: &str = "13.0";
+const NEWEST_RUST: &str = "1.96";
 
 fn folder(name: &str) -> PathBuf {
     root().join("target/tools").join(name)
@@ -66,6 +67,18 @@ pub fn rust_src() -> Result<PathBuf> {
         LIBRARY,
         advice,
     )
+}
+
+/// The `bin` folder of the newest supported Rust, which has its own `rust-src`.
+pub fn newest_rust() -> Result<PathBuf> {
+    let prefix = folder(&format!("rust-{NEWEST_RUST}"));
+    if !prefix.join("bin/cargo").exists() {
+        let host = format!("rust-std-{}-unknown-linux-gnu", env::consts::ARCH);
+        let [rust, std, source] =
+            ["rust", &host, "rust-src"].map(|name| format!("{name}={NEWEST_RUST}"));
+        micromamba(&prefix, &["--no-deps", &rust, &std, &source])?;
+    }
+    Ok(prefix.join("bin"))
 }
 
 /// NVIDIA's PTX assembler, which needs no GPU.

@@ -4,9 +4,9 @@ use super::view::{Array, View, ViewMut};
 use crate::common::{Launch, LaunchOptions, MAX_ARGUMENTS, Result, block_count};
 use crate::runtime::{Stream, Touch, Use};
 use bytemuck::Pod;
-use inbounds_kernels::abi::{Param, Params, RawView, Slot};
+use inbounds_kernels::abi::{Flag, Param, Params, RawView, Slot};
 use inbounds_kernels::tiles::{InputGrids, OutputGrids, RawGrids};
-use inbounds_kernels::{Element, InOut, Input, Kernel, Output};
+use inbounds_kernels::{Element, InOut, Input, Kernel, Output, Storable};
 
 /// A value that a launch accepts for a kernel parameter of type `P`.
 ///
@@ -17,7 +17,7 @@ use inbounds_kernels::{Element, InOut, Input, Kernel, Output};
 /// | `RaggedInput<T>` | `&RaggedArray<T>` |
 /// | `RaggedOutput<T>` | `&mut RaggedArray<T>` |
 /// | `Records<R>` | `&RecordArray<R>` |
-/// | a plain value | the same type |
+/// | a plain value, or a `bool` | the same type |
 ///
 /// # Safety
 /// Not to be implemented outside this crate.
@@ -67,7 +67,14 @@ unsafe impl<'a, T: Pod + Sync> Argument<'a, T> for T {
     }
 }
 
-impl<'a, T: Element, const N: usize> View<'a, T, N> {
+// SAFETY: as for a plain value.
+unsafe impl<'a> Argument<'a, Flag> for bool {
+    fn lower(self, _: &'static str, _: &mut Vec<Touch<'a>>) -> u8 {
+        self.into()
+    }
+}
+
+impl<'a, T: Storable, const N: usize> View<'a, T, N> {
     pub(crate) fn lower_for(
         self,
         usage: Use,
@@ -82,7 +89,7 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
 macro_rules! array_arguments {
     ($($param:ident: $view:ident, $borrow:ty => |$bound:ident| $lowered:expr;)*) => {$(
         // SAFETY: a view's layout lies within its buffer, which is listed with the kernel's use of it.
-        unsafe impl<'a, T: Element, const N: usize> Argument<'a, $param<'static, T, N>> for $view<'a, T, N> {
+        unsafe impl<'a, T: Storable, const N: usize> Argument<'a, $param<'static, T, N>> for $view<'a, T, N> {
             fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawView<N> {
                 let $bound = self;
                 let (view, usage) = $lowered;
@@ -91,7 +98,7 @@ macro_rules! array_arguments {
         }
 
         // SAFETY: as for its view.
-        unsafe impl<'a, T: Element, const N: usize> Argument<'a, $param<'static, T, N>> for $borrow {
+        unsafe impl<'a, T: Storable, const N: usize> Argument<'a, $param<'static, T, N>> for $borrow {
             fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawView<N> {
                 Argument::<$param<T, N>>::lower($view::from(self), name, touches)
             }

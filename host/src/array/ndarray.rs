@@ -3,12 +3,12 @@
 use super::view::Array;
 use crate::common::{Error, Result, try_vec};
 use crate::runtime::Stream;
-use inbounds_kernels::Element;
+use inbounds_kernels::Storable;
 use ndarray::{ArrayBase, Data, Dim, Dimension, IntoDimension};
 
 impl Stream {
     /// Copies an `ndarray` array or view, of any strides, into a new array.
-    pub fn upload_ndarray<T: Element, const N: usize>(
+    pub fn upload_ndarray<T: Storable, const N: usize>(
         &self,
         values: &ArrayBase<impl Data<Elem = T>, Dim<[usize; N]>>,
     ) -> Result<Array<T, N>>
@@ -25,7 +25,7 @@ impl Stream {
     }
 
     /// Like [`download`](Self::download), into an `ndarray` array of the same shape.
-    pub fn download_ndarray<T: Element, const N: usize>(
+    pub fn download_ndarray<T: Storable, const N: usize>(
         &self,
         array: &Array<T, N>,
     ) -> Result<ndarray::Array<T, Dim<[usize; N]>>>

@@ -7,12 +7,12 @@ use super::layout::{Strided, element_count};
 use super::view::{Array, ensure_fills};
 use crate::common::{Error, Result, ensure_shape, try_vec};
 use crate::runtime::{Buffer, Doubts, Stream, Touch, Use};
-use inbounds_kernels::Element;
+use inbounds_kernels::Storable;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// [`Stream::upload`] for a slice that the caller knows as `argument`.
-pub(crate) fn upload_named<T: Element, const N: usize>(
+pub(crate) fn upload_named<T: Storable, const N: usize>(
     stream: &Stream,
     argument: &'static str,
     values: &[T],
@@ -26,7 +26,7 @@ pub(crate) fn upload_named<T: Element, const N: usize>(
 
 impl Stream {
     /// An array of arbitrary contents, for a call that writes all of it.
-    pub(crate) fn unwritten<T: Element, const N: usize>(
+    pub(crate) fn unwritten<T: Storable, const N: usize>(
         &self,
         shape: [usize; N],
     ) -> Result<Array<T, N>> {
@@ -35,7 +35,7 @@ impl Stream {
     }
 
     /// An array of zeros.
-    pub fn zeros<T: Element, const N: usize>(&self, shape: [usize; N]) -> Result<Array<T, N>> {
+    pub fn zeros<T: Storable, const N: usize>(&self, shape: [usize; N]) -> Result<Array<T, N>> {
         let mut array = self.unwritten(shape)?;
         if self.queue.gpu.is_some() {
             self.set_zero(&mut array)?;
@@ -44,12 +44,16 @@ impl Stream {
     }
 
     /// Sets every element to zero.
-    pub fn set_zero<T: Element, const N: usize>(&self, array: &mut Array<T, N>) -> Result<()> {
+    pub fn set_zero<T: Storable, const N: usize>(&self, array: &mut Array<T, N>) -> Result<()> {
         self.zero_row_major::<T>(&array.buffer, array.view().layout.strided())
     }
 
     /// For a whole array, whose buffer is held to be written.
-    pub(crate) fn zero_row_major<T: Element>(&self, buffer: &Buffer, place: Strided) -> Result<()> {
+    pub(crate) fn zero_row_major<T: Storable>(
+        &self,
+        buffer: &Buffer,
+        place: Strided,
+    ) -> Result<()> {
         if !place.is_row_major() {
             return Err(Error::invalid("out", "must be contiguous to be set to zero"));
         }
@@ -73,7 +77,7 @@ impl Stream {
     }
 
     /// Copies row-major `values` into a new array. They may be changed or freed once this returns.
-    pub fn upload<T: Element, const N: usize>(
+    pub fn upload<T: Storable, const N: usize>(
         &self,
         shape: [usize; N],
         values: &[T],
@@ -82,7 +86,7 @@ impl Stream {
     }
 
     /// Copies row-major `values` into an array, where every record that holds it sees them.
-    pub fn upload_into<T: Element, const N: usize>(
+    pub fn upload_into<T: Storable, const N: usize>(
         &self,
         values: &[T],
         array: &mut Array<T, N>,
@@ -103,7 +107,7 @@ impl Stream {
     }
 
     /// Copies one array into another of the same shape and device.
-    pub fn copy<T: Element, const N: usize>(
+    pub fn copy<T: Storable, const N: usize>(
         &self,
         source: &Array<T, N>,
         target: &mut Array<T, N>,
@@ -133,14 +137,14 @@ impl Stream {
     ///
     /// It fails if this stream has a fault to report, or if the contents come from a launch that
     /// failed on any stream. Such an array stays unreadable until it is written again as a whole.
-    pub fn download<T: Element, const N: usize>(&self, array: &Array<T, N>) -> Result<Vec<T>> {
+    pub fn download<T: Storable, const N: usize>(&self, array: &Array<T, N>) -> Result<Vec<T>> {
         let mut values = try_vec::<T>(array.len())?;
-        self.download_parts(array, |part| values.extend_from_slice(part))?;
+        self.download_parts(array, |part| values.extend(part.iter().copied().map(T::from_stored)))?;
         Ok(values)
     }
 
     /// [`download`](Self::download) into a slice. After an error, its contents mean nothing.
-    pub fn download_into<T: Element, const N: usize>(
+    pub fn download_into<T: Storable, const N: usize>(
         &self,
         array: &Array<T, N>,
         values: &mut [T],
@@ -148,15 +152,17 @@ impl Stream {
         ensure_fills("values", values, &array.shape())?;
         let mut filled = 0;
         self.download_parts(array, |part| {
-            values[filled..][..part.len()].copy_from_slice(part);
+            for (value, &stored) in values[filled..][..part.len()].iter_mut().zip(part) {
+                *value = T::from_stored(stored);
+            }
             filled += part.len();
         })
     }
 
-    fn download_parts<T: Element, const N: usize>(
+    fn download_parts<T: Storable, const N: usize>(
         &self,
         array: &Array<T, N>,
-        mut receive: impl FnMut(&[T]),
+        mut receive: impl FnMut(&[T::InMemory]),
     ) -> Result<()> {
         let buffer = &*array.buffer;
         let copied =

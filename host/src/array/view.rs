@@ -3,8 +3,8 @@
 use super::layout::{Layout, Strided, element_count};
 use crate::common::{Device, Error, Result};
 use crate::runtime::Buffer;
-use inbounds_kernels::Element;
 use inbounds_kernels::abi::RawView;
+use inbounds_kernels::{Element, Storable};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -35,7 +35,7 @@ pub struct ViewMut<'a, T, const N: usize> {
     pub(crate) is_whole: bool,
 }
 
-impl<T: Element, const N: usize> Array<T, N> {
+impl<T: Storable, const N: usize> Array<T, N> {
     /// `buffer` holds exactly the elements of `shape`.
     pub(crate) fn new(buffer: Buffer, shape: [usize; N]) -> Self {
         Self { buffer: Arc::new(buffer), shape, marker: PhantomData }
@@ -100,7 +100,7 @@ impl<T: Element, const N: usize> Array<T, N> {
     }
 }
 
-impl<'a, T: Element, const N: usize> View<'a, T, N> {
+impl<'a, T: Storable, const N: usize> View<'a, T, N> {
     /// The length of each axis.
     pub fn shape(&self) -> [usize; N] {
         self.layout.shape
@@ -127,7 +127,7 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
 
     /// The same bytes as another type of the same size and lanes.
     pub(crate) fn cast<U: Element>(self) -> View<'a, U, N> {
-        assert!(size_of::<T>() == size_of::<U>() && T::LANE_BYTES == U::LANE_BYTES);
+        assert!(size_of::<T>() == size_of::<U>() && T::InMemory::LANE_BYTES == U::LANE_BYTES);
         View::new(self.buffer, self.layout)
     }
 
@@ -140,7 +140,7 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
     }
 }
 
-impl<T: Element, const N: usize> ViewMut<'_, T, N> {
+impl<T: Storable, const N: usize> ViewMut<'_, T, N> {
     /// The length of each axis.
     pub fn shape(&self) -> [usize; N] {
         self.view.shape()
@@ -168,31 +168,31 @@ pub(crate) fn ensure_fills<T>(argument: &'static str, values: &[T], shape: &[usi
     Ok(())
 }
 
-impl<'a, T: Element, const N: usize> From<&'a Array<T, N>> for View<'a, T, N> {
+impl<'a, T: Storable, const N: usize> From<&'a Array<T, N>> for View<'a, T, N> {
     fn from(array: &'a Array<T, N>) -> Self {
         array.view()
     }
 }
 
-impl<'a, T: Element, const N: usize> From<&'a mut Array<T, N>> for ViewMut<'a, T, N> {
+impl<'a, T: Storable, const N: usize> From<&'a mut Array<T, N>> for ViewMut<'a, T, N> {
     fn from(array: &'a mut Array<T, N>) -> Self {
         array.view_mut()
     }
 }
 
-impl<T: Element, const N: usize> fmt::Debug for Array<T, N> {
+impl<T: Storable, const N: usize> fmt::Debug for Array<T, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.view().fmt(f)
     }
 }
 
-impl<T: Element, const N: usize> fmt::Debug for View<'_, T, N> {
+impl<T: Storable, const N: usize> fmt::Debug for View<'_, T, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{:?} on {}", std::any::type_name::<T>(), self.shape(), self.buffer.device())
     }
 }
 
-impl<T: Element, const N: usize> fmt::Debug for ViewMut<'_, T, N> {
+impl<T: Storable, const N: usize> fmt::Debug for ViewMut<'_, T, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.view.fmt(f)
     }

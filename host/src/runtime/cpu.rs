@@ -57,8 +57,12 @@ impl Work<'_> {
     /// As for [`Cpu::run`].
     unsafe fn take_blocks(&self, run_len: usize, before_block: &dyn Fn()) {
         let &Launch { kernel, blocks, slots, .. } = self.launch;
-        let context =
-            BlockContext::new(kernel.shared_bytes, self.is_checking, self.is_cancelled.clone());
+        let context = BlockContext::new(
+            blocks,
+            kernel.shared_bytes,
+            self.is_checking,
+            self.is_cancelled.clone(),
+        );
         loop {
             let first = self.next_block.fetch_add(run_len, Relaxed);
             for block in first..first + run_len {

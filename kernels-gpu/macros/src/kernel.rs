@@ -49,7 +49,11 @@ impl Signature {
                 return refuse("each parameter needs a name");
             };
             let name = name.ident.unraw().to_string();
-            all.push(Parameter { name, declared: with_static_lifetime(&typed.ty) });
+            let declared = match is_named(&typed.ty, "bool") {
+                true => syn::parse_quote!(::inbounds_kernels::abi::Flag),
+                false => with_static_lifetime(&typed.ty),
+            };
+            all.push(Parameter { name, declared });
         }
         let mut all = all.into_iter();
         let Some(Type::Reference(block)) = all.next().map(|first| first.declared) else {
@@ -57,7 +61,10 @@ impl Signature {
         };
         let (mut passed, mut shared, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
         for parameter in all {
-            if is_named(&parameter.declared, "Shared") {
+            if ["Shared", "SharedTile", "SharedRecords"]
+                .iter()
+                .any(|name| is_named(&parameter.declared, name))
+            {
                 let (list, rest) = (local("shared"), vec![Index::from(1); shared.len()]);
                 arguments.push(quote!(#list #(.#rest)* .0));
                 shared.push(parameter);
@@ -86,7 +93,7 @@ pub fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
     let declarations = declarations.collect::<Result<Vec<_>>>()?;
     let key = generics.params.iter().map(|parameter| match parameter {
         GenericParam::Type(syn::TypeParam { ident, .. }) => {
-            quote!(<#ident as ::inbounds_kernels::Element>::TAG)
+            quote!(<#ident as ::inbounds_kernels::Storable>::TAG)
         }
         GenericParam::Const(syn::ConstParam { ident, .. }) => {
             quote!(#ident as u64, (#ident as u128 >> 64) as u64)
@@ -151,7 +158,7 @@ fn declaration(options: &Options, generic: &ItemFn, instance: &Instance) -> Resu
 
     let (items, types, own) = (instance.items(), instance.type_parameters(), instance.own_type());
     let (entry, min_blocks) = (instance.entry_name(name), options.min_blocks(instance));
-    let (entry_text, name_text) = (entry.to_string(), name.to_string());
+    let (entry_text, name_text) = (entry.unraw().to_string(), name.to_string());
     let all = || passed.iter().chain(&shared);
     let names = all().map(|parameter| &parameter.name);
     let spelled = spelling(all().map(|parameter| (&*parameter.name, &parameter.declared)));
@@ -181,6 +188,7 @@ fn declaration(options: &Options, generic: &ItemFn, instance: &Instance) -> Resu
             type Shared = #shared_types;
             const SOURCE: #abi::Source = #abi::Source {
                 name: #entry_text,
+                path: ::core::concat!(::core::module_path!(), "::", #name_text),
                 parameter_names: &[#(#names),*],
                 spelling: #spelled,
                 min_blocks: #min_blocks,
@@ -195,7 +203,8 @@ fn declaration(options: &Options, generic: &ItemFn, instance: &Instance) -> Resu
                 #of_shared: <Self::Shared as #abi::SharedArrays>::Bound<'k>,
             ) {
                 #[inline(always)]
-                #[allow(clippy::too_many_arguments)]
+                // `std` has an unstable `erf`.
+                #[allow(clippy::too_many_arguments, unstable_name_collisions)]
                 #function
 
                 __body::<#(#types),*>(#of_block, #(#arguments),*)
@@ -219,7 +228,7 @@ fn declaration(options: &Options, generic: &ItemFn, instance: &Instance) -> Resu
                     // The host built the arguments from the same declaration.
                     unsafe {
                         ::core::arch::asm!(::core::concat!(
-                            "// inbounds-path ", ::core::module_path!(), "::", #name_text
+                            "// inbounds-path ", ::core::module_path!(), "::", #name_text, " ", #entry_text
                         ));
                         #abi::enter::<__Own, __THREADS>(#launch, &(#(#slots,)*))
                     }

@@ -6,7 +6,9 @@ mod record;
 mod types;
 
 use proc_macro::TokenStream;
-use quote::ToTokens;
+use quote::{ToTokens, quote};
+use std::env::var;
+use std::path::Path;
 use syn::{DeriveInput, Error, ItemFn, parse_macro_input, parse_quote};
 
 /// Derives the GPU entry point, the CPU entry point and the launch's types from one function.
@@ -30,11 +32,30 @@ pub fn record(item: TokenStream) -> TokenStream {
 }
 
 /// `cuda_std::kernel` leaves this attribute for its own code generator. rustc's back end wants the
-/// `ptx-kernel` ABI instead.
+/// `ptx-kernel` ABI instead. The symbol stays mangled, so that two modules can use one name.
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn nvvm_internal(_: TokenStream, item: TokenStream) -> TokenStream {
     let mut function = parse_macro_input!(item as ItemFn);
     function.sig.abi = Some(parse_quote!(extern "ptx-kernel"));
+    function.attrs.retain(|attribute| !attribute.path().is_ident("no_mangle"));
+    function.attrs.push(parse_quote!(#[linkage = "external"]));
     function.into_token_stream().into()
+}
+
+/// The text of the crate's PTX: what its build script made, else the file of `cargo xtask build-ptx`.
+#[doc(hidden)]
+#[proc_macro]
+pub fn ptx_text(_: TokenStream) -> TokenStream {
+    let folder = var("CARGO_MANIFEST_DIR").unwrap_or_default();
+    let text = if var("INBOUNDS_BUILT_PACKAGE").is_ok_and(|built| built == folder) {
+        quote!(include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")))
+    } else if Path::new(&folder).join("ptx/sm_75.ptx").exists() {
+        quote!(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/ptx/sm_75.ptx")))
+    } else {
+        quote!(compile_error!(
+            "this crate has no PTX: call `inbounds_build::compile_kernels()` from its build.rs"
+        ))
+    };
+    text.into()
 }

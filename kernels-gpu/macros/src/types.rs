@@ -3,13 +3,15 @@
 use quote::ToTokens;
 use syn::{GenericArgument, PathArguments, Type, parse_quote};
 
-const BORROWING: [&str; 10] = [
+const BORROWING: [&str; 12] = [
     "InputGrids",
     "OutputGrids",
     "Input",
     "Output",
     "InOut",
     "Shared",
+    "SharedTile",
+    "SharedRecords",
     "List",
     "Records",
     "RaggedInput",

@@ -5,7 +5,7 @@
 //! a wrong value, and never undefined behaviour.
 
 use super::shadow::{Hazard, Shadow, Touch, Toucher};
-use crate::atomic::{Atomic, Update};
+use crate::atomic::{AtomicNumber, Update};
 use crate::declaration::Declaration;
 use crate::element::Element;
 use crate::fault::Site;
@@ -69,7 +69,7 @@ fn refuse_foreign_shared_memory() -> ! {
     stop(Stop::Panic("it used the shared memory of another block".into()))
 }
 
-pub struct Registers<T, const THREADS: usize>(Vec<T>);
+pub struct Registers<T, const THREADS: usize>(pub(super) Vec<T>);
 
 impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
     #[inline(always)]
@@ -81,27 +81,28 @@ impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
     /// None on the CPU. On the GPU the block must have `THREADS` threads.
     #[inline(always)]
     pub unsafe fn from_index(context: &BlockContext, make: impl Fn(usize) -> T) -> Self {
-        Self((0..THREADS).map(|index| context.as_thread(index, || make(index))).collect())
+        let mut values = Vec::with_capacity(THREADS);
+        for index in 0..THREADS {
+            context.end_if_cancelled(index);
+            values.push(context.as_thread(
+                index,
+                #[inline(always)]
+                || make(index),
+            ));
+        }
+        Self(values)
     }
 
     #[inline(always)]
     pub fn own(&self, thread: usize) -> &T {
         &self.0[thread]
     }
-
-    /// # Safety
-    /// None on the CPU. On the GPU all of the block's threads must come here.
-    #[inline(always)]
-    pub unsafe fn any(&self, context: &BlockContext, holds: impl Fn(&T) -> bool) -> bool {
-        let found = self.0.iter().any(holds);
-        context.barrier();
-        found
-    }
 }
 
 /// What one core needs to run blocks of a kernel, one after another.
 pub struct BlockContext {
     current: Cell<Toucher>,
+    blocks: u32,
     shared: Box<[Cell<u8>]>,
     shadow: Option<Box<RefCell<Shadow>>>,
     is_cancelled: Arc<AtomicBool>,
@@ -110,8 +111,14 @@ pub struct BlockContext {
 impl BlockContext {
     /// With `is_checking`, it reports hazards among all the blocks that it runs. Once `is_cancelled` is
     /// set, a block stops within 32 threads.
-    pub fn new(shared_bytes: usize, is_checking: bool, is_cancelled: Arc<AtomicBool>) -> Self {
+    pub fn new(
+        blocks: u32,
+        shared_bytes: usize,
+        is_checking: bool,
+        is_cancelled: Arc<AtomicBool>,
+    ) -> Self {
         Self {
+            blocks,
             is_cancelled,
             current: Cell::default(),
             // NaN as a float, so that a stray use of unwritten memory tends to show.
@@ -153,6 +160,11 @@ impl BlockContext {
     }
 
     #[inline(always)]
+    pub(crate) fn block_count(&self) -> u32 {
+        self.blocks
+    }
+
+    #[inline(always)]
     pub(crate) fn barrier(&self) {
         self.current.update(|current| Toucher { phase: current.phase + 1, ..current });
     }
@@ -168,14 +180,20 @@ impl BlockContext {
         body: impl Fn(usize, &mut T),
     ) {
         for (index, own) in (0..THREADS).zip(&mut state.0) {
-            if index % 32 == 0 && self.is_cancelled.load(Relaxed) {
-                cancel();
-            }
+            self.end_if_cancelled(index);
             self.as_thread(
                 index,
                 #[inline(always)]
                 || body(index, own),
             );
+        }
+    }
+
+    /// Looks before each warp's first thread.
+    #[inline(always)]
+    fn end_if_cancelled(&self, thread: usize) {
+        if thread.is_multiple_of(super::WARP) && self.is_cancelled.load(Relaxed) {
+            cancel();
         }
     }
 
@@ -294,33 +312,37 @@ impl BlockContext {
     /// # Safety
     /// As for [`store`](Self::store).
     #[inline(always)]
-    pub(crate) unsafe fn update<T: Atomic>(
+    pub(crate) unsafe fn update<T: AtomicNumber>(
         &self,
         address: usize,
-        how: Update,
+        how: Update<T>,
         value: T,
         site: Site,
     ) -> T {
         self.observe(site, move |shadow, by| shadow.touch_global::<T>(address, by, Touch::Atomic));
         macro_rules! update {
             ($atomic:ty) => {{
-                // SAFETY: the caller's promise. The lanes of an array of integers are its elements.
+                // SAFETY: the caller's promise. The lanes of an array of scalars are its elements.
                 let cell = unsafe { <$atomic>::from_ptr(with_exposed_provenance_mut(address)) };
                 let changed =
-                    |old| Some(cast(updated(cast(old), how, value))).filter(|&new| new != old);
+                    |old| Some(cast(T::updated(cast(old), how, value))).filter(|&new| new != old);
                 cast(cell.try_update(Relaxed, Relaxed, changed).unwrap_or_else(|old| old))
             }};
         }
-        if size_of::<T>() == 4 { update!(AtomicU32) } else { update!(AtomicU64) }
+        match size_of::<T>() {
+            2 => update!(AtomicU16),
+            4 => update!(AtomicU32),
+            _ => update!(AtomicU64),
+        }
     }
 
     /// # Safety
     /// A `T` at `offset` lies in the block's shared memory.
     #[inline(always)]
-    pub(crate) unsafe fn update_shared<T: Atomic>(
+    pub(crate) unsafe fn update_shared<T: AtomicNumber>(
         &self,
         offset: SharedOffset,
-        how: Update,
+        how: Update<T>,
         value: T,
         site: Site,
     ) -> T {
@@ -329,7 +351,7 @@ impl BlockContext {
         unsafe {
             let cell = self.shared.as_ptr().add(offset).cast::<T>().cast_mut();
             let old = cell.read_unaligned();
-            cell.write_unaligned(updated(old, how, value));
+            cell.write_unaligned(T::updated(old, how, value));
             old
         }
     }
@@ -412,14 +434,9 @@ impl BlockContext {
     }
 }
 
-#[inline(always)]
-fn updated<T: Atomic>(old: T, how: Update, value: T) -> T {
-    match how {
-        Update::Add => old.wrapping_sum(value),
-        Update::Min => old.min(value),
-        Update::Max => old.max(value),
-        Update::Swap => value,
-    }
+/// What [`cpu_println!`](crate::cpu_println) calls.
+pub fn print_line(line: core::fmt::Arguments<'_>) {
+    std::println!("{line}");
 }
 
 const _: () = assert!(cfg!(all(target_endian = "little", target_pointer_width = "64")));

@@ -1,16 +1,42 @@
-//! Fused multiply-adds and conversions on the CPU.
+//! Arithmetic and conversions on the CPU.
 
+use super::{Approximation, Instructions};
 use half::{bf16, f16};
 
-/// `a * b + c`, rounded once. Rust never fuses these by itself.
-#[inline(always)]
-pub fn fma(a: f32, b: f32, c: f32) -> f32 {
-    a.mul_add(b, c)
+macro_rules! instructions {
+    ($($name:ident($($operand:ident),*) = $method:ident;)*) => {$(
+        #[inline(always)]
+        fn $name($($operand: Self),*) -> Self {
+            Self::$method($($operand),*)
+        }
+    )*};
+    ($($real:ty),*) => {$(
+        impl Instructions for $real {
+            instructions! {
+                fused(a, b, c) = mul_add;
+                square_root(x) = sqrt;
+                round_down(x) = floor;
+                round_up(x) = ceil;
+                round_towards_zero(x) = trunc;
+                round_to_even(x) = round_ties_even;
+            }
+        }
+    )*};
 }
 
+instructions!(f32, f64);
+
 #[inline(always)]
-pub fn fma_f64(a: f64, b: f64, c: f64) -> f64 {
-    a.mul_add(b, c)
+pub fn approximate(function: Approximation, x: f32) -> f32 {
+    let flushed = |x: f32| if x.is_subnormal() { 0f32.copysign(x) } else { x };
+    flushed(match function {
+        Approximation::Exp2 => x.exp2(),
+        Approximation::Log2 => flushed(x).log2(),
+        Approximation::Sin => x.sin(),
+        Approximation::Cos => x.cos(),
+        Approximation::Recip => flushed(x).recip(),
+        Approximation::Sqrt => flushed(x).sqrt(),
+    })
 }
 
 #[inline]

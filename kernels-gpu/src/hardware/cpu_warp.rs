@@ -1,10 +1,43 @@
-//! Warps and matrix products on the CPU, where a warp holds its matrices whole.
+//! Warps, collectives and matrix products on the CPU, where a warp holds its matrices whole.
 
-use super::{BlockContext, Lines};
+use super::{BlockContext, Lines, Registers, WARP};
 use crate::element::Quad;
 use crate::fault::Site;
-use crate::tiles::{Half, WARP};
+use crate::tiles::Half;
 use std::{vec, vec::Vec};
+
+impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
+    /// # Safety
+    /// None on the CPU. On the GPU all of the block's threads must come here.
+    #[inline(always)]
+    pub unsafe fn shuffle_up(&mut self, distance: usize, change: impl Fn(usize, T, T) -> T) {
+        for index in (0..THREADS).rev() {
+            self.0[index] = change(index, self.0[index.saturating_sub(distance)], self.0[index]);
+        }
+    }
+
+    /// # Safety
+    /// As for [`shuffle_up`](Self::shuffle_up).
+    #[inline(always)]
+    pub unsafe fn last_of_each_warp(
+        &self,
+        context: &BlockContext,
+    ) -> impl Fn(usize) -> T + use<T, THREADS> {
+        context.barrier();
+        let last: Vec<T> = self.0.chunks(WARP).map(|warp| warp[warp.len() - 1]).collect();
+        move |warp| last[warp]
+    }
+}
+
+impl<const THREADS: usize> Registers<bool, THREADS> {
+    /// # Safety
+    /// As for [`shuffle_up`](Self::shuffle_up).
+    #[inline(always)]
+    pub unsafe fn any(&self, context: &BlockContext) -> bool {
+        context.barrier();
+        self.0.contains(&true)
+    }
+}
 
 pub struct WarpRegisters<T>(Vec<T>);
 

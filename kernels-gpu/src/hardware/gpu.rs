@@ -26,6 +26,12 @@ mod nvvm {
     }
 
     #[unsafe(no_mangle)]
+    unsafe extern "C" fn __nvvm_grid_dim_x() -> u32 {
+        // SAFETY: reads a special register.
+        unsafe { nvptx::_grid_dim_x() as u32 }
+    }
+
+    #[unsafe(no_mangle)]
     unsafe extern "C" fn __nvvm_trap() -> ! {
         core::intrinsics::abort()
     }
@@ -45,7 +51,7 @@ impl Runner {
     }
 }
 
-pub struct Registers<T, const THREADS: usize>(T);
+pub struct Registers<T, const THREADS: usize>(pub(super) T);
 
 impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
     #[inline(always)]
@@ -65,21 +71,6 @@ impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
     pub fn own(&self, _thread: usize) -> &T {
         &self.0
     }
-
-    /// An intrinsic, for the same reason as [`BlockContext::barrier`]. It is the aligned form, which also
-    /// brings each warp together again. `synccheck` refuses the other.
-    ///
-    /// # Safety
-    /// All of the block's threads that have not exited come here.
-    #[inline(always)]
-    pub unsafe fn any(&self, _: &BlockContext, holds: impl Fn(&T) -> bool) -> bool {
-        unsafe extern "C" {
-            #[link_name = "llvm.nvvm.barrier.cta.red.or.aligned.all"]
-            fn barrier_or(barrier: u32, vote: bool) -> bool;
-        }
-        // SAFETY: the caller's promise.
-        unsafe { barrier_or(0, holds(&self.0)) }
-    }
 }
 
 /// # Safety
@@ -93,9 +84,16 @@ pub(super) unsafe fn thread_index<const THREADS: usize>() -> usize {
 }
 
 impl BlockContext {
+    pub(super) const RUNNING: Self = Self(PhantomData);
+
     #[inline(always)]
     pub(crate) fn block_index(&self) -> u32 {
         thread::block_idx_x()
+    }
+
+    #[inline(always)]
+    pub(crate) fn block_count(&self) -> u32 {
+        thread::grid_dim_x()
     }
 
     /// The intrinsic itself: behind `cuda_std`'s call, which is inlined only at link time, or in
@@ -184,7 +182,7 @@ pub unsafe fn enter<B: Body<THREADS>, const THREADS: usize>(
             thread_at = const offset_of!(FaultRecord, thread),
             options(nostack),
         );
-        body::run::<B, THREADS>(&BlockContext(PhantomData), slots);
+        body::run::<B, THREADS>(&BlockContext::RUNNING, slots);
     }
 }
 
@@ -203,3 +201,7 @@ pub fn fault(site: Site, index: i64, len: usize) -> ! {
         )
     }
 }
+
+/// Only the CPU prints.
+#[inline(always)]
+pub fn print_line(_: core::fmt::Arguments<'_>) {}

@@ -1,17 +1,66 @@
-//! Fused multiply-adds and conversions on the GPU.
+//! Arithmetic and conversions on the GPU.
 
+use super::{Approximation, Instructions};
 use core::arch::asm;
+use core::intrinsics;
 use half::{bf16, f16};
 
-/// `a * b + c`, rounded once. Rust never fuses these by itself.
-#[inline(always)]
-pub fn fma(a: f32, b: f32, c: f32) -> f32 {
-    core::intrinsics::fmaf32(a, b, c)
+/// One instruction with one operand.
+macro_rules! unary {
+    ($instruction:expr, $class:ident, $x:expr) => {{
+        let result;
+        // SAFETY: touches only its registers.
+        unsafe {
+            asm!(
+                concat!($instruction, " {}, {};"),
+                out($class) result, in($class) $x, options(nostack, pure, nomem)
+            )
+        };
+        result
+    }};
+}
+
+macro_rules! instructions {
+    ($($name:ident($($operand:ident),*) = $intrinsic:ident;)*) => {$(
+        #[inline(always)]
+        fn $name($($operand: Self),*) -> Self {
+            intrinsics::$intrinsic($($operand),*)
+        }
+    )*};
+    ($($real:ty, $class:ident, $truncate:literal: $fma:ident $sqrt:ident $floor:ident $ceil:ident $even:ident;)*) => {$(
+        impl Instructions for $real {
+            instructions! {
+                fused(a, b, c) = $fma;
+                square_root(x) = $sqrt;
+                round_down(x) = $floor;
+                round_up(x) = $ceil;
+                round_to_even(x) = $even;
+            }
+
+            /// Not the intrinsic: the PTX build knows a `%` by the compiler's own spelling of this.
+            #[inline(always)]
+            fn round_towards_zero(x: Self) -> Self {
+                unary!($truncate, $class, x)
+            }
+        }
+    )*};
+}
+
+instructions! {
+    f32, reg32, "cvt.rzi.f32.f32": fmaf32 sqrtf32 floorf32 ceilf32 round_ties_even_f32;
+    f64, reg64, "cvt.rzi.f64.f64": fmaf64 sqrtf64 floorf64 ceilf64 round_ties_even_f64;
 }
 
 #[inline(always)]
-pub fn fma_f64(a: f64, b: f64, c: f64) -> f64 {
-    core::intrinsics::fmaf64(a, b, c)
+pub fn approximate(function: Approximation, x: f32) -> f32 {
+    match function {
+        Approximation::Exp2 => unary!("ex2.approx.ftz.f32", reg32, x),
+        Approximation::Log2 => unary!("lg2.approx.ftz.f32", reg32, x),
+        Approximation::Sin => unary!("sin.approx.ftz.f32", reg32, x),
+        Approximation::Cos => unary!("cos.approx.ftz.f32", reg32, x),
+        Approximation::Recip => unary!("rcp.approx.ftz.f32", reg32, x),
+        Approximation::Sqrt => unary!("sqrt.approx.ftz.f32", reg32, x),
+    }
 }
 
 #[inline(always)]
@@ -70,10 +119,5 @@ pub fn offset(address: usize, index: i32, stride: i32) -> usize {
 /// `word`, of which LLVM then knows nothing, so that it cannot rearrange the code around it.
 #[inline(always)]
 pub fn opaque(word: u32) -> u32 {
-    let copy;
-    // SAFETY: touches only its registers.
-    unsafe {
-        asm!("mov.b32 {}, {};", out(reg32) copy, in(reg32) word, options(nostack, pure, nomem))
-    };
-    copy
+    unary!("mov.b32", reg32, word)
 }

@@ -8,7 +8,7 @@
 //! an index that has passed its check stays that index: see "Races" in docs/safety.md.
 
 use super::BlockContext;
-use crate::atomic::{Atomic, Update};
+use crate::atomic::{AtomicNumber, Encoding, Update};
 use crate::element::Element;
 use crate::fault::Site;
 use core::arch::asm;
@@ -85,33 +85,64 @@ macro_rules! store {
 macro_rules! update {
     ($space:literal, $how:expr, $value:expr, $($address:tt)*) => {{
         macro_rules! word {
-            ($word:ty, $class:ident, $operation:literal, $bits:literal) => {{
+            ($word:ty, $class:ident, $operation:literal, $bits:literal, [$only:expr]) => {{
                 let old: $word;
                 asm!(
                     concat!("atom", $space, $operation, $bits, " {0}, [{address}], {1};"),
-                    out($class) old, in($class) transmute_copy::<T, $word>(&$value), $($address)*,
+                    out($class) old, in($class) transmute_copy::<T, $word>(&$only), $($address)*,
                     options(nostack)
                 );
-                transmute_copy(&old)
+                transmute_copy::<$word, T>(&old)
+            }};
+            ($word:ty, $class:ident, $operation:literal, $bits:literal, [$first:expr, $second:expr]) => {{
+                let old: $word;
+                asm!(
+                    concat!("atom", $space, $operation, $bits, " {0}, [{address}], {1}, {2};"),
+                    out($class) old, in($class) transmute_copy::<T, $word>(&$first),
+                    in($class) transmute_copy::<T, $word>(&$second), $($address)*, options(nostack)
+                );
+                transmute_copy::<$word, T>(&old)
             }};
         }
         macro_rules! by_size {
             ($operation:literal) => {
+                by_size!($operation, [$value])
+            };
+            ($operation:literal, $operands:tt) => {
                 match size_of::<T>() {
-                    4 => word!(u32, reg32, $operation, "32"),
-                    _ => word!(u64, reg64, $operation, "64"),
+                    2 => word!(u16, reg16, $operation, "16", $operands),
+                    4 => word!(u32, reg32, $operation, "32", $operands),
+                    _ => word!(u64, reg64, $operation, "64", $operands),
                 }
             };
         }
-        match ($how, T::IS_SIGNED) {
-            (Update::Add, _) => by_size!(".add.u"),
-            (Update::Swap, _) => by_size!(".exch.b"),
-            (Update::Min, false) => by_size!(".min.u"),
-            (Update::Min, true) => by_size!(".min.s"),
-            (Update::Max, false) => by_size!(".max.u"),
-            (Update::Max, true) => by_size!(".max.s"),
+        let swap_if = |expected: T, new: T| by_size!(".cas.b", [expected, new]);
+        match ($how, T::ENCODING, size_of::<T>()) {
+            (Update::SwapIf(expected), ..) => swap_if(expected, $value),
+            (Update::Add, Encoding::Float, 2) => by_size!(".add.noftz.f"),
+            (_, _, 2) => by_swapping($how, $value, swap_if),
+            (Update::Add, Encoding::Float, _) => by_size!(".add.f"),
+            (Update::Add, ..) => by_size!(".add.u"),
+            (Update::Swap, ..) => by_size!(".exch.b"),
+            (Update::Min, Encoding::Signed, _) => by_size!(".min.s"),
+            (Update::Min, ..) => by_size!(".min.u"),
+            (Update::Max, Encoding::Signed, _) => by_size!(".max.s"),
+            (Update::Max, ..) => by_size!(".max.u"),
         }
     }};
+}
+
+/// An update for which the oldest GPU has no instruction.
+#[inline(always)]
+fn by_swapping<T: AtomicNumber>(how: Update<T>, value: T, swap_if: impl Fn(T, T) -> T) -> T {
+    let mut expected = T::zeroed();
+    loop {
+        let old = swap_if(expected, T::updated(expected, how, value));
+        if bytemuck::cast::<T, u16>(old) == bytemuck::cast::<T, u16>(expected) {
+            return old;
+        }
+        expected = old;
+    }
 }
 
 /// # Safety
@@ -212,10 +243,10 @@ impl BlockContext {
     /// # Safety
     /// As for [`store`](Self::store).
     #[inline(always)]
-    pub(crate) unsafe fn update<T: Atomic>(
+    pub(crate) unsafe fn update<T: AtomicNumber>(
         &self,
         address: usize,
-        how: Update,
+        how: Update<T>,
         value: T,
         _: Site,
     ) -> T {
@@ -226,10 +257,10 @@ impl BlockContext {
     /// # Safety
     /// An aligned `T` at `offset` lies in the block's shared memory.
     #[inline(always)]
-    pub(crate) unsafe fn update_shared<T: Atomic>(
+    pub(crate) unsafe fn update_shared<T: AtomicNumber>(
         &self,
         offset: SharedOffset,
-        how: Update,
+        how: Update<T>,
         value: T,
         _: Site,
     ) -> T {

@@ -1,15 +1,26 @@
-//! Warps and tensor cores on the GPU.
+//! Warps, collectives and tensor cores on the GPU.
+//!
+//! An instruction that needs several threads is an intrinsic wherever there is one, for the same reason as
+//! [`BlockContext::barrier`].
 
 use super::gpu::thread_index;
-use super::{BlockContext, Lines, SharedOffset};
+use super::{BlockContext, Lines, Registers, SharedOffset, VALUE_BYTES, WARP};
 use crate::fault::Site;
-use crate::tiles::{Half, WARP};
+use crate::tiles::Half;
+use crate::value::Value;
 use core::arch::asm;
 use cuda_std::thread;
 
 unsafe extern "C" {
     #[link_name = "llvm.nvvm.vote.ballot.sync"]
     fn ballot(lanes: u32, vote: bool) -> u32;
+    #[link_name = "llvm.nvvm.shfl.sync.up.i32"]
+    fn shuffle_up(lanes: u32, word: u32, distance: u32, first_lane: u32) -> u32;
+    // The aligned forms, which also bring each warp together again. `synccheck` refuses the others.
+    #[link_name = "llvm.nvvm.barrier.cta.red.or.aligned.all"]
+    fn barrier_or(barrier: u32, vote: bool) -> bool;
+    #[link_name = "llvm.nvvm.barrier.cta.red.popc.aligned.all"]
+    fn barrier_count(barrier: u32, vote: bool) -> u32;
 }
 
 /// Brings the warp's threads together, and stops them if one has stopped. That one has recorded its
@@ -26,6 +37,78 @@ fn converge() {
 #[inline(always)]
 fn lane() -> usize {
     thread::thread_idx_x() as usize % WARP
+}
+
+impl<T: Value, const THREADS: usize> Registers<T, THREADS> {
+    /// # Safety
+    /// The block has `THREADS` threads, and all that have not exited come here.
+    #[inline(always)]
+    pub unsafe fn shuffle_up(&mut self, distance: usize, change: impl Fn(usize, T, T) -> T) {
+        // SAFETY: the caller's promise. A thread that has exited gives an arbitrary word.
+        unsafe {
+            let index = thread_index::<THREADS>();
+            let is_whole = THREADS.is_multiple_of(WARP) || index < THREADS / WARP * WARP;
+            let lanes = if is_whole { u32::MAX } else { (1 << (THREADS % WARP)) - 1 };
+            let earlier =
+                T::map_words(self.0, &mut |word| shuffle_up(lanes, word, distance as u32, 0));
+            self.0 = change(index, earlier, self.0);
+        }
+    }
+
+    /// The values pass through an array that the PTX build declares, with `VALUE_BYTES` for each warp.
+    ///
+    /// # Safety
+    /// As for [`shuffle_up`](Self::shuffle_up), and a `T` has at most `VALUE_BYTES` of words.
+    #[inline(always)]
+    pub unsafe fn last_of_each_warp(
+        &self,
+        context: &BlockContext,
+    ) -> impl Fn(usize) -> T + use<T, THREADS> {
+        let (template, site) = (self.0, Site::of_parameter(0));
+        let start: SharedOffset;
+        // SAFETY: takes an address and touches nothing.
+        unsafe {
+            asm!("mov.b32 {}, inbounds_totals;", out(reg32) start, options(nostack, pure, nomem))
+        };
+        let words_of = move |warp: usize| {
+            const { assert!(4 * T::WORDS <= VALUE_BYTES) };
+            let mut next = start + (warp % THREADS.div_ceil(WARP) * 4 * T::WORDS) as SharedOffset;
+            move || {
+                next += 4;
+                next - 4
+            }
+        };
+        // SAFETY: the caller's promise, and the offsets lie in the array.
+        unsafe {
+            let index = thread_index::<THREADS>();
+            let (mut offset, is_last) =
+                (words_of(index / WARP), (index % WARP == WARP - 1) | (index == THREADS - 1));
+            T::map_words(self.0, &mut |word| {
+                context.store_shared_if(offset(), word, is_last.into(), site);
+                word
+            });
+            // A thread that has stopped has recorded its fault, so this panic is never seen. Without it,
+            // the others could loop for ever on a total that lacks its part.
+            assert!(barrier_count(0, true) == THREADS as u32);
+        }
+        move |warp| {
+            let mut offset = words_of(warp);
+            // SAFETY: the offsets lie in the array, which nothing writes before the next barrier.
+            T::map_words(template, &mut |_| unsafe {
+                BlockContext::RUNNING.load_shared(offset(), site)
+            })
+        }
+    }
+}
+
+impl<const THREADS: usize> Registers<bool, THREADS> {
+    /// # Safety
+    /// All of the block's threads that have not exited come here.
+    #[inline(always)]
+    pub unsafe fn any(&self, _: &BlockContext) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { barrier_or(0, self.0) }
+    }
 }
 
 pub struct WarpRegisters<T>(T);

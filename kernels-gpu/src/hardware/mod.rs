@@ -27,6 +27,39 @@ pub use {cpu::*, cpu_arithmetic::*, cpu_runner::*, cpu_warp::*};
 #[cfg(target_os = "cuda")]
 pub use {gpu::*, gpu_arithmetic::*, gpu_memory::*, gpu_warp::*};
 
+/// Threads of a warp.
+pub const WARP: usize = 32;
+/// The most that a thread gives to a collective.
+pub const VALUE_BYTES: usize = 32;
+
+/// What `f32` and `f64` do exactly in one instruction. Each function takes no `self`, so that it is no
+/// method of a user's generic value.
+pub trait Instructions: Sized {
+    fn fused(a: Self, b: Self, c: Self) -> Self;
+    fn square_root(x: Self) -> Self;
+    fn round_down(x: Self) -> Self;
+    fn round_up(x: Self) -> Self;
+    fn round_towards_zero(x: Self) -> Self;
+    fn round_to_even(x: Self) -> Self;
+}
+
+/// What the GPU approximates for an `f32` in one instruction. It takes a subnormal number for zero.
+#[derive(Clone, Copy)]
+pub enum Approximation {
+    Exp2,
+    Log2,
+    Sin,
+    Cos,
+    Recip,
+    Sqrt,
+}
+
+/// `a * b + c`, rounded once. Rust never fuses these by itself.
+#[inline(always)]
+pub fn fma(a: f32, b: f32, c: f32) -> f32 {
+    Instructions::fused(a, b, c)
+}
+
 /// The 16-byte lines of up to four blocks of a matrix in shared memory.
 #[derive(Clone, Copy)]
 pub struct Lines {
@@ -46,7 +79,7 @@ impl Lines {
 }
 
 pub mod exports {
-    pub use super::BlockContext;
+    pub use super::{BlockContext, print_line};
     #[cfg(not(target_os = "cuda"))]
     pub use super::{
         Stop,

@@ -223,6 +223,13 @@ pub struct Place<'k, T, A> {
 }
 
 impl<T, A> Place<'_, T, A> {
+    /// # Safety
+    /// If `is_inside`, `address` is that of an element of an array with access `A`.
+    #[inline(always)]
+    pub(crate) unsafe fn new(address: usize, is_inside: bool, site: Site) -> Self {
+        Self { address, flag: is_inside.into(), site, marker: PhantomData }
+    }
+
     /// Whether this is an element.
     #[inline(always)]
     pub fn is_inside(self) -> bool {

@@ -17,8 +17,8 @@ pub struct Span<'k, T> {
     /// Invariant: `len` aligned elements from here lie in the shared memory of `owner`.
     offset: SharedOffset,
     len: usize,
-    pub(super) owner: Owner,
-    pub(super) site: Site,
+    pub(crate) owner: Owner,
+    pub(crate) site: Site,
     marker: PhantomData<&'k T>,
 }
 
@@ -60,6 +60,14 @@ impl<'k, T: Element> Span<'k, T> {
         unsafe {
             thread.context.of(self.owner).load_shared(self.checked_offset(index, 1), self.site)
         }
+    }
+
+    /// Like [`read`](Self::read), with a load that no compiler repeats.
+    #[inline(always)]
+    pub(crate) fn read_once(self, thread: Thread<'_>, index: impl Coordinate) -> T {
+        let offset = self.checked_offset(index, 1);
+        // SAFETY: the offset is checked.
+        unsafe { thread.context.of(self.owner).load_shared_once(offset, self.site) }
     }
 
     /// Sets the element at `index`.

@@ -10,13 +10,10 @@ use super::Span;
 use crate::block::{Block, Thread};
 use crate::element::Quad;
 use crate::float::Float;
-use crate::hardware::{self, BlockContext, Lines};
+use crate::hardware::{self, BlockContext, Lines, WARP};
 use core::array::from_fn;
 use core::marker::PhantomData;
 use half::{bf16, f16};
-
-/// Threads of a warp.
-pub const WARP: usize = 32;
 
 /// The types that tensor cores multiply. `bf16` needs compute capability 8.0, and panics without.
 pub trait Half: Float<Wide = f32> {
@@ -67,9 +64,9 @@ pub struct Right<T>(hardware::Fragment<2>, PhantomData<T>);
 
 /// 16 rows and 8 columns.
 #[derive(Clone, Copy)]
-pub struct Sums(hardware::Accumulator);
+pub struct SumBlock(hardware::Accumulator);
 
-impl Sums {
+impl SumBlock {
     /// All zeros.
     pub const ZERO: Self = Self(hardware::Accumulator::ZERO);
 
@@ -89,14 +86,12 @@ impl Sums {
 
 impl<const THREADS: usize> Block<'_, THREADS> {
     /// Gives each warp a value that it keeps from phase to phase.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn per_warp<T: Copy + Send>(&self, initial: T) -> PerWarp<T, THREADS> {
         PerWarp(hardware::WarpRegisters::new(initial, THREADS / WARP))
     }
 
     /// Runs `body` on every warp. Whatever earlier phases wrote is visible to all of them.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn warp_phase<T>(
         &mut self,
@@ -153,6 +148,7 @@ impl<'p> Warp<'p> {
     }
 
     /// The left factor at `operand`.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn left<T: Half>(self, cells: Span<Quad<u32>>, operand: Operand) -> Left<T> {
         Left(
@@ -162,14 +158,16 @@ impl<'p> Warp<'p> {
     }
 
     /// The right factor at `operand`.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn right<T: Half>(self, cells: Span<Quad<u32>>, operand: Operand) -> Right<T> {
         Right(self.load::<T, 2>(cells, operand, [operand.later_terms, 0]), PhantomData)
     }
 
     /// Adds the product of two factors to `sums`.
+    #[doc(hidden)]
     #[inline(always)]
-    pub fn add_product<T: Half>(self, sums: &mut Sums, left: &Left<T>, right: &Right<T>) {
+    pub fn add_product<T: Half>(self, sums: &mut SumBlock, left: &Left<T>, right: &Right<T>) {
         // SAFETY: a `Warp` exists only where its threads run together.
         unsafe { sums.0.add_product::<T>(&left.0, &right.0) }
     }

@@ -1,7 +1,8 @@
 //! Every atomic update on every type, in global and in shared memory.
 
 use crate::THREADS;
-use inbounds_kernels::{Block, InOut, Input, Output, Shared, kernel};
+use core::ops::Mul;
+use inbounds_kernels::prelude::*;
 
 macro_rules! kernels {
     ($($name:ident: $integer:ty,)*) => {$(
@@ -48,4 +49,48 @@ kernels! {
     update_i32: i32,
     update_u64: u64,
     update_i64: i64,
+}
+
+/// Each thread adds its value to `cells[0]`, and to a cell of shared memory that ends in `cells[1]`.
+#[kernel(for T in [f32, f64])]
+pub fn add_floats<T: Real>(
+    block: &mut Block<THREADS>,
+    values: Input<T, 1>,
+    cells: InOut<T, 1>,
+    shared: Shared<T, 1>,
+) {
+    block.phase(|thread| {
+        if thread.index() == 0 {
+            shared.write(thread, 0, 0.0.into());
+        }
+    });
+    block.phase(|thread| {
+        cells.atomic_add(thread, 0, values.read(thread.global_index()));
+        shared.atomic_add(thread, 0, values.read(thread.global_index()));
+    });
+    block.phase(|thread| {
+        if thread.index() == 0 {
+            cells.atomic_add(thread, 1, shared.read(thread, 0));
+        }
+    });
+}
+
+/// Multiplies the `cell` by every thread's value, with a loop of compare-and-swap.
+#[kernel(for T in [u32, i64, f32, f64])]
+pub fn multiply<T: AtomicNumber + PartialEq + Mul<Output = T>>(
+    block: &mut Block<THREADS>,
+    values: Input<T, 1>,
+    cell: InOut<T, 1>,
+) {
+    block.phase(|thread| {
+        let value = values.read(thread.global_index());
+        let mut expected = value;
+        loop {
+            let found = cell.atomic_compare_swap(thread, 0, expected, expected * value);
+            if found == expected {
+                break;
+            }
+            expected = found;
+        }
+    });
 }

@@ -1,7 +1,7 @@
 //! Right and wrong uses of the building blocks of tiled kernels.
 
 use crate::THREADS;
-use inbounds_kernels::tiles::{InputGrids, Operand, Pattern, Sums};
+use inbounds_kernels::tiles::{InputGrids, Operand, Pattern, SumBlock};
 use inbounds_kernels::{Block, Output, Quad, Shared, f16, kernel};
 
 /// Each loop moves on two axes, and the first axis is live.
@@ -67,7 +67,7 @@ pub fn stray_then_multiply(
         _ => {}
     });
     block.await_copies(0);
-    block.warp_phase(&mut block.per_warp(Sums::ZERO), |warp, product| {
+    block.warp_phase(&mut block.per_warp(SumBlock::ZERO), |warp, product| {
         let start = if is(Access::Matrix) && warp.index() == 1 { index as usize } else { 0 };
         let operand =
             Operand { start, line_pitch: 1, later_terms: 0, later_rows: 0, is_line_of_terms: true };

@@ -21,7 +21,7 @@ fn cut_module<'a>(
     mut files: impl Iterator<Item = &'a str>,
     kernel: &Declaration,
 ) -> Result<String> {
-    let title = format!("{} {} ", kernel.source.name, kernel.signature);
+    let title = format!("{} {} {}\n", kernel.source.name, kernel.signature, kernel.source.path);
     let module = files.find_map(|file| {
         let mut sections = file.split(SECTION);
         let preamble = sections.next()?;

@@ -6,7 +6,7 @@ use crate::array::{Array, Layout, View, ViewMut};
 use crate::common::{Error, Result, block_count};
 use crate::ops::shared::{bytes_of, divisor};
 use crate::runtime::Stream;
-use inbounds_kernels::float::Wide;
+use inbounds_kernels::Real;
 use inbounds_kernels::ops::convolve::fft::butterfly::RADIX;
 use inbounds_kernels::ops::convolve::fft::fused::{fused_filter, fused_spectrum};
 use inbounds_kernels::ops::convolve::fft::passes::{

@@ -4,8 +4,8 @@
 //! rounds to its exact value.
 
 use super::number::Stored;
+use crate::Float;
 use crate::divisor::Divisor;
-use crate::float::Float;
 use crate::{Block, Element, InOut, Input, Output, bf16, f16, kernel};
 use core::array::from_fn;
 

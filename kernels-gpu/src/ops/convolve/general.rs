@@ -7,7 +7,7 @@ use super::lanes::{Lane, MAX_LANES, THREADS, Tile, Tiling};
 use super::number::{Stored, Sum, SumOf};
 use super::signal::{Extension, Rule};
 use crate::tiles::Span;
-use crate::{Block, Complex, Element, Input, Output, Shared, Thread, bf16, f16, kernel};
+use crate::{Block, Complex, Element, Input, Output, Shared, Storable, Thread, bf16, f16, kernel};
 use bytemuck::Zeroable;
 use core::array::from_fn;
 

@@ -1,11 +1,10 @@
 //! The types that can be filtered, and the types in which they are summed.
 
-use crate::float::{Float, Wide};
 use crate::{Complex, Element, bf16, f16};
-use core::ops::{Neg, Sub};
+use crate::{Float, Real};
 
 /// `f32` or `f64`.
-pub trait Real: Wide + Sum + Sub<Output = Self> + Neg<Output = Self> {
+pub trait RealSum: Real + Sum {
     /// The nearest value.
     fn from_integer(value: i32) -> Self;
 }
@@ -26,7 +25,7 @@ pub trait Sum: Element {
 
     /// Whether no part is NaN or infinite.
     #[inline(always)]
-    fn is_finite(self) -> bool {
+    fn is_all_finite(self) -> bool {
         true
     }
 
@@ -60,7 +59,7 @@ pub trait Stored: Element {
 
 macro_rules! reals {
     ($($real:ty),*) => {$(
-        impl Real for $real {
+        impl RealSum for $real {
             #[inline(always)]
             fn from_integer(value: i32) -> Self {
                 value as Self
@@ -70,7 +69,7 @@ macro_rules! reals {
         impl Sum for $real {
             #[inline(always)]
             fn plus_product(self, sample: Self, tap: Self) -> Self {
-                self.add_product(sample, tap)
+                Real::mul_add(sample, tap, self)
             }
 
             #[inline(always)]
@@ -79,7 +78,7 @@ macro_rules! reals {
             }
 
             #[inline(always)]
-            fn is_finite(self) -> bool {
+            fn is_all_finite(self) -> bool {
                 <$real>::is_finite(self)
             }
 
@@ -111,12 +110,12 @@ macro_rules! integer_sums {
 
 integer_sums!(u32, u64);
 
-impl<R: Real> Sum for Complex<R> {
+impl<R: RealSum> Sum for Complex<R> {
     #[inline(always)]
     fn plus_product(self, sample: Self, tap: Self) -> Self {
         Self::new(
-            self.re.add_product(sample.re, tap.re).add_product(-sample.im, tap.im),
-            self.im.add_product(sample.re, tap.im).add_product(sample.im, tap.re),
+            self.re.plus_product(sample.re, tap.re).plus_product(-sample.im, tap.im),
+            self.im.plus_product(sample.re, tap.im).plus_product(sample.im, tap.re),
         )
     }
 
@@ -131,8 +130,8 @@ impl<R: Real> Sum for Complex<R> {
     }
 
     #[inline(always)]
-    fn is_finite(self) -> bool {
-        self.re.is_finite() & self.im.is_finite()
+    fn is_all_finite(self) -> bool {
+        self.re.is_all_finite() & self.im.is_all_finite()
     }
 
     #[inline(always)]

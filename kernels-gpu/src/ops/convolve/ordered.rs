@@ -1,4 +1,4 @@
-//! Sums in `f64` that round as those of `scipy.ndimage` do.
+//! SumBlock in `f64` that round as those of `scipy.ndimage` do.
 //!
 //! It truncates a sum to give an integer result, so the last bit matters: the mean of three hundreds
 //! may be 99 or 100. It fuses no product, starts from one tap, and pairs the samples under a filter

@@ -9,7 +9,7 @@ use super::staging::{COLUMNS, larger};
 use super::tiling::{Footprint, Tiling};
 use super::weights::Weights;
 use super::{DENSE, Family, Layer, NARROW, ROW, SMALL, SPARSE};
-use crate::tiles::{Half, InputGrids, Operand, OutputGrids, Span, Sums, WARP, Warp};
+use crate::tiles::{Half, InputGrids, Operand, OutputGrids, Span, SumBlock, WARP, Warp};
 use crate::{Block, Element, Quad, Shared, bf16, f16, kernel};
 use core::array::from_fn;
 
@@ -153,7 +153,7 @@ fn backward<T: Half, const THREADS: usize, const GROUPS: usize, const ROWS: usiz
         },
     );
 
-    let mut sums = block.per_warp([[Sums::ZERO; MOST_ROWS]; GROUPS]);
+    let mut sums = block.per_warp([[SumBlock::ZERO; MOST_ROWS]; GROUPS]);
     let (halo_rows, is_packed, (sweeps, groups)) =
         (tile.halo_rows(), tile.has_packed_channels(), tile.sweeps());
     for sweep in 0..sweeps {
@@ -226,7 +226,7 @@ fn backward<T: Half, const THREADS: usize, const GROUPS: usize, const ROWS: usiz
                 #[inline(always)]
                 |thread| {
                     for k in 0..4 {
-                        let [channel, column] = Sums::positions(thread)[k];
+                        let [channel, column] = SumBlock::positions(thread)[k];
                         let first = (first_channel + channel) * plane + first_column + column;
                         let own = cells.split::<T>().part(first, slot(GROUPS - 1, rows - 1) + 1);
                         for group in 0..GROUPS {
@@ -248,7 +248,7 @@ fn multiply<T: Half, const GROUPS: usize, const IS_PACKED: bool>(
     warp: Warp,
     design: &Design,
     [bands, partners]: [Span<Quad<u32>>; 2],
-    sums: &mut [[Sums; MOST_ROWS]; GROUPS],
+    sums: &mut [[SumBlock; MOST_ROWS]; GROUPS],
 ) {
     let (channel, column) = design.share(warp);
     for halo_row in 0..design.rows {

@@ -8,7 +8,7 @@ use super::staging::larger;
 use super::tiling::{Footprint, Tiling, rounds};
 use super::volume_tile::{ALONG_CHANNELS, Line, Lines, VolumeTile};
 use super::{DENSE, Family, Layer, ROW, SPARSE};
-use crate::tiles::{Half, InputGrids, OutputGrids, PerWarp, Span, Sums, WARP, Warp};
+use crate::tiles::{Half, InputGrids, OutputGrids, PerWarp, Span, SumBlock, WARP, Warp};
 use crate::{Block, Element, Quad, Shared, Thread, bf16, f16, kernel};
 use core::array::from_fn;
 
@@ -191,7 +191,7 @@ fn sum_channels<T: Half, const LINES: usize, const RUNS: usize, const IS_PACKED:
     tile: &VolumeTile<T>,
     in_quads: bool,
     cells: Span<Quad<u32>>,
-) -> PerWarp<[[Sums; RUNS]; LINES], THREADS>
+) -> PerWarp<[[SumBlock; RUNS]; LINES], THREADS>
 where
     Quad<T>: Element,
 {
@@ -210,7 +210,7 @@ where
             ]
         },
     );
-    let mut sums = block.per_warp([[Sums::ZERO; RUNS]; LINES]);
+    let mut sums = block.per_warp([[SumBlock::ZERO; RUNS]; LINES]);
     for round in rounds(tile.stages(CHANNELS, design.halo_rows), buffers) {
         block.await_copies(buffers - 2);
         block.warp_phase(
@@ -243,7 +243,7 @@ fn multiply<T: Half, const LINES: usize, const RUNS: usize, const IS_PACKED: boo
     warp: Warp,
     design: &Design,
     stage: Span<Quad<u32>>,
-    sums: &mut [[Sums; RUNS]; LINES],
+    sums: &mut [[SumBlock; RUNS]; LINES],
 ) {
     let ((is_lower, column), halo_columns) = (share(warp), design.footprint.halo_columns());
     let at = |pixel: usize| design.images.operand::<IS_PACKED>(0, pixel + column, true);
@@ -274,7 +274,7 @@ fn keep_band<T: Half, const LINES: usize, const RUNS: usize>(
     thread: Thread,
     design: &Design,
     tile: &VolumeTile<T>,
-    ((is_lower, first_column), sums): ((bool, usize), &[[Sums; RUNS]; LINES]),
+    ((is_lower, first_column), sums): ((bool, usize), &[[SumBlock; RUNS]; LINES]),
     cells: Span<T>,
 ) where
     Quad<T>: Element,
@@ -283,7 +283,7 @@ fn keep_band<T: Half, const LINES: usize, const RUNS: usize>(
     let (last, first_line) = (step * design.footprint.window_pitch, usize::from(is_lower) * LINES);
     for run in 0..RUNS {
         for k in 0..4 {
-            let [partner, pixel] = Sums::positions(thread)[k];
+            let [partner, pixel] = SumBlock::positions(thread)[k];
             let (distance, column) =
                 ((16 * run + partner).wrapping_sub(pixel), first_column + pixel);
             let is_kept = (distance <= last) & distance.is_multiple_of(step);

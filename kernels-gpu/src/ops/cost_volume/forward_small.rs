@@ -7,7 +7,7 @@ use super::Layer;
 use super::staging::{banked, larger};
 use super::tiling::{Footprint, Tiling};
 use super::volume_tile::{Line, VolumeTile};
-use crate::float::Float;
+use crate::Float;
 use crate::tiles::{Grid, InputGrids, OutputGrids, Place, Span};
 use crate::{Block, Element, Quad, Shared, Thread, bf16, f16, fma, kernel};
 use core::array::from_fn;

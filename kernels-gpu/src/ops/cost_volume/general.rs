@@ -5,8 +5,8 @@
 
 use super::{Axis, Layer};
 use crate::divisor::Divisor;
-use crate::float::{Float, Wide};
 use crate::{Block, Input, Output, Shared, Thread, kernel};
+use crate::{Float, Real};
 use bytemuck::{Pod, Zeroable};
 use core::array::from_fn;
 use half::{bf16, f16};
@@ -48,7 +48,7 @@ impl Split {
     /// Runs `sum` for each slice of each index of `shape`, and gives `finish` the totals. `part` is
     /// the block's place among those that cover `shape`.
     #[inline(always)]
-    fn reduce<W: Wide, const RANK: usize, const COUNT: usize, const LEN: usize>(
+    fn reduce<W: Real, const RANK: usize, const COUNT: usize, const LEN: usize>(
         self,
         (block, part): (&mut Block<THREADS>, usize),
         shape: [usize; RANK],
@@ -155,7 +155,7 @@ pub fn volume_general<T: Float>(
         |thread, [n, u, group, y, x], sums| {
             let line = volume.at(n).at(u).line_or_empty([y, x]);
             for k in 0..OWN_COLUMNS {
-                let value = T::narrow(sums[k] * Wide::nearest(layer.scale));
+                let value = T::narrow(sums[k] * Real::nearest(layer.scale));
                 line.write_clipped(thread, group as usize * OWN_COLUMNS + k, value);
             }
         },
@@ -175,7 +175,7 @@ fn add_products<T: Float>(
         for _ in 0..BATCH {
             let factor = own.read_or_zero(channel).widen();
             for k in 0..OWN_COLUMNS {
-                sums[k] = sums[k].add_product(factor, partners[k].read_or_zero(channel).widen());
+                sums[k] = factor.mul_add(partners[k].read_or_zero(channel).widen(), sums[k]);
             }
             channel += slices;
         }
@@ -229,7 +229,7 @@ pub fn gradients_general<T: Float>(
                         if weights.contains(index) {
                             let weight = weights.read(index).widen();
                             for c in 0..OWN_CHANNELS {
-                                sums[c] = sums[c].add_product(weight, factors[c]);
+                                sums[c] = weight.mul_add(factors[c], sums[c]);
                             }
                         }
                     }
@@ -241,7 +241,7 @@ pub fn gradients_general<T: Float>(
         |thread, [n, group, y, x], sums| {
             let line = gradient.at(n).line_or_empty([y, x]);
             for c in 0..OWN_CHANNELS {
-                let value = T::narrow(sums[c] * Wide::nearest(layer.scale));
+                let value = T::narrow(sums[c] * Real::nearest(layer.scale));
                 line.write_clipped(thread, group as usize * OWN_CHANNELS + c, value);
             }
         },

@@ -7,7 +7,7 @@
 use super::staging::{PLANES, Planar, Region};
 use super::tiling::{Footprint, Tiling};
 use super::{Layer, take_side};
-use crate::float::Float;
+use crate::Float;
 use crate::tiles::{Grid, Grids, InputGrids, OutputGrids, Span};
 use crate::view::access::Read;
 use crate::{Block, Element, Quad, fma};

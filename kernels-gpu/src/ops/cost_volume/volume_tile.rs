@@ -3,7 +3,7 @@
 use super::Layer;
 use super::staging::{COLUMNS, Region};
 use super::tiling::{Footprint, Tiling};
-use crate::float::Float;
+use crate::Float;
 use crate::tiles::{Grid, InputGrids, OutputGrids, Span};
 use crate::view::access::{Read, Write};
 use crate::{Element, Quad, Thread};

@@ -3,7 +3,7 @@
 use super::gradient_tile::{GradientTile, Stage};
 use super::staging::{Layout, MOST_HELD, Share, last_cell};
 use super::tiling::Footprint;
-use crate::float::Float;
+use crate::Float;
 use crate::tiles::{Pattern, Span};
 use crate::view::access::Read;
 use crate::{Element, Quad, Thread};

@@ -6,7 +6,7 @@
 use super::Scene;
 use super::triangle::{SUBPIXELS, Triangle};
 use crate::Quad;
-use crate::hardware::fma_f64;
+use crate::Real;
 
 /// A row or a column as an `f64`. The GPU's own conversion is slower than this sum.
 #[inline(always)]
@@ -34,12 +34,12 @@ impl Linear {
     /// The value in column 0.
     #[inline(always)]
     pub fn of_row(self, row: i32) -> f64 {
-        fma_f64(self.down, widened(row), self.constant)
+        Real::mul_add(self.down, widened(row), self.constant)
     }
 
     #[inline(always)]
     pub fn in_row(self, of_row: f64, column: f64) -> f64 {
-        fma_f64(self.across, column, of_row)
+        Real::mul_add(self.across, column, of_row)
     }
 }
 
@@ -48,7 +48,7 @@ impl Linear {
 pub fn weights([a, b, c]: [[f64; 2]; 3]) -> ([Linear; 3], f64) {
     #[inline(always)]
     fn opposite([x0, y0]: [f64; 2], [x1, y1]: [f64; 2]) -> Linear {
-        Linear { across: y0 - y1, down: x1 - x0, constant: fma_f64(x0, y1, -(x1 * y0)) }
+        Linear { across: y0 - y1, down: x1 - x0, constant: Real::mul_add(x0, y1, -(x1 * y0)) }
     }
     let all = [opposite(b, c), opposite(c, a), opposite(a, b)];
     (all, 1.0 / (all[0].constant + all[1].constant + all[2].constant))
@@ -70,7 +70,7 @@ impl Plane {
         let ([a, b, c], scale) = weights(triangle.in_subpixels::<IS_NEAR>());
         let depths = triangle.depths();
         let z: [f64; 3] = [depths[0].into(), depths[1].into(), depths[2].into()];
-        let mix = |a: f64, b: f64, c: f64| fma_f64(z[0], a, fma_f64(z[1], b, z[2] * c));
+        let mix = |a: f64, b: f64, c: f64| Real::mul_add(z[0], a, Real::mul_add(z[1], b, z[2] * c));
         let sum = Linear {
             across: mix(a.across, b.across, c.across),
             down: mix(a.down, b.down, c.down),

@@ -71,7 +71,7 @@ pub fn draw(
             keys.write(thread, own_key(thread, turn), own[turn]);
         }
     });
-    while block.any(&cursors, |&cursor| cursor != END) {
+    while block.any(|thread| *cursors.own(thread) != END) {
         block.phase_with(
             &mut cursors,
             #[inline(always)]

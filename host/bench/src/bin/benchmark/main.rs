@@ -2,6 +2,7 @@
 
 mod data;
 mod filters;
+mod formulas;
 mod layers;
 mod meshes;
 mod prepare;
@@ -97,6 +98,8 @@ fn main() -> Result<()> {
         }
         let mut run = ready.remove(0);
         let us = timer.median_us(&stream, &mut run)?;
+        // It holds only the library's kernels.
+        let unchecked = unchecked.filter(|_| !matches!(workload.job, Job::Example(_)));
         // SAFETY: the same launches on the same arrays have just run with the checks, and passed them.
         unsafe { stream.substitute_ptx(unchecked) };
         let unchecked_us = unchecked.map(|_| timer.median_us(&stream, &mut run)).transpose()?;

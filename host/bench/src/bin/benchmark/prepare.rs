@@ -36,6 +36,7 @@ fn verified(stream: &Stream, job: Job) -> Result<Run> {
         Job::Convolve(filter) => crate::filters::verified(stream, filter),
         Job::DepthMask { side } => depth_mask(stream, [side, side]),
         Job::Rasterize(scene) => crate::scenes::verified(stream, scene),
+        Job::Example(example) => crate::formulas::verified(stream, example),
         Job::CostVolume(layer) => crate::layers::verified(stream, layer),
     }
 }

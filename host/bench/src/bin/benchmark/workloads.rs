@@ -2,6 +2,7 @@
 
 use crate::data::Dtype;
 use crate::filters::{self, Filter};
+use crate::formulas::{self, Example};
 use crate::layers::Layer;
 use crate::scenes::{self, Scene};
 use anyhow::Result;
@@ -15,6 +16,7 @@ pub enum Job {
     DepthMask { side: usize },
     CostVolume(Layer),
     Rasterize(Scene),
+    Example(Example),
 }
 
 fn layers() -> Vec<(String, Layer)> {
@@ -85,6 +87,9 @@ pub fn standard(meshes: Option<&Path>) -> Result<Vec<Workload>> {
     for (name, scene) in scenes::standard(meshes)? {
         add(name, Job::Rasterize(scene));
     }
+    for (name, example) in formulas::standard() {
+        add(name, Job::Example(example));
+    }
     for (name, filter) in filters::sweep() {
         add(name, Job::Convolve(filter));
     }
@@ -97,7 +102,7 @@ impl Job {
         match self {
             Self::Convolve(filter) => Some(filter.input_bytes() / 4),
             Self::DepthMask { side } => Some(side * side),
-            Self::CostVolume(_) | Self::Rasterize(_) => None,
+            Self::CostVolume(_) | Self::Rasterize(_) | Self::Example(_) => None,
         }
     }
 
@@ -108,6 +113,7 @@ impl Job {
             Self::Convolve(filter) => (2 * filter.input_bytes(), 0),
             Self::DepthMask { side } => (8 * side * side, 0),
             Self::Rasterize(scene) => (scene.bytes(), 0),
+            Self::Example(example) => example.least_work(),
             Self::CostVolume(layer) => {
                 let shape = layer.parameters().output_shape(layer.shape).expect("a valid layer");
                 let [image, volume]: [usize; 2] =

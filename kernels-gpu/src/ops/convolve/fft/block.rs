@@ -5,7 +5,7 @@
 
 use super::butterfly::{self, Column, Points, RADIX, STAGES, root, times};
 use crate::hardware::opaque;
-use crate::ops::convolve::number::{Real, Sum};
+use crate::ops::convolve::number::{RealSum, Sum};
 use crate::tiles::Span;
 use crate::{Block, Complex, Thread};
 
@@ -29,7 +29,7 @@ pub(super) struct Transform<'k, R, const THREADS: usize> {
     pub stages: u32,
 }
 
-impl<'k, R: Real, const THREADS: usize> Transform<'k, R, THREADS> {
+impl<'k, R: RealSum, const THREADS: usize> Transform<'k, R, THREADS> {
     const SECOND_STAGES: u32 = THREADS.ilog2() - STAGES;
 
     /// `load` gives point `i * THREADS + thread` as its `i`th. `finish` gets a thread's part of the
@@ -161,7 +161,7 @@ struct Cells<'k, R> {
     pitch: u32,
 }
 
-impl<R: Real> Cells<'_, R> {
+impl<R: RealSum> Cells<'_, R> {
     #[inline(always)]
     fn read(self, thread: Thread) -> Points<R> {
         self.all.read_stepped(thread, self.start, self.pitch)

@@ -1,7 +1,7 @@
 //! Transforms of 16 points in a thread's registers, and the roots of unity between them.
 
 use crate::Complex;
-use crate::ops::convolve::number::{Real, Sum};
+use crate::ops::convolve::number::{RealSum, Sum};
 use core::f64::consts::{FRAC_1_SQRT_2, TAU};
 
 /// Points of a thread.
@@ -26,13 +26,13 @@ const SERIES: [f64; 18] = {
 };
 
 #[inline(always)]
-pub(super) fn times<R: Real>(a: Complex<R>, b: Complex<R>) -> Complex<R> {
-    Complex::new((a.re * b.re).add_product(-a.im, b.im), (a.re * b.im).add_product(a.im, b.re))
+pub(super) fn times<R: RealSum>(a: Complex<R>, b: Complex<R>) -> Complex<R> {
+    Complex::new((a.re * b.re).plus_product(-a.im, b.im), (a.re * b.im).plus_product(a.im, b.re))
 }
 
 /// `exp(-2 pi i phase / 2^32)`, to the last bit or so. The GPU's own sine is ten times coarser.
 #[inline(always)]
-pub fn root<R: Real>(phase: u32) -> Complex<R> {
+pub fn root<R: RealSum>(phase: u32) -> Complex<R> {
     let quadrant = phase.wrapping_add(1 << 29) >> 30;
     let offset = phase.wrapping_sub(quadrant << 30) as i32;
     let angle = R::from_integer(offset) * R::nearest(TAU / (1u64 << 32) as f64);
@@ -41,17 +41,17 @@ pub fn root<R: Real>(phase: u32) -> Complex<R> {
     let mut sums = [R::zeroed(); 2];
     for n in (2..terms).rev() {
         let term = R::nearest(SERIES[n]);
-        sums[n % 2] = if n + 2 < terms { term.add_product(sums[n % 2], square) } else { term };
+        sums[n % 2] = if n + 2 < terms { term.plus_product(sums[n % 2], square) } else { term };
     }
-    let cosine = R::nearest(1.0).add_product(sums[0], square);
-    let sine = angle.add_product(sums[1], square * angle);
+    let cosine = R::nearest(1.0).plus_product(sums[0], square);
+    let sine = angle.plus_product(sums[1], square * angle);
     let (re, im) = if quadrant.is_multiple_of(2) { (cosine, -sine) } else { (-sine, -cosine) };
     if quadrant < 2 { Complex::new(re, im) } else { Complex::new(-re, -im) }
 }
 
 /// `point * exp(-2 pi i sixteenths / 16)` for less than half a turn, or with the opposite angle.
 #[inline(always)]
-fn turned<R: Real>(point: Complex<R>, sixteenths: usize, is_inverse: bool) -> Complex<R> {
+fn turned<R: RealSum>(point: Complex<R>, sixteenths: usize, is_inverse: bool) -> Complex<R> {
     let [cosine, sine] = match sixteenths % 4 {
         1 => SIXTEENTH,
         2 => [FRAC_1_SQRT_2; 2],
@@ -67,13 +67,13 @@ fn turned<R: Real>(point: Complex<R>, sixteenths: usize, is_inverse: bool) -> Co
 }
 
 #[inline(always)]
-fn sum_and_difference<R: Real>(a: Complex<R>, b: Complex<R>) -> (Complex<R>, Complex<R>) {
+fn sum_and_difference<R: RealSum>(a: Complex<R>, b: Complex<R>) -> (Complex<R>, Complex<R>) {
     (a.plus(b), Complex::new(a.re - b.re, a.im - b.im))
 }
 
 /// Transforms each run of `2^stages` points, which leaves it in bit-reversed order.
 #[inline(always)]
-pub(super) fn forward<R: Real>(points: &mut Points<R>, stages: u32) {
+pub(super) fn forward<R: RealSum>(points: &mut Points<R>, stages: u32) {
     for stage in (0..STAGES).rev() {
         if stage < stages {
             let distance = 1 << stage;
@@ -89,7 +89,7 @@ pub(super) fn forward<R: Real>(points: &mut Points<R>, stages: u32) {
 
 /// Undoes [`forward`], but for a factor of `2^stages`.
 #[inline(always)]
-pub(super) fn inverse<R: Real>(points: &mut Points<R>, stages: u32) {
+pub(super) fn inverse<R: RealSum>(points: &mut Points<R>, stages: u32) {
     for stage in 0..STAGES {
         if stage < stages {
             let distance = 1 << stage;
@@ -113,20 +113,20 @@ pub(super) struct Column {
 
 impl Column {
     #[inline(always)]
-    pub fn forward<R: Real>(self, points: &mut Points<R>) {
+    pub fn forward<R: RealSum>(self, points: &mut Points<R>) {
         forward(points, self.stages);
         self.twiddle(points, false);
     }
 
     #[inline(always)]
-    pub fn inverse<R: Real>(self, points: &mut Points<R>) {
+    pub fn inverse<R: RealSum>(self, points: &mut Points<R>) {
         self.twiddle(points, true);
         inverse(points, self.stages);
     }
 
     /// Each factor is a product of at most four exact roots: one for each bit of its place.
     #[inline(always)]
-    fn twiddle<R: Real>(self, points: &mut Points<R>, is_inverse: bool) {
+    fn twiddle<R: RealSum>(self, points: &mut Points<R>, is_inverse: bool) {
         let mut factors = *points;
         for place in 1..RADIX {
             let bit = place.ilog2();

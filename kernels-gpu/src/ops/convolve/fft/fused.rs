@@ -3,9 +3,9 @@
 use super::block::{Transform, cell_count, threads};
 use super::butterfly::{Points, RADIX, STAGES};
 use super::segments::{Point, RealOf, Segments, Transformed, pack};
+use crate::Real;
 use crate::divisor::Divisor;
-use crate::float::Wide;
-use crate::ops::convolve::number::Real;
+use crate::ops::convolve::number::RealSum;
 use crate::ops::convolve::signal::{Extension, Signal};
 use crate::view::access::{Access, Writable};
 use crate::{Block, Complex, Element, InOut, Input, Output, Shared, Thread, View, kernel};
@@ -23,7 +23,7 @@ pub(super) fn run_of<T: Element, A: Access>(
 
 /// Stores a thread's part of a spectrum, divided by the length of the transform.
 #[inline(always)]
-pub(super) fn store_gains<R: Real, A: Writable, const THREADS: usize>(
+pub(super) fn store_gains<R: RealSum, A: Writable, const THREADS: usize>(
     thread: Thread,
     gains: View<Complex<R>, 1, A>,
     points: Points<R>,

@@ -8,7 +8,7 @@ use super::butterfly::{Column, Points, RADIX, STAGES};
 use super::fused::{run_of, store_gains};
 use super::segments::{Point, Segments, Transformed};
 use crate::divisor::Divisor;
-use crate::ops::convolve::number::Real;
+use crate::ops::convolve::number::RealSum;
 use crate::ops::convolve::signal::{Extension, Signal};
 use crate::{Block, Complex, InOut, Input, Output, Shared, Thread, kernel};
 use core::array::from_fn;
@@ -87,7 +87,7 @@ pub fn last_pass<T: Transformed>(
 
 /// A pass after the first, on transforms of `16 << log2_pitch` points that lie end to end.
 #[kernel(for R in [f32, f64])]
-pub fn forward_pass<R: Real>(
+pub fn forward_pass<R: RealSum>(
     block: &mut Block<COLUMNS>,
     points: InOut<Complex<R>, 1>,
     log2_pitch: u32,
@@ -97,7 +97,7 @@ pub fn forward_pass<R: Real>(
 
 /// Undoes such a pass.
 #[kernel(for R in [f32, f64])]
-pub fn inverse_pass<R: Real>(
+pub fn inverse_pass<R: RealSum>(
     block: &mut Block<COLUMNS>,
     points: InOut<Complex<R>, 1>,
     log2_pitch: u32,
@@ -107,7 +107,7 @@ pub fn inverse_pass<R: Real>(
 
 /// Ends the transforms of filters.
 #[kernel(for R in [f32, f64], min_blocks = 3)]
-pub fn finish_spectrum<R: Real>(
+pub fn finish_spectrum<R: RealSum>(
     block: &mut Block<{ threads::<R>() }>,
     points: InOut<Complex<R>, 1>,
     stages: u32,
@@ -127,7 +127,7 @@ pub fn finish_spectrum<R: Real>(
 
 /// Ends the transforms of segments, multiplies them by `spectrum`, and starts their inverses.
 #[kernel(for R in [f32, f64], min_blocks = 3)]
-pub fn filter_runs<R: Real>(
+pub fn filter_runs<R: RealSum>(
     block: &mut Block<{ threads::<R>() }>,
     points: InOut<Complex<R>, 2>,
     spectrum: Input<Complex<R>, 3>,
@@ -156,12 +156,15 @@ pub fn filter_runs<R: Real>(
 }
 
 #[inline(always)]
-fn load_run<R: Real, const THREADS: usize>(thread: Thread, run: InOut<Complex<R>, 1>) -> Points<R> {
+fn load_run<R: RealSum, const THREADS: usize>(
+    thread: Thread,
+    run: InOut<Complex<R>, 1>,
+) -> Points<R> {
     from_fn(|i| run.read(thread, i * THREADS + thread.index()))
 }
 
 #[inline(always)]
-fn inner_pass<R: Real>(
+fn inner_pass<R: RealSum>(
     block: &mut Block<COLUMNS>,
     points: InOut<Complex<R>, 1>,
     log2_pitch: u32,

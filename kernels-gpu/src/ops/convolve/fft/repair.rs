@@ -112,7 +112,7 @@ fn write_index<'k, T: Transformed>(
         let place @ [group, row, stretch] =
             [item / stretches / rows, item / stretches % rows, item % stretches];
         let (line, len) = (extended(values.at(group).at(row)), 1 << search.log2_stretch);
-        let first = (0..len).find(|&i| !line.get(stretch as i64 * len + i).is_finite());
+        let first = (0..len).find(|&i| !line.get(stretch as i64 * len + i).is_all_finite());
         index.write(thread, place, first.unwrap_or(len) as u32);
         item += search.blocks as usize * THREADS;
     }
@@ -172,7 +172,7 @@ impl<T: Transformed> Row<'_, T> {
         let mut output = first + thread.index() as i64;
         while output < end {
             let mut sum = self.output.read(thread, output);
-            if sum.is_finite() {
+            if sum.is_all_finite() {
                 let Range { start, end } = self.signal.terms(output, 0..taps);
                 sum = self.plus_outliers(
                     sum,
@@ -206,7 +206,7 @@ impl<T: Transformed> Row<'_, T> {
                 break;
             }
             let (sample, weight) = (self.signal.get(output + tap), self.filter.inside(tap));
-            if !(sample.is_finite() & weight.is_finite()) {
+            if !(sample.is_all_finite() & weight.is_all_finite()) {
                 sum = sum.plus_product(sample, weight);
             }
             tap += 1;

@@ -6,7 +6,7 @@
 use super::butterfly::{Points, RADIX};
 use crate::divisor::Divisor;
 use crate::hardware::opaque;
-use crate::ops::convolve::number::{Real, Stored, Sum};
+use crate::ops::convolve::number::{RealSum, Stored, Sum};
 use crate::ops::convolve::signal::Signal;
 use crate::{Complex, InOut, Output, Thread};
 use bytemuck::{Pod, Zeroable};
@@ -20,7 +20,7 @@ pub(super) const OVERFLOW: u64 = 2;
 /// A type that has an FFT.
 pub trait Transformed: Sum + Stored<Sum = Self> {
     /// The type of a part of a point.
-    type Real: Real;
+    type Real: RealSum;
     /// In one transform.
     const SEGMENTS: usize;
 
@@ -137,7 +137,7 @@ impl Segments {
         points: Points<T::Real>,
         mark: InOut<u64, 1>,
     ) {
-        if !total(&points).is_finite() {
+        if !total(&points).is_all_finite() {
             mark.atomic_max(thread, 0, OVERFLOW);
         }
         let line = output.at(place.group).at(place.row);
@@ -174,10 +174,10 @@ pub(super) fn pack<T: Transformed>(
     mut values: [[T; RADIX]; 2],
     mark: InOut<u64, 1>,
 ) -> Points<T::Real> {
-    if !T::pack(total(&values[0]), total(&values[1])).is_finite() {
+    if !T::pack(total(&values[0]), total(&values[1])).is_all_finite() {
         mark.atomic_max(thread, 0, OUTLIER);
         for value in values.as_flattened_mut() {
-            *value = if value.is_finite() { *value } else { T::zeroed() };
+            *value = if value.is_all_finite() { *value } else { T::zeroed() };
         }
     }
     from_fn(|i| T::pack(values[0][i], values[1][i]))

@@ -4,9 +4,12 @@
 //! `// kernel NAME SIGNATURE PATH`, where the path is the kernel's in Rust. The preamble and any one
 //! section make a module, so the driver compiles only the kernels that a program uses.
 
-use anyhow::{Context, Result, bail};
+use crate::explain::not_inlined;
+use crate::remainder::with_exact_remainders;
+use anyhow::{Context, Result, bail, ensure};
 use regex_lite::Regex;
 use std::collections::BTreeMap;
+use std::fmt;
 
 /// What a panic does instead of a `trap`, which would kill the CUDA context of the whole process.
 const PANIC: &str =
@@ -18,16 +21,33 @@ const DRAIN: &str = "\t// sm_80: cp.async.wait_all;";
 /// Of a multiprocessor.
 const SM_75_SHARED_BYTES: usize = 64 << 10;
 
+/// The shared memory through which a collective passes the total of each warp.
+const TOTALS: &str = "inbounds_totals";
+const TOTAL_BYTES: usize = 32;
+
+/// The PTX of a crate. Not a stable interface.
 pub struct Finished {
     preamble: String,
-    /// By the entry's name: the kernel's path, and the text.
-    sections: BTreeMap<String, (String, String)>,
+    /// By the entry's name and the kernel's path.
+    sections: BTreeMap<[String; 2], String>,
 }
+
+/// A kernel's path, and the symbol that it calls.
+#[derive(Debug)]
+pub struct NotInlined(String, String);
+
+impl fmt::Display for NotInlined {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "kernel `{}` {}", self.0, not_inlined(&self.1))
+    }
+}
+
+impl std::error::Error for NotInlined {}
 
 impl Finished {
     /// The file for the kernels whose paths start with `prefix`.
     pub fn text_of(&self, prefix: &str) -> String {
-        let own = self.sections.values().filter(|(path, _)| path.starts_with(prefix));
+        let own = self.sections.iter().filter(|([_, path], _)| path.starts_with(prefix));
         own.fold(self.preamble.clone(), |file, (_, section)| file + "\n" + section)
     }
 }
@@ -39,7 +59,9 @@ pub fn finish(compiled: &str) -> Result<Finished> {
     let mut lines = compiled.lines().filter(|line| !is_noise(line));
     while let Some(line) = lines.next() {
         if !opens_function.is_match(line) {
-            preamble += &format!("{line}\n");
+            // Asked of rustc, the version that `asm!` needs would bring a warning.
+            preamble +=
+                &format!("{}\n", if line == ".version 6.3" { ".version 7.0" } else { line });
             continue;
         }
         let mut function = format!("{line}\n");
@@ -51,13 +73,15 @@ pub fn finish(compiled: &str) -> Result<Finished> {
             }
         }
         // Other functions are dropped. An entry that calls one is refused.
-        if let Some(name) = line.strip_prefix(".visible .entry ") {
-            let name = name.trim_end_matches('(');
-            sections.insert(name.to_owned(), section(name, &function)?);
+        if let Some(symbol) = line.strip_prefix(".visible .entry ") {
+            let (names, text) = section(symbol.trim_end_matches('('), &function)?;
+            if sections.insert(names.clone(), text).is_some() {
+                bail!(
+                    "two kernels have the path `{}`: rename one, or move it to another module",
+                    names[1]
+                );
+            }
         }
-    }
-    if sections.is_empty() {
-        bail!("the crate has no #[kernel] function");
     }
     preamble += ".extern .shared .align 16 .b8 inbounds_shared[];\n";
     Ok(Finished { preamble, sections })
@@ -69,34 +93,45 @@ fn is_noise(line: &str) -> bool {
     line.is_empty() || (line.starts_with("//") && !is_needed)
 }
 
-fn section(name: &str, entry: &str) -> Result<(String, String)> {
-    if let Some(call) =
-        Regex::new(r"\bcall(?:\.uni)?\s+(?:\([^)]*\),\s*)?([\w$%]+)")?.captures(entry)
+/// The entry's name and the kernel's path, and the text. `symbol` is mangled, and so unique in the crate.
+fn section(symbol: &str, entry: &str) -> Result<([String; 2], String)> {
+    let note = Regex::new(r"\t// inbounds-entry (\d+) (\d+) (\d+) (\d+)\n")?;
+    let origin = Regex::new(r"\t// inbounds-path (\S+) (\S+)\n")?;
+    let (numbers, names) = (note.captures(entry).zip(origin.captures(entry)))
+        .with_context(|| format!("entry `{symbol}` does not come from #[kernel]"))?;
+    let ([threads, min_blocks, shared_bytes, signature], [path, name]) =
+        (numbers.extract().1, names.extract().1);
+    ensure!(name.is_ascii(), "kernel `{path}` needs a name in ASCII");
+    if entry.contains("call")
+        && let Some(call) =
+            Regex::new(r"\bcall(?:\.uni)?\s+(?:\([^)]*\),\s*)?([\w$%]+)")?.captures(entry)
     {
-        bail!(
-            "kernel `{name}` calls `{}`, which could not be inlined. A kernel cannot use recursion, \
-             `#[inline(never)]`, function pointers, allocation or C functions",
-            &call[1]
+        bail!(NotInlined(path.into(), call[1].into()));
+    }
+    let (mut shared_bytes, mut declarations) = (shared_bytes.parse::<usize>()?, String::new());
+    if entry.contains(TOTALS) {
+        let bytes = threads.parse::<usize>()?.div_ceil(32) * TOTAL_BYTES;
+        (shared_bytes, declarations) =
+            (shared_bytes + bytes, format!("\t.shared .align 16 .b8 {TOTALS}[{bytes}];\n"));
+        ensure!(
+            shared_bytes <= SM_75_SHARED_BYTES,
+            "kernel `{path}` has more than 64 KiB of shared memory, with the {bytes} bytes of its collectives"
         );
     }
-    let note = Regex::new(r"\t// inbounds-entry (\d+) (\d+) (\d+) (\d+)\n")?;
-    let origin = Regex::new(r"\t// inbounds-path (\S+)\n")?;
-    let (numbers, path) = (note.captures(entry).zip(origin.captures(entry)))
-        .with_context(|| format!("entry `{name}` does not come from #[kernel]"))?;
-    let ((_, [threads, min_blocks, shared_bytes, signature]), path) = (numbers.extract(), &path[1]);
     // rustc has no attribute for launch bounds.
     let mut bounds = format!("\n.reqntid {threads}, 1, 1");
     if min_blocks != "0" {
         // To save registers for blocks that shared memory has no room for would only cause spills.
-        let room = SM_75_SHARED_BYTES / shared_bytes.parse::<usize>()?.max(1);
+        let room = SM_75_SHARED_BYTES / shared_bytes.max(1);
         let older = room.min(min_blocks.parse()?);
         bounds += &format!("\n.minnctapersm {older} // sm_80: .minnctapersm {min_blocks}");
     }
     if entry.contains("// inbounds-rolled") {
         bounds += "\n.pragma \"nounroll\";";
     }
-    let entry = origin.replace(entry, "");
-    let entry = note.replace(&entry, "").replacen("\n{\n", &format!("{bounds}\n{{\n"), 1);
+    let entry = origin.replace(entry, "").replace(symbol, name);
+    let entry =
+        note.replace(&entry, "").replacen("\n{\n", &format!("{bounds}\n{{\n{declarations}"), 1);
     // Labels and stack frames carry their function's place in the compiler's output, which varies.
     let entry = Regex::new(r"(\$L__BB|__local_depot)\d+")?.replace_all(&entry, "$1");
     // `bar.sync` is undefined unless a whole warp runs it together. `barrier.sync` costs no more, and
@@ -107,7 +142,8 @@ fn section(name: &str, entry: &str) -> Result<(String, String)> {
         entry = leaves.replace_all(&entry, format!("{DRAIN}\n$0")).into_owned();
         entry = entry.replace("$L__fault:", &format!("$L__fault:\n{DRAIN}"));
     }
-    Ok((path.to_owned(), format!("// kernel {name} {signature} {path}\n{entry}")))
+    let entry = with_exact_remainders(path, entry)?;
+    Ok(([name.into(), path.into()], format!("// kernel {name} {signature} {path}\n{entry}")))
 }
 
 #[cfg(test)]
@@ -118,8 +154,8 @@ mod tests {
 
     fn entry(body: &str) -> String {
         format!(
-            ".version 7.0\n.visible .func helper()\n{{\n\ttrap;\n}}\n.visible .entry k(\n\t.param .u64 p\n)\n\
-             {{\n\t// inbounds-path mine::k\n\t// inbounds-entry 128 3 30000 77\n$L__BB12_1:\n\t{body}\n}}\n"
+            ".version 7.0\n.visible .func helper()\n{{\n\ttrap;\n}}\n.visible .entry _ZN1kE(\n\t.param .u64 p\n)\n\
+             {{\n\t// inbounds-path mine::k k\n\t// inbounds-entry 128 3 30000 77\n$L__BB12_1:\n\t{body}\n}}\n"
         )
     }
 
@@ -145,6 +181,6 @@ mod tests {
     #[test]
     fn a_call_is_refused_by_name() {
         let error = finish(&entry("call.uni (retval0), fibonacci, (param0);")).unwrap_err();
-        assert!(error.to_string().starts_with("kernel `k` calls `fibonacci`"), "{error}");
+        assert!(error.to_string().starts_with("kernel `mine::k` calls `fibonacci`"), "{error}");
     }
 }
