@@ -3,7 +3,8 @@
 use super::sm_80::for_sm_80;
 use crate::{shell, tools};
 use anyhow::{Result, ensure};
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
+use std::collections::HashSet;
 use std::path::Path;
 use xshell::cmd;
 
@@ -14,7 +15,19 @@ pub fn assemble(file: &Path) -> Result<()> {
     let [ptx, cubin] = ["kernels.ptx", "kernels.cubin"].map(|name| scratch.path().join(name));
     let usage =
         Regex::new(r"properties for (\w+)\s+(\d+) bytes stack frame.*\n.*Used (\d+) registers")?;
+    // A driver gets one kernel at a time, so two may have one name.
+    let mut seen = HashSet::new();
     let text = sh.read_file(file)?;
+    let text = Regex::new(r"\.entry \w+")?
+        .replace_all(&text, |found: &Captures| {
+            let is_first = seen.insert(found[0].to_owned());
+            if is_first {
+                found[0].to_owned()
+            } else {
+                format!("{}_{}", &found[0], found.get(0).map_or(0, |all| all.start()))
+            }
+        })
+        .into_owned();
     // The oldest supported GPU, and the one that the kernels are tuned on.
     for (architecture, text) in [("sm_75", &text), ("sm_90", &for_sm_80(&text))] {
         sh.write_file(&ptx, text)?;
