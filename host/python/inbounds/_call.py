@@ -3,7 +3,7 @@
 from typing import Any
 
 from inbounds._arguments import check_shape
-from inbounds._arrays.base import Kind
+from inbounds._arrays.base import Kind, Route
 from inbounds._declaration import Arrays, Operation, Parameters
 
 
@@ -26,9 +26,16 @@ def call(
         arrays = kind.cast_inputs(operation, arrays, parameters, device, dtype)
     if operation.backward is None and operation.decomposition is None:
         arrays = tuple(map(kind.constant, arrays))
-    route = kind.route(operation, arrays if out is None else (*arrays, out))
+    given = arrays if out is None else (*arrays, out)
+    route = kind.route(operation, given)
+    if route is None and out is None and kind.framework is not None:
+        result = operation.native.shortcut(kind.framework, arrays + hints, parameters)
+        if result is not None:
+            return result
+    if route is None and not kind.have_storage(given):
+        route = Route.OBSERVED
     if route is None:
-        result = kind.run(operation, arrays + hints, parameters, device, out)
+        result = kind.run_in_steps(operation, arrays + hints, parameters, device, out)
     else:
         # PyTorch is loaded, as these are tensors.
         import inbounds._dispatch as dispatch

@@ -65,8 +65,12 @@ class Kind(ABC):
     has_weak_lists = False
 
     def route(self, operation: Operation, arrays: Arrays) -> Route | None:
-        """`None` for a direct call."""
+        """`None` for a direct call, if the arrays `have_storage`."""
         return None
+
+    def have_storage(self, arrays: Arrays) -> bool:
+        """It is slow to ask, and the shortcut finds that out for itself."""
+        return True
 
     def is_recording(self) -> bool:
         """Whether a compiler or a tracer is at work, so that lengths are not plain numbers."""
@@ -236,18 +240,19 @@ class Kind(ABC):
         return tuple(self.cast(array, dtype) for array in arrays)
 
     def run(
-        self,
-        operation: Operation,
-        arrays: Arrays,
-        parameters: Parameters,
-        device: object = None,
-        out: Any = None,
+        self, operation: Operation, arrays: Arrays, parameters: Parameters, device: object = None
     ) -> Any:
-        """The output, or a tuple of several. A single one is `out`, if a kernel can write that."""
-        if out is None and self.framework is not None:
+        """The output, or a tuple of several."""
+        if self.framework is not None:
             result = operation.native.shortcut(self.framework, arrays, parameters)
             if result is not None:
                 return result
+        return self.run_in_steps(operation, arrays, parameters, device, None)
+
+    def run_in_steps(
+        self, operation: Operation, arrays: Arrays, parameters: Parameters, device: object, out: Any
+    ) -> Any:
+        """Like `run`, for any call. A single output is `out`, if a kernel can write that."""
         outputs, casts, place = self.describe(operation, arrays, parameters, device)
         if out is not None:
             check_shape("out", out.shape, "the result", outputs[0][1])

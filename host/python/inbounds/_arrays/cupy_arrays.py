@@ -36,14 +36,12 @@ def aligned(array: Any) -> Any:
     return array if is_aligned(array) else as_bytes(array).copy().view(array.dtype)[..., 0]
 
 
-def with_storage(array: Any) -> Any:
+def export_if_plain(array: Any, is_aligned: bool = False) -> Any:
+    """DLPack would round strides that are no multiple of an element."""
+    if not (is_aligned or array.flags.c_contiguous):
+        return None
     memory, capsule = array.data.mem, to_dlpack(array)
     return (capsule, memory.ptr, memory.size) if type(memory) in OWN_MEMORY else (capsule,)
-
-
-def export_if_plain(array: Any) -> Any:
-    """DLPack would round strides that are no multiple of an element."""
-    return with_storage(array) if array.flags.c_contiguous else None
 
 
 def empty(like: Any, dtype: str, shape: Sequence[int], is_channels_last: bool = False) -> Any:
@@ -113,7 +111,7 @@ class CupyArrays(Kind):
         return current_stream(leader.device.id)
 
     def export(self, array: Any, place: int | str) -> Any:
-        return with_storage(aligned(array))
+        return export_if_plain(aligned(array), is_aligned=True)
 
     def check_out(self, name: str, out: Any, leader_name: str, leader: Any) -> None:
         super().check_out(name, out, leader_name, leader)

@@ -93,7 +93,7 @@ class Tensors(Kind):
             return Route.TRANSFORMED
         needs_gradient = False
         for array in arrays:
-            if type(array) not in PLAIN_TYPES or not has_storage(array):
+            if type(array) not in PLAIN_TYPES:
                 return Route.OBSERVED
             if array.requires_grad:
                 needs_gradient = True
@@ -101,7 +101,12 @@ class Tensors(Kind):
             return Route.OBSERVED
         if is_any_autocast_enabled() and needs_autocast(operation, arrays):
             return Route.OBSERVED
-        return Route.DIFFERENTIATED if needs_gradient and torch.is_grad_enabled() else None
+        if needs_gradient and torch.is_grad_enabled():
+            return Route.DIFFERENTIATED if all(map(has_storage, arrays)) else Route.OBSERVED
+        return None
+
+    def have_storage(self, arrays: Arrays) -> bool:
+        return all(map(has_storage, arrays))
 
     def is_recording(self) -> bool:
         return bool(is_compiling() or is_tracing())

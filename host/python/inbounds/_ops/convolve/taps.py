@@ -32,7 +32,7 @@ class PreparedFilter:
         self._dtype = check_name("h", kind.name_of(taps.dtype))
         arrays, parameters = (kind.constant(taps),), {"is_gpu": location(taps) != "cpu"}
         self._spectrum: Sequence[Any] = ()
-        if kind.route(SPECTRUM, arrays) is None:
+        if kind.route(SPECTRUM, arrays) is None and kind.have_storage(arrays):
             words, mark = kind.run(SPECTRUM, arrays, parameters, "cpu")
             self._spectrum = (words, mark) if words.shape[0] else ()
         else:
