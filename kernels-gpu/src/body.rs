@@ -74,7 +74,7 @@ pub trait ParamAt<const POSITION: usize> {
 /// The raw argument at `POSITION`.
 pub type SlotAt<B, const POSITION: usize> = Slot<<<B as ParamAt<POSITION>>::Param as Param>::Raw>;
 
-/// A list of [`SharedParam`]s, nested as `(first, (second, ()))`.
+/// A list of `SharedParam`s, nested as `(first, (second, ()))`.
 ///
 /// # Safety
 /// The arrays that `bind` returns lie within `BYTES`.

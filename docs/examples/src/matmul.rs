@@ -29,9 +29,8 @@ pub fn matmul(
                 let (left, right) = (left.at(step), right.at(step));
                 for terms in 0..4 {
                     let x: [_; 8] = from_fn(|i| left.read_quad(thread, [row(thread, i), terms]));
-                    for k in 0..4 {
-                        let y = [0, 4]
-                            .map(|j| right.read_quad(thread, [4 * terms + k, quad(thread, j)]));
+                    for (k, term) in (4 * terms..4 * terms + 4).enumerate() {
+                        let y = [0, 4].map(|j| right.read_quad(thread, [term, quad(thread, j)]));
                         *sums = from_fn(|i| from_fn(|j| fma(x[i][k], y[j / 4][j % 4], sums[i][j])));
                     }
                 }
