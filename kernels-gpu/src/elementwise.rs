@@ -125,7 +125,8 @@ impl<const THREADS: usize> Block<'_, THREADS> {
     /// A phase that sets each element of `target` to `function` of the same one of `source`.
     ///
     /// All the blocks of the launch share the work, so any number of them is right. A thread for every
-    /// 16 bytes is fastest. Different shapes are an `OutOfBounds` error.
+    /// 16 bytes is fastest. Different shapes are an `OutOfBounds` error. Which block writes an element
+    /// depends on strides and alignment, so reading `target` later in the same launch is a race.
     #[inline(always)]
     pub fn map<S: Elements<N>, T: Storable, const N: usize>(
         &mut self,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use fastrand::Rng;
 use inbounds::{Error, Stream};
-use inbounds_kernels::{AtomicNumber, Real};
+use inbounds_kernels::{AtomicNumber, Float, bf16, f16};
 use std::{fmt::Debug, ops::Mul};
 use test_kernels::{THREADS, atomics};
 
@@ -49,15 +49,18 @@ fn every_update_of_every_type(stream: &Stream) -> Result<()> {
 }
 
 fn no_float_addition_is_lost(stream: &Stream) -> Result<()> {
-    fn check<T: Real>(stream: &Stream) -> Result<()> {
-        // Their sum is exact in any order.
-        let values: Vec<T> = (0..8 * THREADS).map(|i| (i as f32 / 4.0).into()).collect();
+    fn check<T: Float + PartialEq + Debug>(stream: &Stream) -> Result<()> {
+        // Their sum is exact in any order, even in `bf16`.
+        let number = |value: usize| T::narrow((value as f32 / 4.0).into());
+        let values: Vec<T> = (0..4 * THREADS).map(|i| number(i % 2)).collect();
         let (given, mut cells) = (stream.upload([values.len()], &values)?, stream.zeros([2])?);
-        stream.launch(atomics::add_floats::<T>, 8, (&given, &mut cells))?;
-        assert_eq!(stream.download(&cells)?, [values.into_iter().sum(); 2]);
+        stream.launch(atomics::add_floats::<T>, 4, (&given, &mut cells))?;
+        assert_eq!(stream.download(&cells)?, [number(2 * THREADS); 2]);
         Ok(())
     }
-    check::<f32>(stream).and(check::<f64>(stream))
+    [check::<f16>, check::<bf16>, check::<f32>, check::<f64>]
+        .iter()
+        .try_for_each(|check| check(stream))
 }
 
 fn compare_and_swap_builds_any_update(stream: &Stream) -> Result<()> {

@@ -12,6 +12,7 @@ register!(All:
     every_thread_gets_each_collective,
     a_kernel_loops_on_a_collective,
     a_fault_within_a_collective_is_an_error,
+    a_fault_ends_a_loop_that_waits_for_a_vote,
     map_reaches_each_element_in_any_layout,
     map_refuses_different_shapes,
     fold_visits_each_element_once,
@@ -64,6 +65,17 @@ fn a_fault_within_a_collective_is_an_error(stream: &Stream) -> Result<()> {
         matches!(&error, Error::OutOfBounds { array, index: 63, .. } if array == "values"),
         "{error}"
     );
+    Ok(())
+}
+
+fn a_fault_ends_a_loop_that_waits_for_a_vote(stream: &Stream) -> Result<()> {
+    let (values, mut found) = (stream.upload([3], &[7, 7, 0])?, stream.zeros([1])?);
+    stream.launch(collectives::find_zero, 1, (&values, &mut found))?;
+    assert_eq!(stream.download(&found)?, [2]);
+    let values = stream.upload([3], &[7; 3])?;
+    stream.launch(collectives::find_zero, 1, (&values, &mut found))?;
+    let error = stream.wait().unwrap_err();
+    assert!(matches!(error, Error::OutOfBounds { index: 3, .. }), "{error}");
     Ok(())
 }
 

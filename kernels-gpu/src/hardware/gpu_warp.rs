@@ -17,8 +17,6 @@ unsafe extern "C" {
     #[link_name = "llvm.nvvm.shfl.sync.up.i32"]
     fn shuffle_up(lanes: u32, word: u32, distance: u32, first_lane: u32) -> u32;
     // The aligned forms, which also bring each warp together again. `synccheck` refuses the others.
-    #[link_name = "llvm.nvvm.barrier.cta.red.or.aligned.all"]
-    fn barrier_or(barrier: u32, vote: bool) -> bool;
     #[link_name = "llvm.nvvm.barrier.cta.red.popc.aligned.all"]
     fn barrier_count(barrier: u32, vote: bool) -> u32;
 }
@@ -32,6 +30,17 @@ unsafe extern "C" {
 fn converge() {
     // SAFETY: every thread of the warp that has not exited comes here.
     assert!(unsafe { ballot(u32::MAX, true) } == u32::MAX);
+}
+
+/// A barrier that stops the block if a thread has stopped, or the others could loop for ever on a result
+/// that lacks its part. That thread has recorded its fault, so this panic is never seen.
+///
+/// # Safety
+/// All of the block's threads that have not exited come here.
+#[inline(always)]
+unsafe fn meet<const THREADS: usize>() {
+    // SAFETY: the caller's promise.
+    assert!(unsafe { barrier_count(0, true) } == THREADS as u32);
 }
 
 #[inline(always)]
@@ -87,9 +96,7 @@ impl<T: Value, const THREADS: usize> Registers<T, THREADS> {
                 context.store_shared_if(offset(), word, is_last.into(), site);
                 word
             });
-            // A thread that has stopped has recorded its fault, so this panic is never seen. Without it,
-            // the others could loop for ever on a total that lacks its part.
-            assert!(barrier_count(0, true) == THREADS as u32);
+            meet::<THREADS>();
         }
         move |warp| {
             let mut offset = words_of(warp);
@@ -106,8 +113,15 @@ impl<const THREADS: usize> Registers<bool, THREADS> {
     /// All of the block's threads that have not exited come here.
     #[inline(always)]
     pub unsafe fn any(&self, _: &BlockContext) -> bool {
-        // SAFETY: the caller's promise.
-        unsafe { barrier_or(0, self.0) }
+        // SAFETY: the caller's promise. Every thread gets the same count, so all take the same branch.
+        unsafe {
+            let is_none = barrier_count(0, !self.0) == THREADS as u32;
+            if !is_none {
+                // The vote that is missing may be that of a thread that has stopped.
+                meet::<THREADS>();
+            }
+            !is_none
+        }
     }
 }
 

@@ -23,7 +23,10 @@ pub struct SharedTile<'k, T, const ROWS: usize, const COLUMNS: usize, const STAG
 impl<'k, T: Element, const ROWS: usize, const COLUMNS: usize, const STAGES: usize>
     SharedTile<'k, T, ROWS, COLUMNS, STAGES>
 {
-    const PER_LINE: usize = VECTOR_BYTES / size_of::<T>();
+    const PER_LINE: usize = {
+        assert!(size_of::<T>() >= 2, "the elements of a `SharedTile` take at least two bytes");
+        VECTOR_BYTES / size_of::<T>()
+    };
     /// Lines from a row to the next. An odd number spreads eight rows over all the banks.
     const PITCH: usize = COLUMNS.div_ceil(Self::PER_LINE) | 1;
     pub(crate) const LINES: usize = STAGES * ROWS * Self::PITCH;

@@ -52,8 +52,8 @@ kernels! {
 }
 
 /// Each thread adds its value to `cells[0]`, and to a cell of shared memory that ends in `cells[1]`.
-#[kernel(for T in [f32, f64])]
-pub fn add_floats<T: Real>(
+#[kernel(for T in [f16, bf16, f32, f64])]
+pub fn add_floats<T: Float>(
     block: &mut Block<THREADS>,
     values: Input<T, 1>,
     cells: InOut<T, 1>,
@@ -61,7 +61,7 @@ pub fn add_floats<T: Real>(
 ) {
     block.phase(|thread| {
         if thread.index() == 0 {
-            shared.write(thread, 0, 0.0.into());
+            shared.write(thread, 0, T::narrow(0.0.into()));
         }
     });
     block.phase(|thread| {

@@ -52,6 +52,20 @@ pub fn halve(block: &mut Block<THREADS>, values: InOut<f32, 1>, results: Output<
     });
 }
 
+/// Writes the place of the first zero, for which one thread looks.
+#[kernel]
+pub fn find_zero(block: &mut Block<THREADS>, values: Input<u32, 1>, found: Output<u32, 1>) {
+    let mut place = 0;
+    while !block.any(|thread| thread.index() == 0 && values.read(place) == 0) {
+        place += 1;
+    }
+    block.phase(|thread| {
+        if thread.index() == 0 {
+            found.write(thread, 0, place);
+        }
+    });
+}
+
 /// `x` where `is_chosen` equals `choice`, and elsewhere `y`.
 #[kernel(for T in [f16, bf16, f32, f64])]
 pub fn choose<T: Float>(
