@@ -4,7 +4,7 @@
 //! warps' totals, from the first to the last. The CPU keeps the same order, so it gives the same bits.
 
 use crate::block::{Block, PerThread, Thread};
-use crate::hardware::WARP;
+use crate::hardware::{WARP, computed_now};
 use crate::value::Value;
 use core::ops::Add;
 
@@ -46,7 +46,8 @@ impl<const THREADS: usize> Block<'_, THREADS> {
     ) -> T {
         let running = self.running_in_warps(value, &combine);
         let of_warp = self.last_of_each_warp(&running);
-        (1..THREADS.div_ceil(WARP)).fold(of_warp(0), |total, warp| combine(total, of_warp(warp)))
+        let later = 1..THREADS.div_ceil(WARP);
+        settled(later.fold(of_warp(0), |total, warp| combine(total, of_warp(warp))))
     }
 
     /// For each thread, the sum of the values of the threads before it. The second result is the sum of
@@ -69,7 +70,8 @@ impl<const THREADS: usize> Block<'_, THREADS> {
             );
             total = total + of_warp(warp);
         }
-        (before, total)
+        self.change_each(&mut before, |_, own| settled(own));
+        (before, settled(total))
     }
 
     /// For each thread, its value combined with those of the earlier threads of its warp.
@@ -89,6 +91,12 @@ impl<const THREADS: usize> Block<'_, THREADS> {
         }
         running
     }
+}
+
+/// Frees the registers of the warps' totals, of which there can be more than a thread has.
+#[inline(always)]
+fn settled<T: Value>(result: T) -> T {
+    T::map_words(result, &mut computed_now)
 }
 
 #[inline(always)]

@@ -63,3 +63,8 @@ pub fn offset(address: usize, index: i32, stride: i32) -> usize {
 pub fn opaque(word: u32) -> u32 {
     word
 }
+
+#[inline(always)]
+pub fn computed_now(word: u32) -> u32 {
+    word
+}

@@ -121,3 +121,11 @@ pub fn offset(address: usize, index: i32, stride: i32) -> usize {
 pub fn opaque(word: u32) -> u32 {
     unary!("mov.b32", reg32, word)
 }
+
+/// `word`, which LLVM must compute here. It may otherwise wait for the first use, and keep every operand.
+#[inline(always)]
+pub fn computed_now(mut word: u32) -> u32 {
+    // SAFETY: it changes nothing.
+    unsafe { asm!("mov.b32 {0}, {0};", inout(reg32) word, options(nostack)) };
+    word
+}
