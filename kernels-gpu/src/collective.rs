@@ -36,6 +36,18 @@ impl<const THREADS: usize> Block<'_, THREADS> {
         self.vote(&votes)
     }
 
+    /// [`any`](Self::any) of the threads' own state. It reads no memory, which spares a barrier.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn any_own<T: Copy + Sync>(
+        &mut self,
+        state: &PerThread<T, THREADS>,
+        holds: impl Fn(&T) -> bool + Sync,
+    ) -> bool {
+        self.skip_barrier();
+        self.any(|thread| holds(state.own(thread)))
+    }
+
     /// All the threads' values as one. `combine` must be associative. Its first argument always comes
     /// from earlier threads than its second.
     #[inline(always)]

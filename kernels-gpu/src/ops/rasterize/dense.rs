@@ -81,7 +81,7 @@ pub fn draw_dense(
         },
     );
     // Asked before the drawing, so that most blocks end with no barrier after their atomics.
-    let has_medium = block.any(|thread| found.own(thread).1 == Size::Medium);
+    let has_medium = block.any_own(&found, |&(_, size)| size == Size::Medium);
     let (painter, mut pending) = (Painter { scene, canvas, heads, links }, block.per_thread(false));
     block.phase_with(
         &mut pending,

@@ -71,7 +71,7 @@ pub fn draw(
             keys.write(thread, own_key(thread, turn), own[turn]);
         }
     });
-    while block.any(|thread| *cursors.own(thread) != END) {
+    while block.any_own(&cursors, |&cursor| cursor != END) {
         block.phase_with(
             &mut cursors,
             #[inline(always)]

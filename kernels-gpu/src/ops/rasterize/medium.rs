@@ -86,7 +86,7 @@ impl<'k> Painter<'k> {
         pending: &mut PerThread<bool, THREADS>,
         find: impl Fn(Thread) -> (Triangle, [u32; 2]) + Sync,
     ) {
-        while block.any(|thread| *pending.own(thread)) {
+        while block.any_own(pending, |&is_pending| is_pending) {
             self.start(block);
             block.phase_with(
                 pending,
@@ -122,7 +122,7 @@ impl<'k> Painter<'k> {
                     progress.has_more = progress.rows < rows;
                 },
             );
-            let has_more = block.any(|thread| progress.own(thread).has_more);
+            let has_more = block.any_own(&progress, |progress| progress.has_more);
             block.phase_with(
                 &mut progress,
                 #[inline(always)]
