@@ -7,17 +7,26 @@ use xshell::cmd;
 
 /// A wheel that loads on glibc 2.28 and later, whatever this machine has.
 pub fn wheel(folder: &Path) -> Result<PathBuf> {
-    package(&["build", "--release", "--zig", "--compatibility=manylinux_2_28"], "whl", folder)
+    // Python ends a daemon thread by unwinding it with libgcc. Zig would link an unwinder of its own,
+    // which crashes on libgcc's frames.
+    let unwinder = cmd!(shell()?, "cc -print-file-name=libgcc_s.so.1").read()?;
+    let build = ["build", "--release", "--zig", "--compatibility=manylinux_2_28"];
+    package(&build, &["--", &format!("-Clink-arg={unwinder}")], "whl", folder)
 }
 
 pub fn source_archive(folder: &Path) -> Result<PathBuf> {
-    package(&["sdist"], "gz", folder)
+    package(&["sdist"], &[], "gz", folder)
 }
 
-fn package(arguments: &[&str], extension: &str, folder: &Path) -> Result<PathBuf> {
+fn package(
+    arguments: &[&str],
+    for_rustc: &[&str],
+    extension: &str,
+    folder: &Path,
+) -> Result<PathBuf> {
     let (sh, bin) = (shell()?, tools::python_environment(tools::NEWEST)?);
     source_files(folder, extension).iter().try_for_each(|old| sh.remove_path(old))?;
-    cmd!(sh, "{bin}/maturin {arguments...} --out {folder}")
+    cmd!(sh, "{bin}/maturin {arguments...} --out {folder} {for_rustc...}")
         .env("CARGO_ZIGBUILD_PYTHON_PATH", bin.join("python"))
         .run()?;
     source_files(folder, extension).pop().context("maturin built nothing")

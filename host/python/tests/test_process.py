@@ -81,6 +81,28 @@ def test_exit_with_daemon_threads(python, imports, device):
         assert python(script) == ""
 
 
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_exit_with_daemon_threads_that_outlast_their_hold(python, library):
+    script = f"""
+        import atexit, threading, time
+        atexit.register(time.sleep, 2.5)
+        import inbounds, {library}
+        x = {library}.ones(50)
+
+        def work():
+            while True:
+                inbounds.convolve(x, x)
+                called.release()
+
+        called = threading.Semaphore(0)
+        for _ in range(4):
+            threading.Thread(target=work, daemon=True).start()
+        for _ in range(100):
+            called.acquire()
+    """
+    assert python(script) == ""
+
+
 @pytest.mark.parametrize("imports", ORDERS)
 def test_exit_with_layers_in_daemon_threads_and_exit_handlers(python, imports, device):
     script = f"""
