@@ -4,7 +4,6 @@ use anyhow::Result;
 use regex_lite::Regex;
 use rustc_demangle::demangle;
 use std::collections::HashMap;
-use std::path::Path;
 
 /// `callee` is a symbol.
 pub fn not_inlined(callee: &str) -> String {
@@ -28,14 +27,17 @@ impl<'a> Nodes<'a> {
         rest.strip_prefix('"').map_or(rest.split([',', ')']).next(), |text| text.split('"').next())
     }
 
-    /// The innermost place in the workspace, whose paths are relative, among those inlined at `node`.
+    fn of_file(&self, node: &str, name: &str) -> Option<&'a str> {
+        self.field(self.field(self.field(node, "scope")?, "file")?, name)
+    }
+
+    /// The innermost place in the kernel's workspace, among those inlined at `node`.
     fn place(&self, node: &'a str) -> Option<String> {
         let mut inlined = std::iter::successors(Some(node), |node| self.field(node, "inlinedAt"));
-        inlined.find_map(|node| {
-            let file = self.field(self.field(self.field(node, "scope")?, "file")?, "filename")?;
-            let (line, column) = (self.field(node, "line")?, self.field(node, "column")?);
-            Path::new(file).is_relative().then(|| format!("\n  --> {file}:{line}:{column}"))
-        })
+        let workspace = self.of_file(inlined.clone().last()?, "directory");
+        let own = inlined.find(|node| self.of_file(node, "directory") == workspace)?;
+        let (line, column) = (self.field(own, "line")?, self.field(own, "column")?);
+        Some(format!("\n  --> {}:{line}:{column}", self.of_file(own, "filename")?))
     }
 }
 
@@ -47,7 +49,7 @@ pub fn causes(ir: &str) -> Result<Vec<String>> {
             .filter(|node| node.0.starts_with('!'))
             .collect(),
     );
-    let call = Regex::new(r#"\bcall\b[^@"]*?(?:@"?|\s)(%?[\w$.]+)"?\(.*!dbg (!\d+)"#)?;
+    let call = Regex::new(r#"\bcall\b[^@"]*?([@%]"?[\w$.]+)"?\(.*!dbg (!\d+)"#)?;
     let mut causes = Vec::new();
     for kernel in ir.split("\ndefine ").filter(|function| function.contains("// inbounds-path")) {
         let path =
@@ -55,6 +57,7 @@ pub fn causes(ir: &str) -> Result<Vec<String>> {
         let body =
             kernel.lines().take_while(|&line| line != "}").filter(|line| !line.contains(" asm "));
         for (_, [callee, node]) in body.filter_map(|line| Some(call.captures(line)?.extract())) {
+            let callee = callee.trim_start_matches(['@', '"']);
             let problem = match callee {
                 _ if callee.contains(".sat.i128.f") => {
                     "casts a float to an integer of 128 bits, which the GPU cannot do. Cast it to 64 bits first".into()
@@ -70,4 +73,28 @@ pub fn causes(ir: &str) -> Result<Vec<String>> {
         }
     }
     Ok(causes)
+}
+
+#[cfg(test)]
+mod tests {
+    const IR: &str = r#"
+define ptx_kernel void @k() {
+  call void asm sideeffect "// inbounds-path mine::k ", ""(), !dbg !1
+  %1 = tail call noundef range(i32 0, 1024) i32 @llvm.nvvm.read.ptx.sreg.tid.x(), !dbg !1
+  %2 = call range(i32 0, 2) i32 @sort(ptr %0), !dbg !2
+}
+!1 = !DILocation(line: 7, column: 5, scope: !3)
+!2 = !DILocation(line: 55, column: 13, scope: !4, inlinedAt: !1)
+!3 = distinct !DISubprogram(name: "k", file: !5)
+!4 = distinct !DISubprogram(name: "sort", file: !6)
+!5 = !DIFile(filename: "src/lib.rs", directory: "/mine")
+!6 = !DIFile(filename: "src/sort.rs", directory: "/core")
+"#;
+
+    #[test]
+    fn a_call_is_named_and_placed_in_the_users_own_file() {
+        let problem = super::not_inlined("sort");
+        let wanted = format!("kernel `mine::k` {problem}\n  --> src/lib.rs:7:5");
+        assert_eq!(super::causes(IR).unwrap(), [wanted]);
+    }
 }
