@@ -9,7 +9,8 @@ use xshell::cmd;
 pub fn wheel(folder: &Path) -> Result<PathBuf> {
     // Python ends a daemon thread by unwinding it with libgcc. Zig would link an unwinder of its own,
     // which crashes on libgcc's frames.
-    let unwinder = cmd!(shell()?, "cc -print-file-name=libgcc_s.so.1").read()?;
+    let sh = shell()?;
+    let unwinder = cmd!(sh, "cc -print-file-name=libgcc_s.so.1").read()?;
     let build = ["build", "--release", "--zig", "--compatibility=manylinux_2_28"];
     package(&build, &["--", &format!("-Clink-arg={unwinder}")], "whl", folder)
 }
