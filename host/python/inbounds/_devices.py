@@ -4,7 +4,22 @@ import atexit
 
 from inbounds import _native
 
-atexit.register(_native.begin_exit)
+
+class _LastAtExit:
+    """`atexit` drops its handlers once it has run them all, so this acts after the slowest."""
+
+    # A forked worker drops the handlers without running them.
+    is_exiting = False
+
+    def __call__(self) -> None:
+        self.is_exiting = True
+
+    def __del__(self) -> None:
+        if self.is_exiting:
+            _native.begin_exit()
+
+
+atexit.register(_LastAtExit())
 
 
 def devices() -> list[str]:

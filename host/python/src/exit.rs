@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-/// Long enough for the remaining `atexit` handlers, and bounded in case one needs the thread.
+/// Bounded, because a program can run the `atexit` handlers itself and then go on.
 const HOLD: Duration = Duration::from_secs(2);
 /// How long exit waits for the threads that have called us to do so again.
 const GATHER: Duration = Duration::from_millis(100);
@@ -50,7 +50,7 @@ pub fn guarded<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// For `atexit`.
+/// Call after the last `atexit` handler, which might have needed a daemon thread.
 #[pyfunction]
 pub fn begin_exit(py: Python<'_>) {
     CALLER.with(|caller| caller.is_exempt.set(true));

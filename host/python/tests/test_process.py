@@ -82,7 +82,7 @@ def test_exit_with_daemon_threads(python, imports, device):
 
 
 @pytest.mark.parametrize("library", ["numpy", "torch"])
-def test_exit_with_daemon_threads_that_outlast_their_hold(python, library):
+def test_exit_with_daemon_threads_and_a_slow_exit_handler(python, library):
     script = f"""
         import atexit, threading, time
         atexit.register(time.sleep, 2.5)
