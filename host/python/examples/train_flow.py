@@ -78,6 +78,8 @@ def main() -> None:
         optimizer.step()
         if rank == 0 and (step % 10 == 0 or step == options.steps - 1):
             print(f"step {step}: mean error {loss.item():.2f} pixels")
+    # Gloo aborts the exit if its threads are still letting go of the last gradients.
+    distributed.barrier()
     distributed.destroy_process_group()
 
 
