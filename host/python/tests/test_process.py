@@ -59,24 +59,32 @@ def test_exit_with_live_results_and_work_in_flight(python, imports, device):
     assert python(script) == ""
 
 
+def in_daemon_threads(call, arrays, calls):
+    """The end of a script: a thread for each `x` of `arrays` repeats `call`, and exit comes after `calls`."""
+    return f"""
+        import threading
+
+        def work(x):
+            while True:
+                {call}
+                called.release()
+
+        called = threading.Semaphore(0)
+        for array in {arrays}:
+            threading.Thread(target=work, args=(array,), daemon=True).start()
+        for _ in range({calls}):
+            called.acquire()
+    """
+
+
 @pytest.mark.parametrize("imports", [*ORDERS, "import inbounds"])
 def test_exit_with_daemon_threads(python, imports, device):
     script = f"""
         {imports}
-        import numpy, threading
-
-        def work(samples):
-            x = numpy.ones(samples, numpy.float32)
-            while True:
-                inbounds.convolve(x, x[:50], device="{device}")
-                called.release()
-
-        called = threading.Semaphore(0)
-        for samples in (50, 50, 1 << 12, 1 << 20):
-            threading.Thread(target=work, args=(samples,), daemon=True).start()
-        for _ in range(100):
-            called.acquire()
+        import numpy
+        signals = [numpy.ones(samples, numpy.float32) for samples in (50, 50, 1 << 12, 1 << 20)]
     """
+    script += in_daemon_threads(f"inbounds.convolve(x, x[:50], device='{device}')", "signals", 100)
     for _ in range(1 if "torch" in imports else 5):
         assert python(script) == ""
 
@@ -84,45 +92,24 @@ def test_exit_with_daemon_threads(python, imports, device):
 @pytest.mark.parametrize("library", ["numpy", "torch"])
 def test_exit_with_daemon_threads_and_a_slow_exit_handler(python, library):
     script = f"""
-        import atexit, threading, time
+        import atexit, time
         atexit.register(time.sleep, 2.5)
         import inbounds, {library}
         x = {library}.ones(50)
-
-        def work():
-            while True:
-                inbounds.convolve(x, x)
-                called.release()
-
-        called = threading.Semaphore(0)
-        for _ in range(4):
-            threading.Thread(target=work, daemon=True).start()
-        for _ in range(100):
-            called.acquire()
     """
-    assert python(script) == ""
+    assert python(script + in_daemon_threads("inbounds.convolve(x, x)", "[x] * 4", 100)) == ""
 
 
 @pytest.mark.parametrize("imports", ORDERS)
 def test_exit_with_layers_in_daemon_threads_and_exit_handlers(python, imports, device):
     script = f"""
-        import atexit, threading
+        import atexit
         atexit.register(lambda: print(torch.ops.inbounds.filter(x[0, 0, 0], x[0, 0, 0], 0, 1, -1, False, "auto").item()))
         {imports}
         x = torch.ones(1, 2, 8, 8, device="{device}")
         layer = inbounds.torch.Correlation(1, 1, 1, 1, 1)
-
-        def work():
-            while True:
-                layer(x, x), inbounds.convolve(x, x[0, 0, 0])
-                called.release()
-
-        called = threading.Semaphore(0)
-        for _ in range(3):
-            threading.Thread(target=work, daemon=True).start()
-        for _ in range(300):
-            called.acquire()
     """
+    script += in_daemon_threads("layer(x, x), inbounds.convolve(x, x[0, 0, 0])", "[x] * 3", 300)
     assert python(script) == "8.0\n"
 
 
