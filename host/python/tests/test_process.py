@@ -100,6 +100,21 @@ def test_exit_with_daemon_threads_and_a_slow_exit_handler(python, library):
     assert python(script + in_daemon_threads("inbounds.convolve(x, x)", "[x] * 4", 100)) == ""
 
 
+def test_exit_that_outlasts_the_hold_on_daemon_threads(python):
+    """Python then unwinds the threads through the module, which must use the system's unwinder."""
+    script = """
+        import inbounds, numpy, sys, time
+
+        class Slow:
+            def __del__(self, sleep=time.sleep):
+                sleep(2.5)
+
+        sys.modules["dropped_late"] = Slow()
+        x = numpy.ones(50)
+    """
+    assert python(script + in_daemon_threads("inbounds.convolve(x, x)", "[x] * 4", 100)) == ""
+
+
 @pytest.mark.parametrize("imports", ORDERS)
 def test_exit_with_layers_in_daemon_threads_and_exit_handlers(python, imports, device):
     script = f"""
