@@ -41,8 +41,7 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
         PerThread(hardware::Registers::new(initial))
     }
 
-    /// Like [`per_thread`](Self::per_thread), from each thread's index.
-    #[doc(hidden)]
+    /// Like [`per_thread`](Self::per_thread), with a value that `make` computes from the thread's index.
     #[inline(always)]
     pub fn per_thread_from<T: Copy + Send>(
         &self,
@@ -168,8 +167,8 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
         Thread { context: self.context, index: 0, first: self.index() * THREADS, in_block: THREADS }
     }
 
-    /// Stops the driver's compiler from unrolling the kernel's loops of unknown length.
-    #[doc(hidden)]
+    /// Stops the driver's compiler from unrolling the kernel's loops of unknown length, which saves
+    /// registers. It holds for the whole kernel, wherever it is called.
     #[inline(always)]
     pub fn keep_loops_rolled(&self) {
         self.context.keep_loops_rolled();
@@ -177,9 +176,8 @@ impl<'k, const THREADS: usize> Block<'k, THREADS> {
 
     /// Makes a group of the copies started since the last call, and waits until at most `pending`
     /// groups, up to 3, are still on their way. The next phase sees the others.
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn await_copies(&mut self, pending: usize) {
+    pub(crate) fn await_copies(&mut self, pending: usize) {
         self.context.await_copies(pending.min(3));
         // A loop of phases then needs no flag for its first round.
         self.needs_barrier = true;

@@ -6,7 +6,7 @@ use crate::hardware::{BlockContext, SharedOffset};
 use crate::param::{Kernel, Param, Params, Slot, Slots};
 use crate::shared::SharedParam;
 use crate::signature::mix;
-use crate::tiles::Span;
+use crate::tuning::SharedSlice;
 
 /// Where a kernel's PTX is.
 #[derive(Debug)]
@@ -115,7 +115,7 @@ unsafe impl<First: SharedParam, Rest: SharedArrays> SharedArrays for (First, Res
             (context.shared_base() + offset as SharedOffset, Site::of_parameter(position));
         // SAFETY: the caller's promise, and an array's size is a multiple of 16.
         unsafe {
-            let first = First::bind(Span::new(start, First::LEN, context.owner(), site));
+            let first = First::bind(SharedSlice::new(start, First::LEN, context.owner(), site));
             (first, Rest::bind(context, offset + bytes_of::<First>(), position + 1))
         }
     }

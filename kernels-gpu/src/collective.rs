@@ -36,8 +36,8 @@ impl<const THREADS: usize> Block<'_, THREADS> {
         self.vote(&votes)
     }
 
-    /// [`any`](Self::any) of the threads' own state. It reads no memory, which spares a barrier.
-    #[doc(hidden)]
+    /// [`any`](Self::any) of the threads' own state. `holds` can read no memory that changes, which
+    /// saves a barrier.
     #[inline(always)]
     pub fn any_own<T: Copy + Sync>(
         &mut self,

@@ -1,10 +1,10 @@
 //! Loops over all the elements of arrays, with vector loads and stores where the arrays allow them.
 
+use crate::access::{Readable, Writable};
 use crate::block::{Block, Thread};
 use crate::element::{Run, Storable, VECTOR_BYTES};
 use crate::index::element_count;
 use crate::view::View;
-use crate::view::access::{Readable, Writable};
 use core::array::from_fn;
 
 mod sealed {

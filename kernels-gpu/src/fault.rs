@@ -45,7 +45,7 @@ impl Site {
         kinds.into_iter().find(|&kind| kind as u8 == self.0 as u8).unwrap_or(FaultKind::Panic)
     }
 
-    /// The parameter's position.
+    /// The parameter's position, or the code that was given to [`reject`].
     pub fn parameter(self) -> usize {
         usize::from((self.0 >> 8) as u8)
     }
@@ -78,11 +78,12 @@ impl Site {
     }
 }
 
-/// Stops the thread. Whoever launched the kernel turns the three numbers into an error: the host finds
-/// `detail` as the site's [`parameter`](Site::parameter), and the others as the index and the length.
+/// Stops the thread, because the kernel has found bad data. The host gets `Error::Rejected` with these
+/// numbers, whose meaning is the kernel's own.
 #[inline(always)]
-pub fn reject(detail: u32, first: i64, second: usize) -> ! {
-    hardware::fault(Site(FaultKind::Rejected as u32 | detail << 8), first, second)
+pub fn reject(code: u8, details: [u64; 2]) -> ! {
+    let site = Site(FaultKind::Rejected as u32 | u32::from(code) << 8);
+    hardware::fault(site, details[0] as i64, details[1] as usize)
 }
 
 /// The benchmark measures what the checks cost with PTX that lacks them. Nothing else can.

@@ -27,13 +27,12 @@ extern crate std;
 // Lets the macros name this crate in the same way from inside and outside.
 extern crate self as inbounds_kernels;
 
+mod access;
 mod atomic;
 mod block;
 mod body;
 mod collective;
 mod declaration;
-#[doc(hidden)]
-pub mod divisor;
 mod element;
 mod elementwise;
 mod fault;
@@ -51,8 +50,8 @@ mod ragged;
 mod records;
 mod shared;
 mod signature;
-#[doc(hidden)]
-pub mod tiles;
+mod tiles;
+pub mod tuning;
 mod value;
 mod view;
 
@@ -61,10 +60,11 @@ pub use block::{Block, PerThread, Thread};
 pub use bytemuck;
 pub use element::{Element, Quad, Storable};
 pub use elementwise::Elements;
+pub use fault::reject;
 pub use float::Float;
 pub use half::{bf16, f16};
 pub use hardware::fma;
-pub use inbounds_macros::{Record, kernel};
+pub use inbounds_macros::{Record, inline_all, kernel};
 pub use index::{Coordinate, Index};
 pub use maths::Real;
 pub use num_complex::Complex;
@@ -82,7 +82,7 @@ pub mod prelude {
         Atomic, AtomicNumber, Block, Complex, Coordinate, Element, Elements, Float, Half, InOut,
         Index, Input, List, Loader, Output, PerThread, PerWarp, Quad, RaggedInput, RaggedOutput,
         Real, Record, Records, Shared, SharedRecords, SharedTile, Storable, Sums, Thread, Value,
-        Warp, bf16, cpu_println, embed_ptx, f16, fma, kernel,
+        Warp, bf16, cpu_println, embed_ptx, f16, fma, inline_all, kernel, reject, tuning,
     };
 }
 
@@ -99,12 +99,13 @@ macro_rules! cpu_println {
 pub mod abi {
     pub use crate::body::{Body, ParamAt, Passed, Ptx, SharedArrays, SlotAt, Source};
     pub use crate::declaration::{Declaration, Parameter};
-    pub use crate::fault::{FaultKind, FaultRecord, LaunchRecord, Site, reject};
+    pub use crate::fault::{FaultKind, FaultRecord, LaunchRecord, Site};
     pub use crate::hardware::exports::*;
     pub use crate::param::{Flag, Param, Params, Slot, Slots};
     pub use crate::ragged::RawRagged;
     pub use crate::records::{Field, Fields, RawTable};
     pub use crate::signature::{Tag, Untagged, hash_of};
+    pub use crate::tuning::grid::RawGrids;
     pub use crate::view::RawView;
     pub use inbounds_macros::ptx_text;
 }

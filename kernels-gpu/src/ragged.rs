@@ -1,11 +1,11 @@
 //! Checked views of rows of different lengths.
 
+use crate::access::{self, Access};
 use crate::element::Element;
 use crate::fault::Site;
 use crate::index::Coordinate;
 use crate::param::{Kind, Param};
 use crate::signature::mix;
-use crate::view::access::{self, Access};
 use crate::view::{Input, RawView, View};
 
 /// Rows of different lengths that the kernel reads.

@@ -7,7 +7,8 @@ use crate::fault::Site;
 use crate::hardware::{Owner, SharedOffset};
 use crate::index::Coordinate;
 use crate::signature::mix;
-use crate::tiles::{Line, SharedRecords, SharedTile, Span};
+use crate::tiles::{Line, SharedRecords, SharedTile};
+use crate::tuning::SharedSlice;
 use bytemuck::Pod;
 use core::marker::PhantomData;
 
@@ -28,28 +29,34 @@ impl<'k, T: Storable, const LEN: usize> Shared<'k, T, LEN> {
     /// The element at `index`.
     #[inline(always)]
     pub fn read(self, thread: Thread<'_>, index: impl Coordinate) -> T {
-        T::from_stored(self.span().read_once(thread, index))
+        T::from_stored(self.stored().read(thread, index))
     }
 
     /// Sets the element at `index`.
     #[inline(always)]
     pub fn write(self, thread: Thread<'_>, index: impl Coordinate, value: T) {
-        self.span().write(thread, index, T::into_stored(value))
+        self.stored().write(thread, index, T::into_stored(value))
     }
 
-    /// The same elements.
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn span(self) -> Span<'k, T::InMemory> {
+    fn stored(self) -> SharedSlice<'k, T::InMemory> {
         // SAFETY: the two types have the same invariant.
-        unsafe { Span::new(self.offset, LEN, self.owner, self.site) }
+        unsafe { SharedSlice::new(self.offset, LEN, self.owner, self.site) }
     }
 
     /// The `WIDTH` elements from `start`, checked once. Constant indices into them are then free.
     #[inline(always)]
     pub fn window<const WIDTH: usize>(self, start: impl Coordinate) -> Shared<'k, T, WIDTH> {
-        let offset = self.span().checked_offset(start, WIDTH);
+        let offset = self.stored().checked_offset(start, WIDTH);
         Shared { offset, owner: self.owner, site: self.site, marker: PhantomData }
+    }
+}
+
+impl<'k, T: Element, const LEN: usize> Shared<'k, T, LEN> {
+    /// The same elements, with their number as a value.
+    #[inline(always)]
+    pub fn as_slice(self) -> SharedSlice<'k, T> {
+        self.stored()
     }
 }
 
@@ -62,7 +69,7 @@ impl<T: AtomicNumber, const LEN: usize> Shared<'_, T, LEN> {
         how: Update<T>,
         value: T,
     ) -> T {
-        let offset = self.span().checked_offset(index, 1);
+        let offset = self.stored().checked_offset(index, 1);
         // SAFETY: the offset is checked.
         unsafe { thread.context.of(self.owner).update_shared(offset, how, value, self.site) }
     }
@@ -80,7 +87,7 @@ pub trait SharedParam {
     const SIGNATURE: u64;
 
     /// The parameter that is made of `LEN` cells.
-    fn bind(cells: Span<'_, Self::Cell>) -> Self::Bound<'_>;
+    fn bind(cells: SharedSlice<'_, Self::Cell>) -> Self::Bound<'_>;
 }
 
 impl<T: Storable, const LEN: usize> SharedParam for Shared<'static, T, LEN> {
@@ -90,7 +97,7 @@ impl<T: Storable, const LEN: usize> SharedParam for Shared<'static, T, LEN> {
     const SIGNATURE: u64 = T::TAG;
 
     #[inline(always)]
-    fn bind(cells: Span<'_, T::InMemory>) -> Shared<'_, T, LEN> {
+    fn bind(cells: SharedSlice<'_, T::InMemory>) -> Shared<'_, T, LEN> {
         let offset = cells.checked_offset(0, LEN);
         Shared { offset, owner: cells.owner, site: cells.site, marker: PhantomData }
     }
@@ -105,19 +112,19 @@ impl<T: Element, const ROWS: usize, const COLUMNS: usize, const STAGES: usize> S
     const SIGNATURE: u64 = mix(mix(T::TAG, ROWS as u64), COLUMNS as u64);
 
     #[inline(always)]
-    fn bind(cells: Span<'_, Line>) -> Self::Bound<'_> {
+    fn bind(cells: SharedSlice<'_, Line>) -> Self::Bound<'_> {
         SharedTile::new(cells)
     }
 }
 
 impl<R: Pod, const LEN: usize> SharedParam for SharedRecords<'static, R, LEN> {
     type Bound<'k> = SharedRecords<'k, R, LEN>;
-    type Cell = u32;
-    const LEN: usize = Self::WORDS;
+    type Cell = Line;
+    const LEN: usize = Self::LINES;
     const SIGNATURE: u64 = mix(0, LEN as u64);
 
     #[inline(always)]
-    fn bind(cells: Span<'_, u32>) -> Self::Bound<'_> {
+    fn bind(cells: SharedSlice<'_, Line>) -> Self::Bound<'_> {
         SharedRecords::new(cells)
     }
 }

@@ -1,5 +1,6 @@
 //! Checked views of global memory.
 
+use crate::access::{self, Access, Readable, Writable};
 use crate::atomic::{AtomicNumber, Update};
 use crate::block::Thread;
 use crate::element::{Element, Quad, Run, Storable, VECTOR_BYTES};
@@ -8,7 +9,7 @@ use crate::hardware;
 use crate::index::{Coordinate, Index, element_count, is_inside, span_is_inside};
 use crate::param::{Kind, Param};
 use crate::signature::mix;
-use crate::tiles::Place;
+use crate::tuning::Place;
 use core::array::from_fn;
 use core::marker::PhantomData;
 
@@ -18,42 +19,6 @@ pub type Input<'k, T, const N: usize> = View<'k, T, N, access::Read>;
 pub type Output<'k, T, const N: usize> = View<'k, T, N, access::Write>;
 /// An array that the kernel reads and changes.
 pub type InOut<'k, T, const N: usize> = View<'k, T, N, access::ReadWrite>;
-
-pub(crate) mod access {
-    pub trait Access: Copy + Send + Sync + 'static {
-        const SIGNATURE: u64;
-    }
-    pub trait Readable: Access {
-        const IS_CONSTANT: bool;
-    }
-    pub trait Writable: Access {}
-
-    #[derive(Clone, Copy)]
-    pub struct Read;
-    #[derive(Clone, Copy)]
-    pub struct Write;
-    #[derive(Clone, Copy)]
-    pub struct ReadWrite;
-
-    impl Access for Read {
-        const SIGNATURE: u64 = 1;
-    }
-    impl Access for Write {
-        const SIGNATURE: u64 = 2;
-    }
-    impl Access for ReadWrite {
-        const SIGNATURE: u64 = 3;
-    }
-    impl Readable for Read {
-        const IS_CONSTANT: bool = true;
-    }
-    impl Readable for ReadWrite {
-        const IS_CONSTANT: bool = false;
-    }
-    impl Writable for Write {}
-    impl Writable for ReadWrite {}
-}
-use access::{Access, Readable, Writable};
 
 /// An array as the host passes it.
 #[derive(Clone, Copy, Debug)]
@@ -253,7 +218,6 @@ impl<'k, T: Storable, A: Access> View<'k, T, 1, A> {
     }
 
     /// The same view, if its elements are adjacent. The compiler then knows the stride.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn contiguous(self) -> Option<Self> {
         let strides = [size_of::<T>() as isize];
@@ -262,7 +226,6 @@ impl<'k, T: Storable, A: Access> View<'k, T, 1, A> {
     }
 
     /// The `COUNT` elements `step` apart from `start`, unless one of them lies outside.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn try_stepped<const COUNT: usize>(self, start: i64, step: u32) -> Option<Self> {
         const { assert!(COUNT > 0 && COUNT <= u32::MAX as usize) };
@@ -300,7 +263,6 @@ impl<'k, T: Storable, const N: usize> Input<'k, T, N> {
     }
 
     /// Starts to bring the element at `index` into the cache that all blocks share.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn prefetch(self, index: impl Index<N>) {
         // SAFETY: the address is checked.

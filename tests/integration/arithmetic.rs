@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use inbounds::Stream;
-use inbounds_kernels::divisor::Divisor;
 use inbounds_kernels::ops::convolve::fft::butterfly::root;
+use inbounds_kernels::tuning::Divisor;
 use std::f64::consts::TAU;
 
 register!(Cpu: a_divisor_is_exact_around_every_power_of_two, roots_are_right_to_the_last_bits);

@@ -1,11 +1,11 @@
 //! Typed launches: the values that a kernel's parameters accept.
 
 use super::view::{Array, View, ViewMut};
-use crate::common::{Launch, LaunchOptions, MAX_ARGUMENTS, Result, block_count};
+use crate::common::{Error, Launch, LaunchOptions, MAX_ARGUMENTS, Result, block_count};
 use crate::runtime::{Stream, Touch, Use};
 use bytemuck::Pod;
-use inbounds_kernels::abi::{Flag, Param, Params, RawView, Slot};
-use inbounds_kernels::tiles::{InputGrids, OutputGrids, RawGrids};
+use inbounds_kernels::abi::{Flag, Param, Params, RawGrids, RawView, Slot};
+use inbounds_kernels::tuning::{InputGrids, OutputGrids};
 use inbounds_kernels::{Element, InOut, Input, Kernel, Output, Storable};
 
 /// A value that a launch accepts for a kernel parameter of type `P`.
@@ -14,6 +14,7 @@ use inbounds_kernels::{Element, InOut, Input, Kernel, Output, Storable};
 /// | --- | --- |
 /// | `Input<T, N>` | `&Array<T, N>` or `View<T, N>` |
 /// | `Output<T, N>`, `InOut<T, N>` | `&mut Array<T, N>` or `ViewMut<T, N>` |
+/// | `InputGrids<T, N>`, `OutputGrids<T, N>` | as for an `Input` or an `Output` of rank `N + 1` |
 /// | `RaggedInput<T>` | `&RaggedArray<T>` |
 /// | `RaggedOutput<T>` | `&mut RaggedArray<T>` |
 /// | `Records<R>` | `&RecordArray<R>` |
@@ -25,7 +26,7 @@ use inbounds_kernels::{Element, InOut, Input, Kernel, Output, Storable};
 pub unsafe trait Argument<'a, P: Param> {
     /// Returns the raw argument, and lists every buffer that it lets the kernel reach.
     #[doc(hidden)]
-    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> P::Raw;
+    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> Result<P::Raw>;
 }
 
 /// A tuple with an [`Argument`] for each parameter in `P`.
@@ -37,7 +38,11 @@ pub unsafe trait Argument<'a, P: Param> {
 )]
 pub unsafe trait Arguments<'a, P: Params> {
     #[doc(hidden)]
-    fn lower(self, names: impl FnMut() -> &'static str, touches: &mut Vec<Touch<'a>>) -> P::Slots;
+    fn lower(
+        self,
+        names: impl FnMut() -> &'static str,
+        touches: &mut Vec<Touch<'a>>,
+    ) -> Result<P::Slots>;
 }
 
 macro_rules! arguments {
@@ -46,13 +51,13 @@ macro_rules! arguments {
         unsafe impl<'a, $($param: Param, $argument: Argument<'a, $param>),*>
             Arguments<'a, ($($param,)*)> for ($($argument,)*)
         {
-            #[allow(unused_variables, unused_mut, clippy::unused_unit, reason = "the empty tuple")]
+            #[allow(unused_variables, unused_mut, reason = "the empty tuple")]
             fn lower(
                 self,
                 mut names: impl FnMut() -> &'static str,
                 touches: &mut Vec<Touch<'a>>,
-            ) -> ($(Slot<$param::Raw>,)*) {
-                ($(Slot(self.$position.lower(names(), touches)),)*)
+            ) -> Result<($(Slot<$param::Raw>,)*)> {
+                Ok(($(Slot(self.$position.lower(names(), touches)?),)*))
             }
         }
     };
@@ -62,15 +67,15 @@ inbounds_kernels::for_each_tuple!(arguments);
 
 // SAFETY: a plain value reaches no memory.
 unsafe impl<'a, T: Pod + Sync> Argument<'a, T> for T {
-    fn lower(self, _: &'static str, _: &mut Vec<Touch<'a>>) -> T {
-        self
+    fn lower(self, _: &'static str, _: &mut Vec<Touch<'a>>) -> Result<T> {
+        Ok(self)
     }
 }
 
 // SAFETY: as for a plain value.
 unsafe impl<'a> Argument<'a, Flag> for bool {
-    fn lower(self, _: &'static str, _: &mut Vec<Touch<'a>>) -> u8 {
-        self.into()
+    fn lower(self, _: &'static str, _: &mut Vec<Touch<'a>>) -> Result<u8> {
+        Ok(self.into())
     }
 }
 
@@ -90,16 +95,16 @@ macro_rules! array_arguments {
     ($($param:ident: $view:ident, $borrow:ty => |$bound:ident| $lowered:expr;)*) => {$(
         // SAFETY: a view's layout lies within its buffer, which is listed with the kernel's use of it.
         unsafe impl<'a, T: Storable, const N: usize> Argument<'a, $param<'static, T, N>> for $view<'a, T, N> {
-            fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawView<N> {
+            fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> Result<RawView<N>> {
                 let $bound = self;
                 let (view, usage) = $lowered;
-                view.lower_for(usage, name, touches)
+                Ok(view.lower_for(usage, name, touches))
             }
         }
 
         // SAFETY: as for its view.
         unsafe impl<'a, T: Storable, const N: usize> Argument<'a, $param<'static, T, N>> for $borrow {
-            fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawView<N> {
+            fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> Result<RawView<N>> {
                 Argument::<$param<T, N>>::lower($view::from(self), name, touches)
             }
         }
@@ -120,10 +125,10 @@ pub struct OrEmpty<'a, T, const N: usize>(pub Option<ViewMut<'a, T, N>>);
 unsafe impl<'a, T: Element, const N: usize> Argument<'a, Output<'static, T, N>>
     for OrEmpty<'a, T, N>
 {
-    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawView<N> {
+    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> Result<RawView<N>> {
         const { assert!(N > 0, "an array with no axes has an element") };
         let empty = RawView { address: 0, shape: [0; N], strides: [0; N] };
-        self.0.map_or(empty, |view| Argument::<Output<T, N>>::lower(view, name, touches))
+        self.0.map_or(Ok(empty), |view| Argument::<Output<T, N>>::lower(view, name, touches))
     }
 }
 
@@ -134,35 +139,41 @@ pub(crate) struct Replaced<'a, T, const N: usize>(pub ViewMut<'a, T, N>);
 unsafe impl<'a, T: Element, const N: usize> Argument<'a, InOut<'static, T, N>>
     for Replaced<'a, T, N>
 {
-    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawView<N> {
+    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> Result<RawView<N>> {
         Argument::<Output<T, N>>::lower(self.0, name, touches)
     }
 }
 
-/// Grids are no stable interface. A plan that chooses a kernel with them checks that the view fits.
-fn as_grids<T, const RANK: usize, const N: usize>(view: RawView<RANK>) -> RawGrids<N> {
-    RawGrids::new::<T, RANK>(view).expect("the array is too large for a grid")
+fn as_grids<T, const RANK: usize, const N: usize>(
+    name: &'static str,
+    view: RawView<RANK>,
+) -> Result<RawGrids<N>> {
+    RawGrids::new::<T, RANK>(view).ok_or_else(|| {
+        let RawView { shape, strides, .. } = view;
+        let limits = "2^32 - 1 grids, 2^30 elements on an axis and strides below 2^31 bytes";
+        let problem = format!("has shape {shape:?} and strides of {strides:?} bytes, but a batch of grids has at most {limits}");
+        Error::invalid(name, problem)
+    })
 }
 
 macro_rules! grid_arguments {
-    ($($param:ident<$n:literal> as $plain:ident for $argument:ident<$rank:literal>;)*) => {$(
+    ($($n:literal of $rank:literal),*) => {$(
+        grid_arguments!(InputGrids<$n> as Input<$rank> for &'a Array<T, $rank>, View<'a, T, $rank>);
+        grid_arguments!(
+            OutputGrids<$n> as Output<$rank> for &'a mut Array<T, $rank>, ViewMut<'a, T, $rank>, OrEmpty<'a, T, $rank>
+        );
+    )*};
+    ($param:ident<$n:literal> as $plain:ident<$rank:literal> for $($argument:ty),*) => {$(
         // SAFETY: the grids hold the elements of the view, whose buffer is listed.
-        unsafe impl<'a, T: Element> Argument<'a, $param<'static, T, $n>> for $argument<'a, T, $rank> {
-            fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawGrids<$n> {
-                as_grids::<T, $rank, $n>(Argument::<$plain<T, $rank>>::lower(self, name, touches))
+        unsafe impl<'a, T: Element> Argument<'a, $param<'static, T, $n>> for $argument {
+            fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> Result<RawGrids<$n>> {
+                as_grids::<T, $rank, $n>(name, Argument::<$plain<T, $rank>>::lower(self, name, touches)?)
             }
         }
     )*};
 }
 
-grid_arguments! {
-    InputGrids<2> as Input for View<3>;
-    InputGrids<3> as Input for View<4>;
-    InputGrids<4> as Input for View<5>;
-    OutputGrids<4> as Output for ViewMut<5>;
-    OutputGrids<2> as Output for OrEmpty<3>;
-    OutputGrids<3> as Output for OrEmpty<4>;
-}
+grid_arguments!(1 of 2, 2 of 3, 3 of 4, 4 of 5);
 
 impl Stream {
     /// Runs `blocks` blocks of a `#[kernel]` function. `arguments` is a tuple with an [`Argument`]
@@ -185,7 +196,7 @@ impl Stream {
     ) -> Result<()> {
         let (kernel, blocks) = (K::DECLARATION, block_count(&[blocks])? as u32);
         let (mut names, mut touches) = (kernel.source.parameter_names.iter(), Vec::new());
-        let slots = arguments.lower(|| names.next().unwrap_or(&"?"), &mut touches);
+        let slots = arguments.lower(|| names.next().unwrap_or(&"?"), &mut touches)?;
         let (mut addresses, mut count) = ([std::ptr::null(); MAX_ARGUMENTS], 0);
         K::Params::each_slot(&slots, |slot| {
             addresses[count] = slot;

@@ -86,15 +86,15 @@ impl Stream {
 
 // SAFETY: both buffers are listed.
 unsafe impl<'a, T: Element> Argument<'a, RaggedInput<'static, T>> for &'a RaggedArray<T> {
-    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawRagged {
-        self.lower_for(Use::Read, name, touches)
+    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> Result<RawRagged> {
+        Ok(self.lower_for(Use::Read, name, touches))
     }
 }
 
 // SAFETY: both buffers are listed, and a kernel can write only the values.
 unsafe impl<'a, T: Element> Argument<'a, RaggedOutput<'static, T>> for &'a mut RaggedArray<T> {
-    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawRagged {
-        RaggedArray::lower_for(self, Use::WriteWhole, name, touches)
+    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> Result<RawRagged> {
+        Ok(RaggedArray::lower_for(self, Use::WriteWhole, name, touches))
     }
 }
 

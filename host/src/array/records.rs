@@ -177,10 +177,10 @@ impl<R> RecordArray<R> {
 
 // SAFETY: the table and every buffer that it points to are listed, and a kernel can write none.
 unsafe impl<'a, R: Record + 'static> Argument<'a, Records<'static, R>> for &'a RecordArray<R> {
-    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> RawTable {
+    fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> Result<RawTable> {
         let buffers = self.held.iter().chain([&self.table.buffer]);
         touches.extend(buffers.map(|buffer| Touch { buffer, name, usage: Use::Read }));
-        RawTable { address: self.table.buffer.address(), len: self.len }
+        Ok(RawTable { address: self.table.buffer.address(), len: self.len })
     }
 }
 

@@ -72,6 +72,14 @@ pub enum Error {
     #[non_exhaustive]
     NotAVertexIndex { triangle: usize, index: f64 },
 
+    /// A kernel found bad data, and gave these numbers to `reject`.
+    #[error(
+        "kernel `{kernel}` rejected its input with code {code} and details {details:?} \
+         (block {block}, thread {thread})"
+    )]
+    #[non_exhaustive]
+    Rejected { kernel: &'static str, code: u8, details: [u64; 2], block: u32, thread: u32 },
+
     /// A kernel panicked. Only the CPU device has the message.
     #[error(
         "kernel `{kernel}` panicked (block {block}, thread {thread}): {}",

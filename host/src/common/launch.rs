@@ -13,7 +13,7 @@ pub(crate) struct LaunchOptions {
     /// For a series of short kernels. A GPU that can sets this one up while the last one runs.
     pub is_chained: bool,
     /// Makes the error for a kernel that called `reject`. A kernel has the same at each launch.
-    pub explain: Option<fn(Site, i64, usize) -> Error>,
+    pub explain: Option<fn(u8, [u64; 2]) -> Error>,
 }
 
 pub(crate) struct Launch<'a> {
@@ -47,13 +47,17 @@ pub(crate) fn describe(
     (block, thread): (u32, u32),
 ) -> Error {
     let kernel = declaration.source.name;
-    match (site.kind(), options.explain) {
-        (FaultKind::OutOfBounds, _) => {
+    match site.kind() {
+        FaultKind::OutOfBounds => {
             let (array, axis) = (array_name(declaration, site), site.axis());
             Error::OutOfBounds { kernel, array, axis, index, len, block, thread }
         }
-        (FaultKind::Rejected, Some(explain)) => explain(site, index, len),
-        _ => Error::KernelPanic { kernel, message: None, block, thread },
+        FaultKind::Rejected => {
+            let (code, details) = (site.parameter() as u8, [index as u64, len as u64]);
+            let plain = Error::Rejected { kernel, code, details, block, thread };
+            options.explain.map_or(plain, |explain| explain(code, details))
+        }
+        FaultKind::Panic => Error::KernelPanic { kernel, message: None, block, thread },
     }
 }
 

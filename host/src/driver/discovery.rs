@@ -62,6 +62,11 @@ pub(super) fn is_sm_80(device: Device) -> Result<bool> {
     Ok(major >= 8 && std::env::var_os("INBOUNDS_SM_75").is_none())
 }
 
+/// The shared memory of a multiprocessor.
+pub(super) fn shared_bytes(device: Device) -> Result<usize> {
+    Ok(device.get_attribute(DeviceAttribute::MaxSharedMemoryPerMultiprocessor).check()? as usize)
+}
+
 /// Graphs capture such launches from CUDA 12.3.
 pub(super) fn can_chain(device: Device) -> Result<bool> {
     let major = device.get_attribute(DeviceAttribute::ComputeCapabilityMajor).check()?;

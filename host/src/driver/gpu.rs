@@ -18,6 +18,8 @@ pub(crate) struct Gpu {
     pub name: String,
     /// Whether it has asynchronous copies, and tensor cores for `bf16`.
     pub is_sm_80: bool,
+    /// Of a multiprocessor.
+    pub(super) shared_bytes: usize,
     /// Whether it can set a kernel up while the last one runs.
     pub(super) can_chain: bool,
     pub(super) total_bytes: usize,
@@ -74,6 +76,7 @@ impl Gpu {
             ordinal,
             name,
             is_sm_80: discovery::is_sm_80(device)?,
+            shared_bytes: discovery::shared_bytes(device)?,
             can_chain: discovery::can_chain(device)?,
             total_bytes,
             context,

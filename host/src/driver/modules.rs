@@ -27,7 +27,7 @@ impl Modules {
         &self,
         kernel: &'static Declaration,
         substitute: Option<&'static str>,
-        is_sm_80: bool,
+        (is_sm_80, shared_bytes): (bool, usize),
         options: LaunchOptions,
     ) -> Result<(sys::CUfunction, u64)> {
         let mut all = lock(&self.0);
@@ -40,7 +40,7 @@ impl Modules {
             return Ok((all[number].function.0, number as u64));
         }
         let text = ptx::module_for(kernel, substitute)?;
-        let text = if is_sm_80 { ptx::for_sm_80(&text) } else { text };
+        let text = if is_sm_80 { ptx::for_sm_80(&text, shared_bytes) } else { text };
         let text = if options.is_chained { ptx::chained(&text) } else { text };
         let function = despite_capture(|| compile(&text, kernel))?;
         all.push(Loaded { kernel, substitute, options, function: Handle(function) });

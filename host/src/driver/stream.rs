@@ -147,7 +147,7 @@ impl GpuStream {
             let (function, kernel) = self.gpu.modules.load(
                 declaration,
                 *lock(&self.substitute),
-                self.gpu.is_sm_80,
+                (self.gpu.is_sm_80, self.gpu.shared_bytes),
                 LaunchOptions { is_chained, ..options },
             )?;
             let record =

@@ -2,7 +2,7 @@
 
 use crate::common::{Device, Result, block_count};
 use crate::runtime::Stream;
-use inbounds_kernels::divisor::Divisor;
+use inbounds_kernels::tuning::Divisor;
 
 /// For the functions on slices, each of which uploads, runs and downloads.
 pub(super) fn default_stream() -> Result<Stream> {

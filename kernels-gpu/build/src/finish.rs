@@ -122,9 +122,12 @@ fn section(symbol: &str, entry: &str) -> Result<([String; 2], String)> {
     let mut bounds = format!("\n.reqntid {threads}, 1, 1");
     if min_blocks != "0" {
         // To save registers for blocks that shared memory has no room for would only cause spills.
+        // The host does the same for a newer GPU.
         let room = SM_75_SHARED_BYTES / shared_bytes.max(1);
         let older = room.min(min_blocks.parse()?);
-        bounds += &format!("\n.minnctapersm {older} // sm_80: .minnctapersm {min_blocks}");
+        bounds += &format!(
+            "\n.minnctapersm {older} // sm_80: .minnctapersm {min_blocks} // shared {shared_bytes}"
+        );
     }
     if entry.contains("// inbounds-rolled") {
         bounds += "\n.pragma \"nounroll\";";
@@ -163,9 +166,9 @@ mod tests {
     fn a_trap_becomes_a_fault_and_bounds_are_added() {
         let ptx = finish(&entry("trap;")).unwrap();
         assert!(ptx.contains("// kernel k 77 mine::k\n.visible .entry k("));
-        assert!(
-            ptx.contains(")\n.reqntid 128, 1, 1\n.minnctapersm 2 // sm_80: .minnctapersm 3\n{")
-        );
+        assert!(ptx.contains(
+            ")\n.reqntid 128, 1, 1\n.minnctapersm 2 // sm_80: .minnctapersm 3 // shared 30000\n{"
+        ));
         assert!(ptx.contains("bra $L__fault;") && ptx.contains("$L__BB_1:"));
         assert!(!ptx.contains("trap") && !ptx.contains("helper"));
     }

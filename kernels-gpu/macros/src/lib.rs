@@ -1,5 +1,6 @@
 //! The procedural macros of `inbounds-kernels`, which re-exports and documents them.
 
+mod inline;
 mod instances;
 mod kernel;
 mod record;
@@ -9,7 +10,8 @@ use proc_macro::TokenStream;
 use quote::{ToTokens, quote};
 use std::env::var;
 use std::path::Path;
-use syn::{DeriveInput, Error, ItemFn, parse_macro_input, parse_quote};
+use syn::visit_mut::VisitMut;
+use syn::{DeriveInput, Error, Item, ItemFn, parse_macro_input, parse_quote};
 
 /// Derives the GPU entry point, the CPU entry point and the launch's types from one function.
 ///
@@ -20,8 +22,21 @@ use syn::{DeriveInput, Error, ItemFn, parse_macro_input, parse_quote};
 #[proc_macro_attribute]
 pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
     let options = parse_macro_input!(attribute as instances::Options);
-    let function = parse_macro_input!(item as ItemFn);
+    let mut function = parse_macro_input!(item as ItemFn);
+    inline::Inliner.visit_block_mut(&mut function.block);
     kernel::expand(&options, function).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Puts `#[inline(always)]` on a function, or on all those of an `impl`, and on the closures that they pass.
+///
+/// A kernel's helpers want it. On the CPU, only what is inlined into the kernel gets fused multiply-adds
+/// and wide vectors. `#[kernel]` does the same for the closures in its own function.
+#[proc_macro_attribute]
+pub fn inline_all(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    parse_macro_input!(attribute as syn::parse::Nothing);
+    let mut item = parse_macro_input!(item as Item);
+    inline::Inliner.visit_item_mut(&mut item);
+    item.into_token_stream().into()
 }
 
 /// Lets a struct of scalars, `Input`s and `List`s be the element of a `Records` array.

@@ -366,18 +366,6 @@ impl BlockContext {
     }
 
     /// # Safety
-    /// As for [`load_shared`](Self::load_shared).
-    #[inline(always)]
-    pub(crate) unsafe fn load_shared_once<T: Element>(
-        &self,
-        offset: SharedOffset,
-        site: Site,
-    ) -> T {
-        // SAFETY: the caller's promise.
-        unsafe { self.load_shared(offset, site) }
-    }
-
-    /// # Safety
     /// A `T` at `offset` lies in the block's shared memory.
     #[inline(always)]
     pub(crate) unsafe fn store_shared<T: Element>(

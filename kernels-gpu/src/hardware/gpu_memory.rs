@@ -274,16 +274,6 @@ impl BlockContext {
     pub(crate) unsafe fn load_shared<T: Element>(&self, offset: SharedOffset, _: Site) -> T {
         // SAFETY: the caller's promise.
         unsafe {
-            load!("", "ld.shared", "", out, address = in(reg32) offset, options(nostack, readonly))
-        }
-    }
-
-    /// # Safety
-    /// As for [`load_shared`](Self::load_shared).
-    #[inline(always)]
-    pub(crate) unsafe fn load_shared_once<T: Element>(&self, offset: SharedOffset, _: Site) -> T {
-        // SAFETY: the caller's promise.
-        unsafe {
             load!("", "ld.volatile.shared", "", out, address = in(reg32) offset, options(nostack, readonly))
         }
     }

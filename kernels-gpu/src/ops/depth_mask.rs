@@ -1,6 +1,6 @@
 //! The depth mask: 0 where the depth is minus infinity, else 1.
 
-use crate::prelude::*;
+use inbounds_kernels::prelude::*;
 
 const THREADS: usize = 256;
 /// Elements of one block: a quad a thread. Larger tiles are up to 5 % slower, on an H200.

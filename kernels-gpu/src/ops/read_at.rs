@@ -1,6 +1,6 @@
 //! The smallest kernel that can go out of range, with which the tour and the self-check show a fault.
 
-use crate::{Block, Input, Output, kernel};
+use inbounds_kernels::prelude::*;
 
 /// `output[0] = values[index]`.
 #[kernel]

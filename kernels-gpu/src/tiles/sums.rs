@@ -1,7 +1,8 @@
 //! A warp's part of a matrix product.
 
-use super::{Half, SharedTile, SumBlock, Warp};
+use super::{Half, SharedTile, Warp};
 use crate::block::Thread;
+use crate::tuning::SumBlock;
 
 /// They take 128 registers of each thread.
 const MOST_BLOCKS: usize = 32;
@@ -34,15 +35,15 @@ impl<const ROWS: usize, const COLUMNS: usize> Sums<ROWS, COLUMNS> {
         for term in 0..TERMS / 16 {
             let mut columns = [None; MOST_BLOCKS];
             for (j, column) in columns[..COLUMNS / 8].iter_mut().enumerate() {
-                let operand = right.operand([16 * term, side.wrapping_add(8 * j)], [16, 8], false);
-                *column = Some(warp.right::<T>(right.lines, operand));
+                let corner = [16 * term, side.wrapping_add(8 * j)];
+                *column = Some(right.holding(corner, [16, 8]).right(warp, corner));
             }
             for i in 0..ROWS / 16 {
-                let operand = left.operand([top.wrapping_add(16 * i), 16 * term], [16, 16], true);
-                let rows = warp.left::<T>(left.lines, operand);
+                let corner = [top.wrapping_add(16 * i), 16 * term];
+                let rows = left.holding(corner, [16, 16]).left(warp, corner);
                 for (j, column) in columns[..COLUMNS / 8].iter().enumerate() {
                     if let Some(column) = column {
-                        warp.add_product(&mut self.0[i * (COLUMNS / 8) + j], &rows, column);
+                        self.0[i * (COLUMNS / 8) + j].add_product(warp, &rows, column);
                     }
                 }
             }

@@ -1,9 +1,10 @@
 //! Matrices in shared memory, and the loop that stages them from global memory.
 
-use super::{Operand, Span};
+use super::Half;
 use crate::block::{Block, Thread};
 use crate::element::{Element, Quad, VECTOR_BYTES};
 use crate::index::Index;
+use crate::tuning::{SharedMatrix, SharedSlice, opaque};
 use crate::view::Input;
 
 /// The 16 bytes that one instruction moves.
@@ -16,7 +17,7 @@ pub(crate) type Line = Quad<u32>;
 /// Rows are padded, so that a warp reads quads down a column as quickly as along a row.
 #[derive(Clone, Copy)]
 pub struct SharedTile<'k, T, const ROWS: usize, const COLUMNS: usize, const STAGES: usize = 1> {
-    pub(super) lines: Span<'k, Line>,
+    lines: SharedSlice<'k, Line>,
     marker: core::marker::PhantomData<T>,
 }
 
@@ -32,7 +33,7 @@ impl<'k, T: Element, const ROWS: usize, const COLUMNS: usize, const STAGES: usiz
     pub(crate) const LINES: usize = STAGES * ROWS * Self::PITCH;
 
     #[inline(always)]
-    pub(crate) fn new(lines: Span<'k, Line>) -> Self {
+    pub(crate) fn new(lines: SharedSlice<'k, Line>) -> Self {
         Self { lines, marker: core::marker::PhantomData }
     }
 
@@ -68,7 +69,7 @@ impl<'k, T: Element, const ROWS: usize, const COLUMNS: usize, const STAGES: usiz
 impl<'k, T: Element, const ROWS: usize, const COLUMNS: usize> SharedTile<'k, T, ROWS, COLUMNS> {
     /// The rows as elements of `U`, and the position there of `index`.
     #[inline(always)]
-    fn locate<U: Element>(self, index: impl Index<2>) -> (Span<'k, U>, usize) {
+    fn locate<U: Element>(self, index: impl Index<2>) -> (SharedSlice<'k, U>, usize) {
         let ([row, column], site) = (index.coordinates(), self.lines.site);
         site.check(row, ROWS);
         site.skip_axes(1).check(column, COLUMNS * size_of::<T>() / size_of::<U>());
@@ -80,7 +81,7 @@ impl<'k, T: Element, const ROWS: usize, const COLUMNS: usize> SharedTile<'k, T, 
     #[inline(always)]
     pub fn read(self, thread: Thread<'_>, index: impl Index<2>) -> T {
         let (cells, position) = self.locate(index);
-        cells.read_once(thread, position)
+        cells.read(thread, position)
     }
 
     /// Sets the element at `index`.
@@ -97,28 +98,18 @@ impl<'k, T: Element, const ROWS: usize, const COLUMNS: usize> SharedTile<'k, T, 
         Quad<T>: Element,
     {
         let (cells, position) = self.locate(index);
-        cells.read_once(thread, position)
+        cells.read(thread, position)
     }
 
-    /// The factor of the tensor cores that has this `shape` and `corner`.
+    /// The tile for the tensor cores, if it holds a factor that has this `corner` and `shape`.
     #[inline(always)]
-    pub(super) fn operand(
-        self,
-        corner: [usize; 2],
-        shape: [usize; 2],
-        has_terms_across: bool,
-    ) -> Operand {
+    pub(super) fn holding(self, corner: [usize; 2], shape: [usize; 2]) -> SharedMatrix<'k, T>
+    where
+        T: Half,
+    {
         self.lines.site.check_span(corner[0] as i64, shape[0], ROWS);
         self.lines.site.skip_axes(1).check_span(corner[1] as i64, shape[1], COLUMNS);
-        assert!(corner[1].is_multiple_of(Self::PER_LINE), "a product's column is no multiple of 8");
-        let down = const { 8 * Self::PITCH } as u16;
-        Operand {
-            start: corner[0] * Self::PITCH + corner[1] / Self::PER_LINE,
-            line_pitch: Self::PITCH as u16,
-            later_terms: if has_terms_across { 1 } else { down },
-            later_rows: if has_terms_across { down } else { 0 },
-            is_line_of_terms: has_terms_across,
-        }
+        SharedMatrix::new(self.lines, Self::PITCH as u16)
     }
 }
 
@@ -129,7 +120,13 @@ pub struct Loader<'p, const STAGES: usize> {
     step: usize,
 }
 
-impl<const STAGES: usize> Loader<'_, STAGES> {
+impl<'p, const STAGES: usize> Loader<'p, STAGES> {
+    /// The thread that loads.
+    #[inline(always)]
+    pub fn thread(self) -> Thread<'p> {
+        self.thread
+    }
+
     /// The step that is being loaded.
     #[inline(always)]
     pub fn step(self) -> usize {
@@ -141,7 +138,7 @@ impl<const STAGES: usize> Loader<'_, STAGES> {
         self,
         source: Input<'_, T, 2>,
         [top, left]: [i64; 2],
-        target: Span<'_, T>,
+        target: SharedSlice<'_, T>,
         [rows, columns, pitch]: [usize; 3],
     ) {
         let threads = self.thread.in_block;
@@ -161,7 +158,7 @@ impl<const THREADS: usize> Block<'_, THREADS> {
     /// For each step, `load` fills some [`SharedTile`]s, and then `compute` runs phases that read them.
     ///
     /// The tiles have 1 to 4 `STAGES`. With more than one, later steps load while this one is computed.
-    /// The copies pass no register on compute capability 8.0 and later.
+    /// The copies pass no register on compute capability 8.0 and later. It panics past 2^31 steps.
     #[inline(always)]
     pub fn pipeline<const STAGES: usize>(
         &mut self,
@@ -170,14 +167,17 @@ impl<const THREADS: usize> Block<'_, THREADS> {
         mut compute: impl FnMut(&mut Self, usize),
     ) {
         const { assert!(matches!(STAGES, 1..=4), "a pipeline has 1 to 4 stages") };
-        // One loop, so that the code of `load` and of `compute` exists once.
-        for ahead in 0..steps.saturating_add(STAGES - 1) {
+        assert!(steps <= 1 << 31, "a pipeline has at most 2^31 steps");
+        // One loop, so that the code of `load` and of `compute` exists once. With a known start, LLVM would
+        // copy it for the first rounds.
+        let (steps, lead) = (steps as u32, STAGES as u32 - 1);
+        for ahead in if lead == 0 { 0 } else { opaque(0) }..steps + lead {
             self.await_copies(STAGES.saturating_sub(2));
             self.phase(
                 #[inline(always)]
                 |thread| {
                     if ahead < steps {
-                        load(Loader { thread, step: ahead });
+                        load(Loader { thread, step: ahead as usize });
                     }
                 },
             );
@@ -186,8 +186,8 @@ impl<const THREADS: usize> Block<'_, THREADS> {
                 // The step to compute had landed before the last barrier.
                 _ => self.skip_barrier(),
             }
-            if let Some(step) = ahead.checked_sub(STAGES - 1) {
-                compute(self, step);
+            if ahead >= lead {
+                compute(self, (ahead - lead) as usize);
             }
             self.require_barrier();
         }

@@ -1,15 +1,12 @@
 //! Right and wrong uses of the building blocks of tiled kernels.
 
 use crate::THREADS;
-use inbounds_kernels::tiles::{InputGrids, Operand, Pattern, SumBlock};
-use inbounds_kernels::{Block, Output, Quad, Shared, f16, kernel};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{InputGrids, OutputGrids, Pattern, SharedMatrix, SumBlock};
 
-/// Each loop moves on two axes, and the first axis is live.
-pub const PATTERN: Pattern<3> = Pattern {
-    counts: [2, 3, 4],
-    moves: [[true, true, false], [false, true, true], [true, false, true]],
-    live: [true, false, false],
-};
+/// Each loop moves on two axes.
+pub const MOVES: [[bool; 3]; 3] = [[true, true, false], [false, true, true], [true, false, true]];
+const PATTERN: Pattern<3> = Pattern::new([2, 3, 4], MOVES, [true, false, false]);
 
 /// Writes what a cursor finds at each place.
 #[kernel]
@@ -17,7 +14,7 @@ pub fn gather(
     block: &mut Block<1>,
     source: InputGrids<f32, 3>,
     start: [i32; 3],
-    steps: [[i32; 3]; 3],
+    steps: [[i16; 3]; 3],
     shift: i32,
     found: Output<f32, 3>,
 ) {
@@ -29,7 +26,7 @@ pub fn gather(
     });
 }
 
-/// Each way to reach a span or a grid.
+/// Each way to reach a slice or a grid.
 #[derive(Clone, Copy, Debug)]
 pub enum Access {
     Read,
@@ -37,7 +34,7 @@ pub enum Access {
     WriteIf,
     Copy,
     Item,
-    /// The whole warp of the culprit loads 8 lines.
+    /// The whole warp of the culprit loads 9 lines.
     Matrix,
 }
 
@@ -55,39 +52,62 @@ pub fn stray_then_multiply(
     sums: Output<f32, 1>,
     cells: Shared<Quad<u32>, LINES>,
 ) {
-    let (lines, is) = (cells.span(), |kind: Access| access == kind as u32);
+    let (lines, is) = (cells.as_slice(), |kind: Access| access == kind as u32);
     let (words, ones) = (lines.split::<f32>(), f32::from_bits(0x3c00_3c00));
     block.phase(|thread| words.write(thread, thread.index(), ones));
-    block.phase(|thread| match thread.index() {
+    let access = |thread: Thread| match thread.index() {
         CULPRIT if is(Access::Read) => sums.write(thread, CULPRIT, words.read(thread, index)),
         CULPRIT if is(Access::Write) => words.write(thread, index, ones),
         CULPRIT if is(Access::WriteIf) => words.write_if(thread, index, ones, true),
         CULPRIT if is(Access::Copy) => words.copy(thread, index, source.at(0).place([0; 3])),
         CULPRIT if is(Access::Item) => words.copy(thread, 0, source.at(index).place([0; 3])),
         _ => {}
-    });
-    block.await_copies(0);
+    };
+    block.pipeline::<1>(1, |loader| access(loader.thread()), |_, _| {});
     block.warp_phase(&mut block.per_warp(SumBlock::ZERO), |warp, product| {
         let start = if is(Access::Matrix) && warp.index() == 1 { index as usize } else { 0 };
-        let operand =
-            Operand { start, line_pitch: 1, later_terms: 0, later_rows: 0, is_line_of_terms: true };
-        warp.add_product(product, &warp.left::<f16>(lines, operand), &warp.right(lines, operand));
+        let (same_rows, rows) = (SharedMatrix::<f16>::new(lines, 0), SharedMatrix::new(lines, 1));
+        let (left, right) =
+            (same_rows.left(warp, [0, 0]), rows.transposed().right(warp, [0, start]));
+        product.add_product(warp, &left, &right);
         warp.each_thread(|thread| sums.write(thread, thread.index(), product.own(thread)[3]));
     });
 }
 
-/// Reads a copy while `pending` groups may still be on their way.
+/// Reads a copy that a pipeline has waited for, or else one that nothing has.
 #[kernel]
 pub fn early_read(
     block: &mut Block<THREADS>,
-    pending: u32,
+    is_early: bool,
     source: InputGrids<f32, 3>,
     output: Output<f32, 1>,
     tile: Shared<f32, THREADS>,
 ) {
-    block.phase(|thread| tile.span().copy(thread, thread.index(), source.at(0).place([0; 3])));
-    block.await_copies(pending as usize);
+    let copy =
+        |thread: Thread| tile.as_slice().copy(thread, thread.index(), source.at(0).place([0; 3]));
+    match is_early {
+        true => block.phase(copy),
+        false => block.pipeline::<1>(1, |loader| copy(loader.thread()), |_, _| {}),
+    }
     block.phase(|thread| {
         output.write(thread, thread.index(), tile.read(thread, THREADS - 1 - thread.index()))
+    });
+}
+
+/// Doubles each row, and rejects a negative value with its row and column.
+#[kernel]
+pub fn double_rows(
+    block: &mut Block<THREADS>,
+    source: InputGrids<i32, 1>,
+    target: OutputGrids<i32, 1>,
+) {
+    let row = block.index();
+    block.phase(|thread| {
+        let column = [thread.index() as i32];
+        let value = source.at(row).place(column).read_or_zero();
+        if value < 0 {
+            reject(7, [row as u64, u64::MAX - thread.index() as u64]);
+        }
+        target.at(row).place(column).write_clipped(thread, 2 * value);
     });
 }

@@ -23,9 +23,30 @@ fn files_matching(folder: &str, pattern: &str) -> Vec<String> {
 fn unsafe_code_stays_in_the_files_that_define_the_views() {
     let allowed = "block.rs body.rs hardware/cpu.rs hardware/cpu_runner.rs \
         hardware/cpu_warp.rs hardware/gpu.rs hardware/gpu_arithmetic.rs hardware/gpu_memory.rs \
-        hardware/gpu_warp.rs lib.rs param.rs ragged.rs records.rs shared.rs tiles/cursor.rs \
-        tiles/grid.rs tiles/span.rs tiles/warp.rs view.rs";
+        hardware/gpu_warp.rs lib.rs param.rs ragged.rs records.rs shared.rs tiles/warp.rs \
+        tuning/cursor.rs tuning/grid.rs tuning/matrix.rs tuning/slice.rs view.rs";
     assert_eq!(files_matching("kernels-gpu/src", r"\bunsafe\b|asm!").join(" "), allowed);
+}
+
+/// `kernels-gpu/tests/ops_from_outside.rs` rules out what is private.
+#[test]
+fn the_operations_use_nothing_that_is_hidden() {
+    let item = r"#\[doc\(hidden\)\]\s*(?:#\[.*\s*)*(?:pub )?(?:const )?(?:unsafe )?(fn|mod|const|type|macro_rules!) (\w+)";
+    let (item, source) = (Regex::new(item).unwrap(), root().join("kernels-gpu/src"));
+    let mut uses = Vec::new();
+    for file in source_files(&source, "rs") {
+        let text = fs::read_to_string(file).unwrap();
+        for (_, [kind, name]) in item.captures_iter(&text).map(|found| found.extract()) {
+            // An item of a type, and not a constant of an operation's module that has its name.
+            let path = if matches!(kind, "const" | "type") { r"(\b[A-Z]\w*|>)::" } else { r"\b" };
+            uses.push(format!(r"{path}{name}\b"));
+        }
+    }
+    uses.retain(|pattern| pattern != r"\bops\b");
+    assert!(
+        uses.iter().any(|pattern| pattern.contains("TAG")) && uses.contains(&r"\babi\b".into())
+    );
+    assert_eq!(files_matching("kernels-gpu/src/ops", &uses.join("|")), [""; 0]);
 }
 
 #[test]

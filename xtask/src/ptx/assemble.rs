@@ -8,6 +8,10 @@ use std::collections::HashSet;
 use std::path::Path;
 use xshell::cmd;
 
+/// Each with the KiB of shared memory of a multiprocessor.
+const NEWER: [(&str, usize); 5] =
+    [("sm_80", 164), ("sm_86", 100), ("sm_89", 100), ("sm_90", 228), ("sm_120", 100)];
+
 /// Prints each kernel's registers, and fails if one uses local memory.
 pub fn assemble(file: &Path) -> Result<()> {
     let (sh, ptxas) = (shell()?, tools::ptxas()?);
@@ -28,8 +32,8 @@ pub fn assemble(file: &Path) -> Result<()> {
             }
         })
         .into_owned();
-    // The oldest supported GPU, and the one that the kernels are tuned on.
-    for (architecture, text) in [("sm_75", &text), ("sm_90", &for_sm_80(&text))] {
+    let newer = NEWER.map(|(architecture, kib)| (architecture, for_sm_80(&text, kib << 10)));
+    for (architecture, text) in [("sm_75", text)].into_iter().chain(newer) {
         sh.write_file(&ptx, text)?;
         let output = cmd!(
             sh,

@@ -19,7 +19,8 @@ mod tests {
 
     #[test]
     fn a_chained_kernel_reads_nothing_before_its_wait() {
-        let module = chained(&for_sm_80(&module_for(draw_sparse::DECLARATION, None).unwrap()));
+        let module =
+            chained(&for_sm_80(&module_for(draw_sparse::DECLARATION, None).unwrap(), 1 << 20));
         let (before, after) = module.split_once("griddepcontrol.wait;").unwrap();
         let (entry, _fault_handler) = before.split_once("bra.uni $L__start;").unwrap();
         assert!(entry.contains(".target sm_90") && !entry.contains(".global"));

@@ -8,9 +8,9 @@ use crate::array::{Replaced, View, ViewMut};
 use crate::common::{Result, block_count};
 use crate::ops::shared::{bytes_of, divisor};
 use crate::runtime::Stream;
-use inbounds_kernels::divisor::Divisor;
 use inbounds_kernels::ops::convolve::digits::{Digits, TILE, add_digit, take_digit};
 use inbounds_kernels::ops::convolve::fft::segments::Transformed;
+use inbounds_kernels::tuning::Divisor;
 
 /// The bits of a digit, and the digits of a `T`.
 ///

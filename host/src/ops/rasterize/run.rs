@@ -8,7 +8,6 @@ use crate::array::{Arguments, Array, OrEmpty, View, ViewMut};
 use crate::common::{Error, LaunchOptions, Result, block_count};
 use crate::ops::shared::divisor;
 use crate::runtime::Stream;
-use inbounds_kernels::abi::Site;
 use inbounds_kernels::ops::rasterize::index::{BadIndex, Corners};
 use inbounds_kernels::ops::rasterize::{
     Scene, Vertex, barycentrics, claim, dense, finish, mesh::Shares, prepare, sparse,
@@ -39,8 +38,8 @@ impl Workspace {
     }
 }
 
-fn explain_bad_index(site: Site, bits: i64, counts: usize) -> Error {
-    let BadIndex { triangle, index, vertices } = BadIndex::of_fault(site, bits, counts);
+fn explain_bad_index(code: u8, details: [u64; 2]) -> Error {
+    let BadIndex { triangle, index, vertices } = BadIndex::of_fault(code, details);
     match index {
         Ok(index) => Error::VertexOutOfRange { triangle, index, vertices },
         Err(index) => Error::NotAVertexIndex { triangle, index },

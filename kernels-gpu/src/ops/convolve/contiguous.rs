@@ -8,10 +8,10 @@
 //! its taps in the same order.
 
 use super::BLOCKS_AHEAD;
-use crate::divisor::Divisor;
-use crate::{Block, Input, Output, Quad, RaggedInput, RaggedOutput, Shared, Thread, fma, kernel};
 use core::array::from_fn;
 use core::ops::Range;
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::Divisor;
 
 const THREADS: usize = 128;
 /// Quads of taps that are staged at once: at most one a thread, and whole turns of every window.
@@ -39,7 +39,7 @@ const fn min_blocks(size: usize) -> usize {
     match size {
         MEDIUM => 8,
         LARGE => 7,
-        LONG => 4,
+        LONG => 6,
         _ => 0,
     }
 }
@@ -125,7 +125,7 @@ pub fn convolve_ragged(
 
 /// `RING` is `QUADS + 1`: the quads of samples that one quad of taps touches. Without `IS_LONG` the
 /// taps are one chunk, and there is no loop around the sums to take up registers.
-#[inline(always)]
+#[inline_all]
 fn filter_tile<const QUADS: usize, const RING: usize, const LEN: usize, const IS_LONG: bool>(
     block: &mut Block<THREADS>,
     row: Row,
@@ -150,25 +150,14 @@ fn filter_tile<const QUADS: usize, const RING: usize, const LEN: usize, const IS
     while !IS_LONG || first_tap < end_tap {
         let from = if first_tap == 0 { shift as u32 } else { 0 };
         let to = ((end_tap - first_tap) as u64).min(4 * CHUNK as u64) as u32;
-        block.phase(
-            #[inline(always)]
-            |thread| {
-                let own = padded_quad(row.filter, first_tap - shift + 4 * thread.index() as i64);
-                stage::<QUADS, RING, LEN>(
-                    thread,
-                    row.signal,
-                    first_sample + first_tap,
-                    to,
-                    samples,
-                );
-                taps.write(thread, thread.index(), own);
-            },
-        );
-        block.phase_with(
-            &mut sums,
-            #[inline(always)]
-            |thread, sums| accumulate::<QUADS, RING, LEN>(thread, samples, taps, from, to, sums),
-        );
+        block.phase(|thread| {
+            let own = padded_quad(row.filter, first_tap - shift + 4 * thread.index() as i64);
+            stage::<QUADS, RING, LEN>(thread, row.signal, first_sample + first_tap, to, samples);
+            taps.write(thread, thread.index(), own);
+        });
+        block.phase_with(&mut sums, |thread, sums| {
+            accumulate::<QUADS, RING, LEN>(thread, samples, taps, from, to, sums)
+        });
         if !IS_LONG {
             break;
         }
@@ -182,10 +171,7 @@ fn filter_tile<const QUADS: usize, const RING: usize, const LEN: usize, const IS
         }
     });
     let meets_padding = first_sample < 0 || first_sample + tile_len + shifted_taps > signal_len;
-    block.phase(
-        #[inline(always)]
-        |thread| store::<QUADS, LEN>(thread, row, first_output, meets_padding, samples),
-    );
+    block.phase(|thread| store::<QUADS, LEN>(thread, row, first_output, meets_padding, samples));
 }
 
 #[inline(always)]

@@ -4,10 +4,9 @@
 //! rounds to its exact value.
 
 use super::number::Stored;
-use crate::Float;
-use crate::divisor::Divisor;
-use crate::{Block, Element, InOut, Input, Output, bf16, f16, kernel};
 use core::array::from_fn;
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::Divisor;
 
 const THREADS: usize = 256;
 const ROUNDS: usize = 4;

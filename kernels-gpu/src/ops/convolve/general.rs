@@ -6,10 +6,10 @@
 use super::lanes::{Lane, MAX_LANES, THREADS, Tile, Tiling};
 use super::number::{Stored, Sum, SumOf};
 use super::signal::{Extension, Rule};
-use crate::tiles::Span;
-use crate::{Block, Complex, Element, Input, Output, Shared, Storable, Thread, bf16, f16, kernel};
 use bytemuck::Zeroable;
 use core::array::from_fn;
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::SharedSlice;
 
 /// Places that are loaded together.
 const IN_FLIGHT: usize = 4;
@@ -30,15 +30,6 @@ const fn sample_cells<S>() -> usize {
 
 const fn tap_cells<S>() -> usize {
     outputs_per_thread::<S>() * (THREADS + 1) + MAX_LANES
-}
-
-/// As many as fit with no spill.
-const fn min_blocks<T: Element>() -> usize {
-    match T::TAG {
-        f16::TAG | bf16::TAG | f32::TAG => 6,
-        u64::TAG | <Complex<f32>>::TAG | <Complex<f64>>::TAG => 4,
-        _ => 5,
-    }
 }
 
 /// A thread's lane, and where that keeps its samples and its taps.
@@ -65,8 +56,7 @@ impl<'k, T: Stored> Staged<'k, T> {
 }
 
 /// With several parts it writes `partials`, (groups, rows, parts, outputs), and not `output`.
-/// Writes `partials` instead of `output`, unless it is empty.
-#[kernel(for T in [f16, bf16, f32, f64, Complex<f32>, Complex<f64>, u8, u16, u32, u64], min_blocks = min_blocks::<T>())]
+#[kernel(for T in [f16, bf16, f32, f64, Complex<f32>, Complex<f64>, u8, u16, u32, u64], min_blocks = <T as Stored>::GENERAL_BLOCKS)]
 pub fn convolve_general<T: Stored>(
     block: &mut Block<THREADS>,
     signal: Input<T, 3>,
@@ -82,15 +72,20 @@ pub fn convolve_general<T: Stored>(
     const OUTPUTS: usize = outputs_per_thread::<SumOf<T>>();
     let tile =
         Tile::new(block.index() as u32, OUTPUTS, [signal, filter], (extension, fill, tiling));
-    filter_tile::<_, OUTPUTS>(block, &tile, (output, partials), [samples.span(), taps.span()]);
+    filter_tile::<_, OUTPUTS>(
+        block,
+        &tile,
+        (output, partials),
+        [samples.as_slice(), taps.as_slice()],
+    );
 }
 
-#[inline(always)]
+#[inline_all]
 fn filter_tile<T: Stored, const OUTPUTS: usize>(
     block: &mut Block<THREADS>,
     tile: &Tile<T>,
     (output, partials): (Output<T, 3>, Output<T::Sum, 4>),
-    cells @ [samples, _]: [Span<T::Sum>; 2],
+    cells @ [samples, _]: [SharedSlice<T::Sum>; 2],
 ) {
     block.keep_loops_rolled();
     // To keep these from phase to phase would take more registers than there are.
@@ -101,25 +96,18 @@ fn filter_tile<T: Stored, const OUTPUTS: usize>(
     loop {
         let count = (part_len - done).min(tile.span.into());
         let first_tap = |lane: &Lane<T>| i64::from(lane.part) * part_len + done;
-        block.phase(
-            #[inline(always)]
-            |thread| {
-                let own = &place(thread);
-                if done == 0 {
-                    tile.prefetch::<OUTPUTS>(&own.lane);
-                }
-                stage::<T, OUTPUTS>(thread, (tile, own), first_tap(&own.lane), count as u32, cells);
-            },
-        );
-        block.phase_with(
-            &mut sums,
-            #[inline(always)]
-            |thread, sums| {
-                let own = &place(thread);
-                let left = own.lane.filter.line.len() as i64 - first_tap(&own.lane);
-                accumulate(thread, own, left.min(count).max(0) as u32, cells, sums);
-            },
-        );
+        block.phase(|thread| {
+            let own = &place(thread);
+            if done == 0 {
+                tile.prefetch::<OUTPUTS>(&own.lane);
+            }
+            stage::<T, OUTPUTS>(thread, (tile, own), first_tap(&own.lane), count as u32, cells);
+        });
+        block.phase_with(&mut sums, |thread, sums| {
+            let own = &place(thread);
+            let left = own.lane.filter.line.len() as i64 - first_tap(&own.lane);
+            accumulate(thread, own, left.min(count).max(0) as u32, cells, sums);
+        });
         done += i64::from(tile.span);
         if done >= part_len {
             break;
@@ -127,37 +115,25 @@ fn filter_tile<T: Stored, const OUTPUTS: usize>(
     }
 
     // A thread's outputs are adjacent. They pass through shared memory so that the stores coalesce.
-    block.phase_with(
-        &mut sums,
-        #[inline(always)]
-        |thread, sums| {
-            let own = &place(thread);
-            samples.write_stepped(
-                thread,
-                own.first_sample + own.lane.slot * OUTPUTS as u32,
-                1,
-                *sums,
-            );
-        },
-    );
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            let own @ Staged { lane, .. } = &place(thread);
-            if lane.is_spare {
-                return;
-            }
-            drop_padded_terms(thread, tile, own, samples);
-            let sums =
-                samples.read_stepped::<OUTPUTS>(thread, own.first_sample + lane.slot, tile.width);
-            if partials.shape()[0] == 0 {
-                let values: [_; OUTPUTS] = from_fn(|i| T::from_sum(sums[i]));
-                tile.store(thread, lane, output.at(tile.group).at(lane.row), values);
-            } else {
-                tile.store(thread, lane, partials.at(tile.group).at(lane.row).at(lane.part), sums);
-            }
-        },
-    );
+    block.phase_with(&mut sums, |thread, sums| {
+        let own = &place(thread);
+        samples.write_stepped(thread, own.first_sample + own.lane.slot * OUTPUTS as u32, 1, *sums);
+    });
+    block.phase(|thread| {
+        let own @ Staged { lane, .. } = &place(thread);
+        if lane.is_spare {
+            return;
+        }
+        drop_padded_terms(thread, tile, own, samples);
+        let sums =
+            samples.read_stepped::<OUTPUTS>(thread, own.first_sample + lane.slot, tile.width);
+        if partials.shape()[0] == 0 {
+            let values: [_; OUTPUTS] = from_fn(|i| T::from_sum(sums[i]));
+            tile.store(thread, lane, output.at(tile.group).at(lane.row), values);
+        } else {
+            tile.store(thread, lane, partials.at(tile.group).at(lane.row).at(lane.part), sums);
+        }
+    });
 }
 
 /// Copies `count` taps from `first_tap`, and the samples that they meet.
@@ -167,7 +143,7 @@ fn stage<T: Stored, const OUTPUTS: usize>(
     (&Tile { first_output, width, span, .. }, own): (&Tile<T>, &Staged<T>),
     first_tap: i64,
     count: u32,
-    [samples, taps]: [Span<T::Sum>; 2],
+    [samples, taps]: [SharedSlice<T::Sum>; 2],
 ) {
     let (Lane { signal, filter, slot, .. }, first) = (own.lane, first_output + first_tap);
     let sample = |place: u32| signal.inside(first + i64::from(place));
@@ -221,7 +197,7 @@ fn accumulate<T: Stored, const OUTPUTS: usize>(
     thread: Thread,
     own: &Staged<T>,
     count: u32,
-    [samples, taps]: [Span<T::Sum>; 2],
+    [samples, taps]: [SharedSlice<T::Sum>; 2],
     totals: &mut [T::Sum; OUTPUTS],
 ) {
     let (first, turn_len) = (own.first_sample + own.lane.slot * OUTPUTS as u32, OUTPUTS as u32);
@@ -267,7 +243,7 @@ fn drop_padded_terms<T: Stored>(
     thread: Thread,
     tile: &Tile<T>,
     own: &Staged<T>,
-    sums: Span<T::Sum>,
+    sums: SharedSlice<T::Sum>,
 ) {
     let (Lane { signal, filter, part, slot, .. }, first) = (own.lane, tile.first_output);
     let first_tap = i64::from(part) * tile.tiling.part_len;

@@ -6,9 +6,9 @@
 
 use super::number::Stored;
 use super::signal::{Extension, Signal};
-use crate::divisor::Divisor;
-use crate::{Element, Input, Output, Thread};
 use bytemuck::{Pod, Zeroable};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::Divisor;
 
 /// Of a block.
 pub const THREADS: usize = 128;
@@ -72,9 +72,9 @@ pub(super) struct Lane<'k, T> {
     pub slot: u32,
 }
 
+#[inline_all]
 impl<'k, T: Stored> Tile<'k, T> {
     /// For block `group` of the launch, whose threads have `outputs` each.
-    #[inline(always)]
     pub fn new(
         mut group: u32,
         outputs: usize,
@@ -101,7 +101,6 @@ impl<'k, T: Stored> Tile<'k, T> {
         }
     }
 
-    #[inline(always)]
     pub fn lane(&self, thread: usize) -> Lane<'k, T> {
         let (thread, Tiling { log2_lanes, lane_count, .. }) = (thread as u32, self.tiling);
         let (index, slot) = if self.tiling.is_interleaved != 0 {
@@ -127,7 +126,6 @@ impl<'k, T: Stored> Tile<'k, T> {
     }
 
     /// Spares a later block the wait for memory, without the registers that loads of its own would take.
-    #[inline(always)]
     pub fn prefetch<const OUTPUTS: usize>(&self, lane: &Lane<T>) {
         let first =
             self.first_output - self.extension.pad + i64::from(self.tiling.lookahead + lane.slot);
@@ -139,7 +137,6 @@ impl<'k, T: Stored> Tile<'k, T> {
     }
 
     /// Stores the thread's outputs, which lie a lane's width apart, as far as `line` reaches.
-    #[inline(always)]
     pub fn store<U: Element, const OUTPUTS: usize>(
         &self,
         thread: Thread,

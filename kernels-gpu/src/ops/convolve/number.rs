@@ -1,7 +1,6 @@
 //! The types that can be filtered, and the types in which they are summed.
 
-use crate::{Complex, Element, bf16, f16};
-use crate::{Float, Real};
+use inbounds_kernels::prelude::*;
 
 /// `f32` or `f64`.
 pub trait RealSum: Real + Sum {
@@ -49,6 +48,8 @@ pub(super) type SumOf<T> = <T as Stored>::Sum;
 pub trait Stored: Element {
     /// The type of its sums.
     type Sum: Sum + Stored<Sum = Self::Sum>;
+    /// As many blocks of the general kernel as fit on a multiprocessor with no spill.
+    const GENERAL_BLOCKS: usize;
 
     /// The same value.
     fn to_sum(self) -> Self::Sum;
@@ -110,8 +111,8 @@ macro_rules! integer_sums {
 
 integer_sums!(u32, u64);
 
+#[inline_all]
 impl<R: RealSum> Sum for Complex<R> {
-    #[inline(always)]
     fn plus_product(self, sample: Self, tap: Self) -> Self {
         Self::new(
             self.re.plus_product(sample.re, tap.re).plus_product(-sample.im, tap.im),
@@ -119,36 +120,32 @@ impl<R: RealSum> Sum for Complex<R> {
         )
     }
 
-    #[inline(always)]
     fn plus(self, other: Self) -> Self {
         Self::new(self.re + other.re, self.im + other.im)
     }
 
-    #[inline(always)]
     fn conjugate_if(self, is_wanted: bool) -> Self {
         Self::new(self.re, if is_wanted { -self.im } else { self.im })
     }
 
-    #[inline(always)]
     fn is_all_finite(self) -> bool {
         self.re.is_all_finite() & self.im.is_all_finite()
     }
 
-    #[inline(always)]
     fn has_nan(self) -> bool {
         self.re.has_nan() | self.im.has_nan()
     }
 
-    #[inline(always)]
     fn is_all_nan(self) -> bool {
         self.re.has_nan() & self.im.has_nan()
     }
 }
 
 macro_rules! stored {
-    ($($stored:ty => $sum:ty, |$value:ident| $to_sum:expr, $from_sum:expr;)*) => {$(
+    ($($stored:ty => $sum:ty, $blocks:literal, |$value:ident| $to_sum:expr, $from_sum:expr;)*) => {$(
         impl Stored for $stored {
             type Sum = $sum;
+            const GENERAL_BLOCKS: usize = $blocks;
 
             #[inline(always)]
             fn to_sum(self) -> $sum {
@@ -165,14 +162,14 @@ macro_rules! stored {
 }
 
 stored! {
-    f16 => f32, |value| value.widen(), Self::narrow(value);
-    bf16 => f32, |value| value.widen(), Self::narrow(value);
-    f32 => f32, |value| value, value;
-    f64 => f64, |value| value, value;
-    Complex<f32> => Complex<f32>, |value| value, value;
-    Complex<f64> => Complex<f64>, |value| value, value;
-    u8 => u32, |value| value.into(), value as u8;
-    u16 => u32, |value| value.into(), value as u16;
-    u32 => u32, |value| value, value;
-    u64 => u64, |value| value, value;
+    f16 => f32, 6, |value| value.widen(), Self::narrow(value);
+    bf16 => f32, 6, |value| value.widen(), Self::narrow(value);
+    f32 => f32, 6, |value| value, value;
+    f64 => f64, 5, |value| value, value;
+    Complex<f32> => Complex<f32>, 4, |value| value, value;
+    Complex<f64> => Complex<f64>, 4, |value| value, value;
+    u8 => u32, 5, |value| value.into(), value as u8;
+    u16 => u32, 5, |value| value.into(), value as u16;
+    u32 => u32, 5, |value| value, value;
+    u64 => u64, 4, |value| value, value;
 }

@@ -5,8 +5,8 @@
 //! that is even or odd about its middle.
 
 use super::signal::{Extension, Signal};
-use crate::divisor::Divisor;
-use crate::{Block, Input, Output, kernel};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::Divisor;
 
 /// Outputs of a block.
 pub const THREADS: usize = 256;
@@ -23,19 +23,16 @@ pub fn ordered_f64(
     outputs: Divisor,
     rows: Divisor,
 ) {
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            let mut group = thread.global_index() as u32;
-            let index = i64::from(outputs.take_digit(&mut group));
-            let row = rows.take_digit(&mut group);
-            if (group as usize) < output.shape()[0] {
-                let signal = Signal { line: signal.at(group).at(row), extension, fill };
-                let sum = ordered_sum(signal, filter.at(group).at(row), index);
-                output.at(group).at(row).write(thread, index, sum);
-            }
-        },
-    );
+    block.phase(|thread| {
+        let mut group = thread.global_index() as u32;
+        let index = i64::from(outputs.take_digit(&mut group));
+        let row = rows.take_digit(&mut group);
+        if (group as usize) < output.shape()[0] {
+            let signal = Signal { line: signal.at(group).at(row), extension, fill };
+            let sum = ordered_sum(signal, filter.at(group).at(row), index);
+            output.at(group).at(row).write(thread, index, sum);
+        }
+    });
 }
 
 #[inline(always)]

@@ -1,10 +1,10 @@
 //! Adds up the parts of a filter that the general kernel was given, in a fixed order.
 
 use super::number::{Stored, Sum};
-use crate::divisor::Divisor;
-use crate::{Block, Complex, Input, Output, Shared, bf16, f16, kernel};
 use bytemuck::Zeroable;
 use core::array::from_fn;
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::Divisor;
 
 /// Of a block.
 pub const THREADS: usize = 256;
@@ -28,27 +28,21 @@ pub fn add_parts<T: Stored>(
     let first = tiles.take_digit(&mut group) as usize * width;
     let row = rows.take_digit(&mut group);
     let (partials, output) = (partials.at(group).at(row), output.at(group).at(row));
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            let parts = partials.line_or_empty(first + (thread.index() & (width - 1)));
-            let (mut sum, mut part) = (T::Sum::zeroed(), thread.index() >> log2_width);
-            while part < parts.len() {
-                let next: [_; IN_FLIGHT] = from_fn(|i| parts.read_or_zero(part + i * sharers));
-                sum = next.into_iter().fold(sum, Sum::plus);
-                part += IN_FLIGHT * sharers;
-            }
-            sums.write(thread, thread.index(), sum);
-        },
-    );
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            if thread.index() < width {
-                let shares = (0..sharers).map(|i| sums.read(thread, thread.index() + i * width));
-                let sum = shares.fold(T::Sum::zeroed(), Sum::plus);
-                output.write_clipped(thread, first + thread.index(), T::from_sum(sum));
-            }
-        },
-    );
+    block.phase(|thread| {
+        let parts = partials.line_or_empty(first + (thread.index() & (width - 1)));
+        let (mut sum, mut part) = (T::Sum::zeroed(), thread.index() >> log2_width);
+        while part < parts.len() {
+            let next: [_; IN_FLIGHT] = from_fn(|i| parts.read_or_zero(part + i * sharers));
+            sum = next.into_iter().fold(sum, Sum::plus);
+            part += IN_FLIGHT * sharers;
+        }
+        sums.write(thread, thread.index(), sum);
+    });
+    block.phase(|thread| {
+        if thread.index() < width {
+            let shares = (0..sharers).map(|i| sums.read(thread, thread.index() + i * width));
+            let sum = shares.fold(T::Sum::zeroed(), Sum::plus);
+            output.write_clipped(thread, first + thread.index(), T::from_sum(sum));
+        }
+    });
 }

@@ -5,9 +5,9 @@
 
 use super::number::Stored;
 use super::signal::{Extension, Signal};
-use crate::divisor::Divisor;
-use crate::{Block, Complex, Input, Output, bf16, f16, kernel};
 use bytemuck::{Pod, Zeroable};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::Divisor;
 
 /// Outputs of a block.
 pub const THREADS: usize = 256;
@@ -43,22 +43,19 @@ pub fn convolve_scattered<T: Stored>(
     places: Places,
 ) {
     block.keep_loops_rolled();
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            let (mut rest, mut rows) = (thread.global_index() as u32, places.first);
-            if rest >= places.count {
-                return;
-            }
-            let position = i64::from(places.outputs.take_digit(&mut rest));
-            for axis in 0..AXES {
-                let index = i64::from(places.lens[axis].take_digit(&mut rest));
-                (0..3).for_each(|array| rows[array] += index * places.strides[axis][array]);
-            }
-            let samples = Signal { line: signal.at(rows[0]), extension, fill };
-            let taps = Signal::plain(filter.at(rows[1]), is_filter_conjugated);
-            let sum = samples.slow_sum(taps, position, 0..taps.line.len() as i64);
-            output.write(thread, [rows[2], position], T::from_sum(sum));
-        },
-    );
+    block.phase(|thread| {
+        let (mut rest, mut rows) = (thread.global_index() as u32, places.first);
+        if rest >= places.count {
+            return;
+        }
+        let position = i64::from(places.outputs.take_digit(&mut rest));
+        for axis in 0..AXES {
+            let index = i64::from(places.lens[axis].take_digit(&mut rest));
+            (0..3).for_each(|array| rows[array] += index * places.strides[axis][array]);
+        }
+        let samples = Signal { line: signal.at(rows[0]), extension, fill };
+        let taps = Signal::plain(filter.at(rows[1]), is_filter_conjugated);
+        let sum = samples.slow_sum(taps, position, 0..taps.line.len() as i64);
+        output.write(thread, [rows[2], position], T::from_sum(sum));
+    });
 }

@@ -1,10 +1,10 @@
 //! A row of a signal, and what lies beyond its ends.
 
 use super::number::{Stored, Sum};
-use crate::Input;
 use bytemuck::{Pod, Zeroable};
 use core::array::from_fn;
 use core::ops::Range;
+use inbounds_kernels::prelude::*;
 
 /// What lies beyond the ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -56,46 +56,40 @@ pub(super) struct Signal<'k, T> {
     pub fill: T,
 }
 
+#[inline_all]
 impl<'k, T: Stored> Signal<'k, T> {
     /// Taps, with nothing around them.
-    #[inline(always)]
     pub fn plain(line: Input<'k, T, 1>, is_conjugated: u32) -> Self {
         let extension = Extension { pad: 0, rule: Rule::ABSENT, is_conjugated };
         Self { line, extension, fill: T::zeroed() }
     }
 
     /// The value of a sample of the line.
-    #[inline(always)]
     pub fn value(self, sample: T) -> T::Sum {
         sample.to_sum().conjugate_if(self.extension.is_conjugated != 0)
     }
 
     /// Zero beyond the ends, whatever the rule. It has no branch.
-    #[inline(always)]
     pub fn inside(self, index: i64) -> T::Sum {
         self.value(self.line.read_or_zero(index - self.extension.pad))
     }
 
     /// The `COUNT` samples `step` apart from `first`, unless one lies beyond an end.
-    #[inline(always)]
     pub fn try_inside<const COUNT: usize>(self, first: i64, step: u32) -> Option<[T::Sum; COUNT]> {
         let samples = self.line.try_stepped::<COUNT>(first - self.extension.pad, step)?;
         Some(from_fn(|i| self.value(samples.read(i))))
     }
 
     /// Whether the positions from `first` to `last` reach beyond an end.
-    #[inline(always)]
     pub fn overhangs(self, first: i64, last: i64) -> bool {
         (first < self.extension.pad) | (last - self.extension.pad >= self.line.len() as i64)
     }
 
     /// Whether `inside` is wrong for any of the positions from `first` to `last`.
-    #[inline(always)]
     pub fn is_extended(self, first: i64, last: i64) -> bool {
         (self.extension.rule != Rule::ABSENT) & self.overhangs(first, last)
     }
 
-    #[inline(always)]
     pub fn get(self, index: i64) -> T::Sum {
         let (rule, mut at) = (self.extension.rule, index - self.extension.pad);
         if self.is_extended(index, index) {
@@ -108,7 +102,6 @@ impl<'k, T: Stored> Signal<'k, T> {
     }
 
     /// Those of `taps` that are terms of `output`.
-    #[inline(always)]
     pub fn terms(self, output: i64, taps: Range<i64>) -> Range<i64> {
         if self.extension.rule != Rule::ABSENT {
             return taps;
@@ -118,7 +111,6 @@ impl<'k, T: Stored> Signal<'k, T> {
     }
 
     /// The part of `output` that comes from `taps`, term by term.
-    #[inline(always)]
     pub fn slow_sum(self, filter: Self, output: i64, taps: Range<i64>) -> T::Sum {
         let mut sum = T::Sum::zeroed();
         for tap in self.terms(output, taps) {

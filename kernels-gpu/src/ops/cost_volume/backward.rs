@@ -1,133 +1,27 @@
 //! The tiled backward pass in `f32`.
 //!
-//! A stage is one row of the other input, and the weights by which each row of the tile meets it. A
-//! thread applies them to two quads of pixels, one above the other, in several channels. Of each four
-//! neighbouring threads, two pairs read the same weights and two the same partners, which the
-//! hardware serves in half the time.
+//! A stage is one row of the other input, and the weights by which each row of the tile meets it:
+//! `gradient[channel, row, x] += weights[v, row, x] * partners[channel, x + step * v]`, summed over `v`.
+//!
+//! A thread takes two quads of pixels, one above the other, in several channels. Of each four neighbouring
+//! threads, two pairs read the same weights and two the same partners, which the hardware serves in half
+//! the time.
 
-use super::gradient_tile::{Arrays, GradientTile, Results, Stage};
+use super::gradient_tile::{Arrays, GradientTile, Results};
+use super::patch::{Partners, Patch, add_products, cell_of, quads_met};
 use super::staging::{COLUMNS, Planar, banked, larger};
-use super::tiling::{Footprint, Tiling, rounds};
+use super::tiling::{Footprint, Tiling};
 use super::weights::Weights;
 use super::{DENSE, Family, Layer, NARROW, ROW, SMALL, SPARSE};
-use crate::tiles::{InputGrids, OutputGrids, Span};
-use crate::{Block, Quad, Shared, Thread, fma, kernel};
-use core::array::from_fn;
 use core::ops::Range;
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{InputGrids, OutputGrids, SharedSlice};
 
 /// The most quads of a row of the other input that a thread reads.
-const MAX_REACH: usize = 11;
-
-/// The sizes of one kernel.
-pub struct Design {
-    /// What a block covers.
-    pub footprint: Footprint,
-    own_channels: usize,
-    /// Columns of the window whose weights a thread holds at once.
-    held: usize,
-    /// Threads down the tile.
-    row_groups: usize,
-    /// From a thread's upper row to its lower one.
-    row_gap: usize,
-    threads: usize,
-    buffers: usize,
-    /// Quads from one channel of the partners to the next, and between columns of the window.
-    plane: usize,
-    weight_plane: usize,
-    weight_row: usize,
-    partners: Planar,
-    weights: Weights,
-    results: Results,
-}
-
-impl Design {
-    /// A block takes `channels` of a tile, and a thread `own` rows and channels.
-    const fn new(
-        [step, window_pitch]: [usize; 2],
-        (tile, channels): ([usize; 2], usize),
-        own: [usize; 2],
-        held: usize,
-        buffers: usize,
-    ) -> Self {
-        let footprint = Footprint::of_gradient([step, window_pitch], (tile, channels));
-        let (row_groups, halo) = (tile[0] / own[0], footprint.halo_columns());
-        let threads = row_groups * (tile[1] / 4) * (channels / own[1]);
-        // Odd pitches spread the loads of arrays with channels last over the banks.
-        let plane = (halo / 4) | 1;
-        // With a gap, all upper or all lower rows are idle in a third of a short window's stages.
-        let row_gap = if window_pitch == 8 { 2 } else { 1 };
-        // The rows of neighbouring threads lie half the banks apart.
-        let weight_row = if row_gap == 2 { banked(tile[1] / 4, 4) } else { tile[1] / 4 + 2 };
-        let weight_plane = ((tile[0] - 1) * weight_row + tile[1] / 4) | 1;
-        Self {
-            footprint,
-            own_channels: own[1],
-            held,
-            row_groups,
-            row_gap,
-            threads,
-            buffers,
-            plane,
-            weight_plane,
-            weight_row,
-            partners: Planar::new(threads, [channels, 1, halo], [plane, 0], footprint.live_axes()),
-            weights: Weights::new(threads, &footprint, [4 * weight_row, 4 * weight_plane, 1]),
-            results: Results::new::<f32>(threads, &footprint),
-        }
-    }
-
-    const fn partners_len(&self) -> usize {
-        self.footprint.channels * self.plane
-    }
-
-    /// A stage holds the weights and then the partners.
-    const fn weights_len(&self) -> usize {
-        self.footprint.window_columns() * self.weight_plane
-    }
-
-    const fn shared_len(&self) -> usize {
-        larger(self.buffers * (self.partners_len() + self.weights_len()), self.results.len)
-    }
-
-    /// A thread's first channel, its first row and its quad.
-    #[inline(always)]
-    fn share(&self, thread: usize) -> [usize; 3] {
-        let (row, rest) = (thread % self.row_groups * (2 / self.row_gap), thread / self.row_groups);
-        let (quads, half, rest) = (self.footprint.tile[1] / 4, rest % 2, rest / 2);
-        [rest / quads * 2 * self.own_channels + 4 * half, row, rest % quads]
-    }
-}
-
-/// Two neighbouring threads take four channels in turn, which lie half the banks apart.
-const fn own_channel(index: usize) -> usize {
-    index / 4 * 8 + index % 4
-}
-
-/// The sizes of the kernel for `family`.
-pub const fn design(family: Family) -> &'static Design {
-    match family {
-        DENSE => const { &Design::new([1, 8], ([4, 32], 32), [2, 8], 5, 2) },
-        SMALL => const { &Design::new([1, 8], ([4, 16], 32), [2, 4], 5, 4) },
-        NARROW => const { &Design::new([1, 8], ([4, 32], 8), [2, 4], 9, 2) },
-        SPARSE => const { &Design::new([2, 20], ([4, 32], 64), [2, 8], 7, 2) },
-        ROW => const { &Design::new([1, 32], ([1, 64], 32), [1, 4], 11, 2) },
-        _ => panic!("no such kernel"),
-    }
-}
-
-/// As many as fit with no spill.
-const fn min_blocks(family: Family) -> usize {
-    match family {
-        DENSE => 6,
-        SMALL => 8,
-        NARROW => 12,
-        SPARSE => 3,
-        _ => 4,
-    }
-}
+const MOST_QUADS: usize = 11;
 
 /// The gradients that are not empty.
-#[kernel(for FAMILY in [DENSE, SMALL, NARROW, SPARSE, ROW], min_blocks = min_blocks(FAMILY))]
+#[kernel(for FAMILY in [DENSE, SMALL, NARROW, SPARSE, ROW], min_blocks = design(FAMILY).sizes.min_blocks)]
 pub fn gradients_f32<const FAMILY: Family>(
     block: &mut Block<{ design(FAMILY).threads }>,
     a: InputGrids<f32, 3>,
@@ -140,169 +34,94 @@ pub fn gradients_f32<const FAMILY: Family>(
     cells: Shared<Quad, { design(FAMILY).shared_len() }>,
 ) {
     const DESIGN: &Design = design(FAMILY);
-    const ROWS: usize = DESIGN.footprint.tile[0] / DESIGN.row_groups;
-    let arrays = Arrays { images: [a, b], upstream, gradients: [gradient_a, gradient_b] };
-    let tile = GradientTile::new(block.index(), arrays, (layer, tiling), &DESIGN.footprint);
-    backward::<_, ROWS, { DESIGN.own_channels }, { DESIGN.held }>(
-        block,
-        DESIGN,
-        &tile,
-        cells.span(),
-    );
-}
-
-#[inline(always)]
-fn backward<
-    const THREADS: usize,
-    const OWN_ROWS: usize,
-    const OWN_CHANNELS: usize,
-    const HELD: usize,
->(
-    block: &mut Block<THREADS>,
-    design: &Design,
-    tile: &GradientTile<f32>,
-    cells: Span<Quad>,
-) {
+    const OWN: [usize; 2] = DESIGN.sizes.own;
     block.keep_loops_rolled();
-    let (width, halo_rows) = (design.footprint.tile[1], tile.halo_rows());
-    let buffer = |index: usize| {
-        let (partners, weights) = (design.partners_len(), design.weights_len());
-        let stage = cells.part(index * (partners + weights), partners + weights);
-        [stage.part(weights, partners), stage]
-    };
+    let arrays = Arrays { images: [a, b], upstream, gradients: [gradient_a, gradient_b] };
+    let tile = &GradientTile::new(block.index(), arrays, (layer, tiling), &DESIGN.footprint);
+    let (Design { partners, weights, results, .. }, cells) = (DESIGN, cells.as_slice());
 
-    let mut sums = block.per_thread([[[0.0; 4]; OWN_ROWS]; OWN_CHANNELS]);
-    let (sweeps, groups) = tile.sweeps();
-    for sweep in 0..sweeps {
-        let first = Stage { halo_row: halo_rows.start, group: sweep };
-        let partners = tile.partners(first);
-        let shares = block.per_thread_from(
-            #[inline(always)]
-            |thread| {
-                (
-                    design.partners.share(thread, partners, partners.has_quads_along(COLUMNS)),
-                    design.weights.share(thread, tile, first),
-                )
+    let mut sums = block.per_thread([[[0.0; 4]; OWN[1]]; OWN[0]]);
+    for sweep in tile.sweeps(1) {
+        let region = tile.partners(sweep.first);
+        let shares = block.per_thread_from(|thread| {
+            let of_partners = partners.share(thread, region, region.has_quads_along(COLUMNS));
+            (of_partners, weights.share(thread, tile, sweep.first))
+        });
+        block.pipeline::<{ DESIGN.sizes.stages }>(
+            sweep.steps,
+            |loader| {
+                let (thread, later) = (loader.thread(), sweep.later(loader.step()));
+                let ((of_partners, of_weights), stage) =
+                    (shares.own(thread), DESIGN.stage(cells, loader.step()));
+                weights
+                    .load::<_, 1>(thread, (tile, of_weights), [sweep.first, later], |_| stage[0]);
+                partners.load(thread, of_partners, tile.partner_shift(later), stage[1]);
             },
-        );
-        let mut later = Stage { halo_row: 0, group: 0 };
-        for round in rounds((halo_rows.end - halo_rows.start) * groups, design.buffers) {
-            block.await_copies(design.buffers - 2);
-            block.phase_with(
-                &mut sums,
-                #[inline(always)]
-                |thread, sums| {
-                    if round.loads {
-                        let ([partners, weights], (of_partners, of_weights)) =
-                            (buffer(round.target), shares.own(thread));
-                        design.weights.load::<_, 1>(
-                            thread,
-                            (tile, of_weights),
-                            [first, later],
-                            |_| weights,
-                        );
-                        design.partners.load(
-                            thread,
-                            of_partners,
-                            tile.partner_shift(later),
-                            partners,
-                        );
-                    }
-                    let share = design.share(thread.index());
-                    if !round.sums | (share[0] as i32 >= tile.channels_left()) {
+            |block, step| {
+                block.phase_with(&mut sums, |thread, sums| {
+                    if DESIGN.share(thread.index())[0] as i32 >= tile.channels_left() {
                         return;
                     }
-                    let halo_row = first.halo_row + round.stage + 1 - design.buffers as i32;
-                    let (sum, cells) =
-                        (accumulate::<OWN_ROWS, OWN_CHANNELS, HELD>, buffer(round.source));
-                    match design.row_gap {
-                        2 if halo_row < 2 => sum(thread, design, (share, 0..1), cells, sums),
+                    let (stage, halo_row) =
+                        (DESIGN.stage(cells, step), sweep.first.halo_row + step as i32);
+                    let add = accumulate::<_, _, { DESIGN.sizes.held }>;
+                    match DESIGN.row_gap {
+                        2 if halo_row < 2 => add(thread, DESIGN, stage, 0..1, sums),
                         2 if halo_row > tile.upstream.shape()[0] => {
-                            sum(thread, design, (share, 1..2), cells, sums)
+                            add(thread, DESIGN, stage, 1..2, sums)
                         }
-                        _ => sum(thread, design, (share, 0..OWN_ROWS), cells, sums),
+                        _ => add(thread, DESIGN, stage, 0..OWN[1], sums),
                     }
-                },
-            );
-            later = later.next(groups, 1);
-        }
+                })
+            },
+        );
     }
 
-    block.phase_with(
-        &mut sums,
-        #[inline(always)]
-        |thread, sums| {
-            let ([channel, row, quad], plane) =
-                (design.share(thread.index()), design.results.plane);
-            let slot = |c: usize, row: usize| own_channel(c) * plane + row * width / 4;
-            let first = channel * plane + slot(0, row) + quad;
-            let own =
-                cells.part(first, slot(OWN_CHANNELS - 1, (OWN_ROWS - 1) * design.row_gap) + 1);
-            for c in 0..OWN_CHANNELS {
-                for row in 0..OWN_ROWS {
-                    own.write(
-                        thread,
-                        slot(c, row * design.row_gap),
-                        sums[c][row].map(|sum| tile.scaled(sum)),
-                    );
-                }
+    block.phase_with(&mut sums, |thread, sums| {
+        let [channel, first_row, quad] = DESIGN.share(thread.index());
+        let first = results.cell([channel, first_row, 4 * quad]) / 4;
+        let pitches = [8 * results.plane, results.plane, DESIGN.row_gap * DESIGN.sizes.tile[1] / 4];
+        let own = Patch::new(cells, first, [OWN[0] / 4, 4, OWN[1]], pitches);
+        for c in 0..OWN[0] {
+            for row in 0..OWN[1] {
+                own.write(thread, [c / 4, c % 4, row], sums[c][row].map(|sum| tile.scaled(sum)));
             }
-        },
-    );
-    tile.store(block, &design.results, cells);
+        }
+    });
+    tile.store(block, results, cells);
 }
 
-#[inline(always)]
-fn accumulate<const OWN_ROWS: usize, const OWN_CHANNELS: usize, const HELD: usize>(
+/// Adds one stage to the thread's `rows`.
+#[inline_all]
+fn accumulate<const CHANNELS: usize, const ROWS: usize, const HELD: usize>(
     thread: Thread,
     design: &Design,
-    (share, rows): ([usize; 3], Range<usize>),
-    [partners, weights]: [Span<Quad>; 2],
-    totals: &mut [[Quad; OWN_ROWS]; OWN_CHANNELS],
+    stage: [SharedSlice<Quad>; 2],
+    rows: Range<usize>,
+    totals: &mut [[Quad; ROWS]; CHANNELS],
 ) {
-    let step = design.footprint.step;
-    let (last, reach) = (design.footprint.window_pitch, |v: usize| (step * v).div_ceil(4));
-    let weight_slot = |v: usize, row: usize| v * design.weight_plane + row * design.weight_row;
-    // The last thread's starts are the largest. Saying so proves the checks.
-    let starts = |[channel, row, quad]: [usize; 3]| {
-        [weight_slot(0, row) + quad, channel * design.plane + quad]
-    };
-    let (own, most) = (starts(share), starts(design.share(design.threads - 1)));
-    let weights =
-        weights.part(own[0].min(most[0]), weight_slot(last, (OWN_ROWS - 1) * design.row_gap) + 1);
-    let span = own_channel(OWN_CHANNELS - 1) * design.plane + reach(last) + 1;
-    let partners = partners.part(own[1].min(most[1]), span);
-    assert!(3 * HELD > last);
-    let mut sums = *totals;
-    for_each_of_three(
-        #[inline(always)]
-        |chunk| {
-            let (first, count) = (chunk * HELD, (last + 1).saturating_sub(chunk * HELD).min(HELD));
-            if count == 0 {
-                return;
+    let (weights, halo) = design.factors(thread, stage);
+    let (mut sums, mut partners) = (*totals, [Partners::<MOST_QUADS>::UNREAD; CHANNELS]);
+    let columns = design.footprint.window_columns();
+    assert!(3 * HELD >= columns);
+    for_each_of_three(|chunk| {
+        let (first, count) = (chunk * HELD, columns.saturating_sub(chunk * HELD).min(HELD));
+        let mut held = [[[0.0; 4]; ROWS]; HELD];
+        for k in 0..count {
+            for row in rows.clone() {
+                held[k][row] = weights.read(thread, [first + k, row]);
             }
-            let mut held = [[[0.0; 4]; OWN_ROWS]; HELD];
+        }
+        for c in 0..CHANNELS {
             for k in 0..count {
+                let read = |quad| halo.read(thread, [c / 4, c % 4, quad]);
+                let partners = partners[c].at(first + k, design.sizes.step, read);
                 for row in rows.clone() {
-                    held[k][row] =
-                        weights.read(thread, weight_slot(first + k, row * design.row_gap));
+                    add_products(&mut sums[c][row], held[k][row], partners);
                 }
             }
-            for c in 0..OWN_CHANNELS {
-                let mut line = [[0.0; 4]; MAX_REACH];
-                for quad in step * first / 4..reach(first + count - 1) + 1 {
-                    line[quad] = partners.read(thread, own_channel(c) * design.plane + quad);
-                }
-                for k in 0..count {
-                    let partners: Quad = from_fn(|i| line.as_flattened()[i + step * (first + k)]);
-                    for row in rows.clone() {
-                        sums[c][row] =
-                            from_fn(|i| fma(held[k][row][i], partners[i], sums[c][row][i]));
-                    }
-                }
-            }
-        },
-    );
+        }
+    });
     *totals = sums;
 }
 
@@ -312,4 +131,143 @@ fn for_each_of_three(mut body: impl FnMut(usize)) {
     body(0);
     body(1);
     body(2);
+}
+
+#[derive(Clone, Copy)]
+struct Sizes {
+    /// See [`Footprint`].
+    step: usize,
+    window_pitch: usize,
+    tile: [usize; 2],
+    channels: usize,
+    /// A thread's channels and rows. Two neighbours take four channels in turn, which lie half the banks apart.
+    own: [usize; 2],
+    /// Columns of the window whose weights a thread holds at once.
+    held: usize,
+    stages: usize,
+    /// As many as fit with no spill.
+    min_blocks: usize,
+}
+
+const USUAL: Sizes = Sizes {
+    step: 1,
+    window_pitch: 8,
+    tile: [4, 32],
+    channels: 32,
+    own: [8, 2],
+    held: 5,
+    stages: 2,
+    min_blocks: 6,
+};
+
+/// The sizes of the kernel for `family`.
+pub const fn design(family: Family) -> &'static Design {
+    const FOR_SMALL: Sizes =
+        Sizes { tile: [4, 16], own: [4, 2], stages: 4, min_blocks: 8, ..USUAL };
+    const FOR_NARROW: Sizes = Sizes { channels: 8, own: [4, 2], held: 9, min_blocks: 12, ..USUAL };
+    const FOR_SPARSE: Sizes =
+        Sizes { step: 2, window_pitch: 20, channels: 64, held: 7, min_blocks: 3, ..USUAL };
+    const FOR_ROW: Sizes =
+        Sizes { window_pitch: 32, tile: [1, 64], own: [4, 1], held: 11, min_blocks: 4, ..USUAL };
+    match family {
+        DENSE => const { &Design::new(USUAL) },
+        SMALL => const { &Design::new(FOR_SMALL) },
+        NARROW => const { &Design::new(FOR_NARROW) },
+        SPARSE => const { &Design::new(FOR_SPARSE) },
+        ROW => const { &Design::new(FOR_ROW) },
+        _ => panic!("no such kernel"),
+    }
+}
+
+/// The sizes of one kernel.
+pub struct Design {
+    /// What a block covers.
+    pub footprint: Footprint,
+    sizes: Sizes,
+    threads: usize,
+    /// From a thread's upper row to its lower one.
+    row_gap: usize,
+    /// Quads from one channel of the partners to the next.
+    plane: usize,
+    /// The same for the weights, between columns of the window and between rows.
+    weight_pitches: [usize; 2],
+    partners: Planar,
+    weights: Weights,
+    results: Results,
+}
+
+#[inline_all]
+impl Design {
+    const fn new(sizes @ Sizes { step, window_pitch, tile, channels, own, .. }: Sizes) -> Self {
+        let footprint = Footprint::of_gradient(tile, step, window_pitch, channels);
+        let (halo, quads) = (footprint.halo_columns(), tile[1] / 4);
+        let threads = (channels / own[0]) * (tile[0] / own[1]) * quads;
+        // Odd pitches spread the loads of arrays with channels last over the banks.
+        let plane = (halo / 4) | 1;
+        // With a gap, all upper or all lower rows are idle in a third of a short window's stages.
+        let row_gap = if window_pitch == 8 { 2 } else { 1 };
+        // The rows of neighbouring threads lie half the banks apart.
+        let weight_row = if row_gap == 2 { banked(quads, 4) } else { quads + 2 };
+        let weight_plane = ((tile[0] - 1) * weight_row + quads) | 1;
+        Self {
+            footprint,
+            sizes,
+            threads,
+            row_gap,
+            plane,
+            weight_pitches: [weight_plane, weight_row],
+            partners: Planar::new(threads, [channels, 1, halo], [plane, 0], footprint.live_axes()),
+            weights: Weights::new(threads, &footprint, [4 * weight_row, 4 * weight_plane, 1]),
+            results: Results::new::<f32>(threads, &footprint),
+        }
+    }
+
+    /// Of a stage's weights, and of the partners that follow them.
+    const fn stage_lens(&self) -> [usize; 2] {
+        [self.footprint.window_columns() * self.weight_pitches[0], self.sizes.channels * self.plane]
+    }
+
+    const fn shared_len(&self) -> usize {
+        larger(self.sizes.stages * (self.stage_lens()[0] + self.stage_lens()[1]), self.results.len)
+    }
+
+    /// The cells from the weights of `step` on, and those of its partners.
+    fn stage<'k>(&self, cells: SharedSlice<'k, Quad>, step: usize) -> [SharedSlice<'k, Quad>; 2] {
+        let [weights, partners] = self.stage_lens();
+        let stage = cells.part(step % self.sizes.stages * (weights + partners), weights + partners);
+        [stage, stage.part(weights, partners)]
+    }
+
+    /// A thread's first channel, its first row and its quad.
+    fn share(&self, thread: usize) -> [usize; 3] {
+        let Sizes { tile, own, .. } = self.sizes;
+        let (row_groups, quads) = (tile[0] / own[1], tile[1] / 4);
+        let (row, rest) = (thread % row_groups * (2 / self.row_gap), thread / row_groups);
+        [rest / 2 / quads * 2 * own[0] + rest % 2 * 4, row, rest / 2 % quads]
+    }
+
+    /// A thread's weights by column of the window and row, and its partners by four channels, channel and quad.
+    fn factors<'k>(
+        &self,
+        thread: Thread,
+        [weights, partners]: [SharedSlice<'k, Quad>; 2],
+    ) -> (Patch<'k, Quad, 2>, Patch<'k, Quad, 3>) {
+        let ([by_column, by_row], [channels, rows]) = (self.weight_pitches, self.sizes.own);
+        // The last thread's start is the largest. Saying so proves the check.
+        let start = |pitches| {
+            cell_of(self.share(thread.index()), pitches)
+                .min(cell_of(self.share(self.threads - 1), pitches))
+        };
+        let columns = self.footprint.window_columns();
+        let shape = [channels / 4, 4, quads_met(columns, self.footprint.step)];
+        (
+            Patch::new(
+                weights,
+                start([0, by_row, 1]),
+                [columns, rows],
+                [by_column, self.row_gap * by_row],
+            ),
+            Patch::new(partners, start([self.plane, 0, 1]), shape, [8 * self.plane, self.plane, 1]),
+        )
+    }
 }

@@ -4,24 +4,16 @@
 //! sum a slice of the channels each.
 
 use super::Layer;
+use super::patch::{Partners, add_products};
 use super::staging::{banked, larger};
 use super::tiling::{Footprint, Tiling};
 use super::volume_tile::{Line, VolumeTile};
-use crate::Float;
-use crate::tiles::{Grid, InputGrids, OutputGrids, Place, Span};
-use crate::{Block, Element, Quad, Shared, Thread, bf16, f16, fma, kernel};
 use core::array::from_fn;
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{Grid, InputGrids, OutputGrids, SharedSlice};
 
 /// What a block covers.
-pub const FOOTPRINT: Footprint = Footprint {
-    tile: [1, 4 * QUADS],
-    step: 1,
-    window_rows: ROWS,
-    lagging_rows: 0,
-    window_pitch: COLUMNS - 1,
-    channels: 0,
-    sweeps_groups: false,
-};
+pub const FOOTPRINT: Footprint = Footprint::of_volume([1, 4 * QUADS], 1, [ROWS, COLUMNS - 1], 0);
 /// Channels of a stage.
 pub const CHANNELS: usize = 128;
 
@@ -53,71 +45,55 @@ pub fn volume_small<T: Float<Wide = f32>>(
 ) where
     Quad<T>: Element,
 {
-    let tile = VolumeTile::new(block.index(), ([a, b], volume), (layer, tiling), &FOOTPRINT);
-    forward(block, &tile, cells.span());
-}
-
-#[inline(always)]
-fn forward<T: Float<Wide = f32>>(
-    block: &mut Block<THREADS>,
-    tile: &VolumeTile<T>,
-    cells: Span<Quad>,
-) where
-    Quad<T>: Element,
-{
     block.keep_loops_rolled();
-    let mut sums = block.per_thread([[0.0; 4]; COLUMNS]);
-    for stage in 0..tile.stages(CHANNELS, ROWS) {
-        let first = stage * CHANNELS as i32;
-        let rounds = ((tile.a.shape()[0] - first) as usize).div_ceil(SLICES).min(CHANNELS / SLICES);
-        block.phase(
-            #[inline(always)]
-            |thread| load(thread, tile, first, cells.split()),
-        );
-        block.await_copies(0);
-        block.phase_with(
-            &mut sums,
-            #[inline(always)]
-            |thread, sums| {
+    let tile = &VolumeTile::new(block.index(), ([a, b], volume), (layer, tiling), &FOOTPRINT);
+    let (cells, mut sums) = (cells.as_slice(), block.per_thread([[0.0; 4]; COLUMNS]));
+    block.pipeline::<1>(
+        tile.steps(CHANNELS, ROWS),
+        |loader| load(loader.thread(), tile, (loader.step() * CHANNELS) as i32, cells.split()),
+        |block, step| {
+            let channels = (tile.a.shape()[0] - (step * CHANNELS) as i32) as usize;
+            let rounds = channels.div_ceil(SLICES).min(CHANNELS / SLICES);
+            block.phase_with(&mut sums, |thread, sums| {
                 let (owner, slice) = (thread.index() / SLICES, thread.index() % SLICES);
                 let (row, quad) = (owner / QUADS, owner % QUADS);
                 for round in 0..rounds {
                     let own =
                         cells.part((round * SLICES + slice) * PLANE + quad, ROWS * HALO / 4 + 1);
-                    let a = own.read(thread, ROWS * HALO / 4);
-                    let b: [Quad; 3] = from_fn(|k| own.read(thread, row * (HALO / 4) + k));
+                    let (a, mut b) = (own.read(thread, ROWS * HALO / 4), Partners::<3>::UNREAD);
                     for v in 0..COLUMNS {
-                        sums[v] = from_fn(|i| fma(a[i], b.as_flattened()[i + v], sums[v][i]));
+                        add_products(
+                            &mut sums[v],
+                            a,
+                            b.at(v, 1, |k| own.read(thread, row * (HALO / 4) + k)),
+                        );
                     }
                 }
-            },
-        );
-    }
+            })
+        },
+    );
 
-    block.phase_with(
-        &mut sums,
-        #[inline(always)]
-        |thread, sums| {
-            let (owner, slice) = (thread.index() / SLICES, thread.index() % SLICES);
-            for v in 0..COLUMNS {
-                cells.write(thread, (v * OWNERS + owner) * PARTIAL_PITCH + slice, sums[v]);
-            }
-        },
-    );
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            if thread.index() < COLUMNS * OWNERS {
-                store(thread, tile, cells.part(thread.index() * PARTIAL_PITCH, SLICES));
-            }
-        },
-    );
+    block.phase_with(&mut sums, |thread, sums| {
+        let (owner, slice) = (thread.index() / SLICES, thread.index() % SLICES);
+        for v in 0..COLUMNS {
+            cells.write(thread, (v * OWNERS + owner) * PARTIAL_PITCH + slice, sums[v]);
+        }
+    });
+    block.phase(|thread| {
+        if thread.index() < COLUMNS * OWNERS {
+            store(thread, tile, cells.part(thread.index() * PARTIAL_PITCH, SLICES));
+        }
+    });
 }
 
 /// A thread loads many channels of one pixel, all in flight at once.
 #[inline(always)]
-fn load<T: Float<Wide = f32>>(thread: Thread, tile: &VolumeTile<T>, first: i32, cells: Span<f32>)
-where
+fn load<T: Float<Wide = f32>>(
+    thread: Thread,
+    tile: &VolumeTile<T>,
+    first: i32,
+    cells: SharedSlice<f32>,
+) where
     Quad<T>: Element,
 {
     let (pixel, channel) = (thread.index() % PIXELS, thread.index() / PIXELS * RUN);
@@ -129,26 +105,25 @@ where
     let origin = from_fn(|axis| if is_halo { tile.b_origin[axis] } else { tile.a_origin[axis] });
     let [y, x] = tile.tiling.pixel(origin, pixel / HALO % ROWS, pixel % HALO);
     let own = cells.part(channel * 4 * PLANE + pixel, (RUN - 1) * 4 * PLANE + 1);
-    let (first, mut values) = (first + channel as i32, [[T::zeroed(); 4]; RUN / 4]);
-    let step = [Some(1), None, None];
+    let (first, step) = (first + channel as i32, [Some(1), None, None]);
+    let keep = |k: usize, value: T| own.write(thread, k * 4 * PLANE, value.widen());
     if image.has_quads_along(0) {
-        let quads = image.quads_along(0);
-        quads.walk([first / 4, y, x], step, RUN / 4, |k, place| values[k] = place.read_or_zero());
-    } else if size_of::<T>() == size_of::<f32>() {
-        let copy = |k: usize, place: Place<T, _>| own.split().copy(thread, k * 4 * PLANE, place);
-        return image.walk([first, y, x], step, RUN, copy);
+        let (quads, mut values) = (image.quads_along(0), [[T::zeroed(); 4]; RUN / 4]);
+        quads.walk([first / 4, y, x], step, RUN as u8 / 4, |k, place| {
+            values[k] = place.read_or_zero()
+        });
+        (0..RUN).for_each(|k| keep(k, values[k / 4][k % 4]));
     } else {
-        image
-            .walk([first, y, x], step, RUN, |k, place| values[k / 4][k % 4] = place.read_or_zero());
-    }
-    for k in 0..RUN {
-        own.write(thread, k * 4 * PLANE, values[k / 4][k % 4].widen());
+        image.walk([first, y, x], step, RUN as u8, |k, place| match size_of::<T>() {
+            4 => own.split().copy(thread, k * 4 * PLANE, place),
+            _ => keep(k, place.read_or_zero()),
+        });
     }
 }
 
 /// Adds up the slices of one quad of results.
-#[inline(always)]
-fn store<T: Float<Wide = f32>>(thread: Thread, tile: &VolumeTile<T>, partial: Span<Quad>)
+#[inline_all]
+fn store<T: Float<Wide = f32>>(thread: Thread, tile: &VolumeTile<T>, partial: SharedSlice<Quad>)
 where
     Quad<T>: Element,
 {
@@ -162,9 +137,8 @@ where
     let start = [tile.first_u + line.u, tile.first_v + v as i32, y, x];
     tile.volume.walk(
         start,
-        [None, None, None, Some(tile.tiling.spacing[1].get() as i32)],
+        [None, None, None, Some(tile.tiling.spacing[1].get() as i16)],
         4,
-        #[inline(always)]
         |i, place| {
             let column = owner % QUADS * 4 + i;
             let counts = tile.is_in_a(0, 0)

@@ -4,12 +4,10 @@
 //! take a slice of the terms each, and their sums are added in a fixed order.
 
 use super::{Axis, Layer};
-use crate::divisor::Divisor;
-use crate::{Block, Input, Output, Shared, Thread, kernel};
-use crate::{Float, Real};
 use bytemuck::{Pod, Zeroable};
 use core::array::from_fn;
-use half::{bf16, f16};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::Divisor;
 
 /// Threads of a block.
 pub const THREADS: usize = 256;
@@ -34,9 +32,9 @@ pub struct Split {
     pub columns: Divisor,
 }
 
+#[inline_all]
 impl Split {
     /// The thread's results among those of its block, and its slice of their terms.
-    #[inline(always)]
     fn share(self, thread: Thread) -> (usize, usize) {
         let (index, owner_bits) = (thread.index(), THREADS.ilog2() - self.slice_bits);
         match self.is_slice_fastest {
@@ -47,7 +45,6 @@ impl Split {
 
     /// Runs `sum` for each slice of each index of `shape`, and gives `finish` the totals. `part` is
     /// the block's place among those that cover `shape`.
-    #[inline(always)]
     fn reduce<W: Real, const RANK: usize, const COUNT: usize, const LEN: usize>(
         self,
         (block, part): (&mut Block<THREADS>, usize),
@@ -59,34 +56,26 @@ impl Split {
         block.keep_loops_rolled();
         let owners = THREADS >> self.slice_bits;
         let mut own = block.per_thread(None);
-        block.phase_with(
-            &mut own,
-            #[inline(always)]
-            |thread, own| {
-                let (owner, slice) = self.share(thread);
-                let Some(index) = index_in(shape, part * owners + owner) else { return };
-                let sums = sum(index, slice);
-                if slice == 0 {
-                    *own = Some((index, sums));
-                    return;
-                }
-                for k in 0..COUNT {
-                    partial.write(thread, k * THREADS + slice * owners + owner, sums[k]);
-                }
-            },
-        );
-        block.phase_with(
-            &mut own,
-            #[inline(always)]
-            |thread, own| {
-                let Some((index, mut sums)) = *own else { return };
-                for slice in 1..1 << self.slice_bits {
-                    let slot = slice * owners + self.share(thread).0;
-                    sums = from_fn(|k| sums[k] + partial.read(thread, k * THREADS + slot));
-                }
-                finish(thread, index, sums);
-            },
-        );
+        block.phase_with(&mut own, |thread, own| {
+            let (owner, slice) = self.share(thread);
+            let Some(index) = index_in(shape, part * owners + owner) else { return };
+            let sums = sum(index, slice);
+            if slice == 0 {
+                *own = Some((index, sums));
+                return;
+            }
+            for k in 0..COUNT {
+                partial.write(thread, k * THREADS + slice * owners + owner, sums[k]);
+            }
+        });
+        block.phase_with(&mut own, |thread, own| {
+            let Some((index, mut sums)) = *own else { return };
+            for slice in 1..1 << self.slice_bits {
+                let slot = slice * owners + self.share(thread).0;
+                sums = from_fn(|k| sums[k] + partial.read(thread, k * THREADS + slot));
+            }
+            finish(thread, index, sums);
+        });
     }
 }
 
@@ -101,15 +90,14 @@ fn index_in<const N: usize>(shape: [usize; N], mut number: usize) -> Option<[i32
     (number == 0).then_some(index)
 }
 
+#[inline_all]
 impl Axis {
     /// The pixel of `a` that tap `tap` of `output` reads.
-    #[inline(always)]
     fn pixel(self, output: i32, tap: i32) -> i32 {
         output * self.stride - self.padding + tap * self.dilation
     }
 
     /// The output whose tap `tap` reads `pixel` of `a`, or -1.
-    #[inline(always)]
     fn output(self, stride: Divisor, pixel: i32, tap: i32) -> i32 {
         let strided = pixel + self.padding - tap * self.dilation;
         let mut output = strided.max(0) as u32;
@@ -134,7 +122,6 @@ pub fn volume_general<T: Float>(
         (block, part),
         [batch, rows, columns.div_ceil(OWN_COLUMNS), height, width],
         partial,
-        #[inline(always)]
         |[n, u, group, y, x], slice| {
             let (a, b, mut sums) = (a.at(n), b.at(n), [T::Wide::zeroed(); OWN_COLUMNS]);
             let first_v = group * OWN_COLUMNS as i32;
@@ -151,7 +138,6 @@ pub fn volume_general<T: Float>(
             }
             sums
         },
-        #[inline(always)]
         |thread, [n, u, group, y, x], sums| {
             let line = volume.at(n).at(u).line_or_empty([y, x]);
             for k in 0..OWN_COLUMNS {
@@ -183,8 +169,7 @@ fn add_products<T: Float>(
     from_fn(|k| if partners[k].is_empty() { before[k] } else { sums[k] })
 }
 
-/// Blocks alternate between the gradients, unless one is empty.
-/// The gradients that are not empty.
+/// The gradients that are not empty. Blocks alternate between them.
 #[kernel(for T in [f32, f64, f16, bf16], min_blocks = 2)]
 pub fn gradients_general<T: Float>(
     block: &mut Block<THREADS>,
@@ -206,7 +191,6 @@ pub fn gradients_general<T: Float>(
         (block, part as usize),
         [batch, channels.div_ceil(OWN_CHANNELS), height, width],
         partial,
-        #[inline(always)]
         |[n, group, y, x], slice| {
             let mut sums = [T::Wide::zeroed(); OWN_CHANNELS];
             for cell in (slice..rows * columns).step_by(1 << split.slice_bits) {
@@ -237,7 +221,6 @@ pub fn gradients_general<T: Float>(
             }
             sums
         },
-        #[inline(always)]
         |thread, [n, group, y, x], sums| {
             let line = gradient.at(n).line_or_empty([y, x]);
             for c in 0..OWN_CHANNELS {

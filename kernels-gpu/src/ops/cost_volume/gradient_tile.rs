@@ -4,15 +4,14 @@
 //! sees the window turned round, and finds each weight at its partner's pixel rather than at its own.
 //! Loading the weights undoes that difference, so one kernel gives both gradients.
 
+use super::patch::Patch;
 use super::staging::{PLANES, Planar, Region};
 use super::tiling::{Footprint, Tiling};
 use super::{Layer, take_side};
-use crate::Float;
-use crate::tiles::{Grid, Grids, InputGrids, OutputGrids, Span};
-use crate::view::access::Read;
-use crate::{Block, Element, Quad, fma};
 use core::array::from_fn;
 use core::ops::Range;
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{Divisor, Grid, Grids, InputGrids, OutputGrids, Read, SharedSlice};
 
 /// The arrays of a backward kernel.
 pub struct Arrays<'k, T> {
@@ -47,15 +46,24 @@ pub struct Stage {
     pub group: i32,
 }
 
-impl Stage {
-    /// The next in a sweep of `groups` groups, whose stages hold `rows` halo rows.
+/// The stages of one pipeline: down the halo, for one group of the window's columns or for all.
+#[derive(Clone, Copy)]
+pub struct Sweep {
+    pub first: Stage,
+    pub steps: usize,
+    /// The halo rows of a stage.
+    rows: i32,
+    /// Where it takes them all.
+    groups: Option<Divisor>,
+}
+
+impl Sweep {
+    /// How far `step` lies past the first.
     #[inline(always)]
-    pub fn next(self, groups: i32, rows: usize) -> Self {
-        if groups > 1 && self.group + 1 < groups {
-            Self { group: self.group + 1, ..self }
-        } else {
-            Self { halo_row: self.halo_row + rows as i32, group: 0 }
-        }
+    pub fn later(self, step: usize) -> Stage {
+        let mut down = step as u32;
+        let group = self.groups.map_or(0, |groups| groups.take_digit(&mut down));
+        Stage { halo_row: down as i32 * self.rows, group }
     }
 }
 
@@ -66,23 +74,8 @@ pub struct Results {
     quads: usize,
     pub plane: usize,
     pub len: usize,
+    columns: usize,
     planar: Planar,
-}
-
-impl Footprint {
-    /// That of a backward block, which takes `channels` of a tile.
-    pub(super) const fn of_gradient(
-        [step, window_pitch]: [usize; 2],
-        (tile, channels): ([usize; 2], usize),
-    ) -> Self {
-        let sweeps_groups = tile[0] == 1;
-        Self { tile, step, window_rows: 0, lagging_rows: 0, window_pitch, channels, sweeps_groups }
-    }
-
-    /// The axes on which a backward block shifts its partners.
-    pub(super) const fn live_axes(&self) -> [bool; 3] {
-        [false, true, self.sweeps_groups]
-    }
 }
 
 impl Results {
@@ -96,15 +89,21 @@ impl Results {
             [plane, columns / 4],
             [true, false, false],
         );
-        Self { quads, plane, len: channels * plane, planar }
+        Self { quads, plane, len: channels * plane, columns, planar }
+    }
+
+    /// The place of a single value.
+    #[inline(always)]
+    pub fn cell(&self, [channel, row, column]: [usize; 3]) -> usize {
+        4 * channel * self.plane + row * self.columns + column
     }
 }
 
+#[inline_all]
 impl<'k, T: Float<Wide = f32>> GradientTile<'k, T>
 where
     Quad<T>: Element,
 {
-    #[inline(always)]
     pub fn new(
         block: usize,
         Arrays { images: [a, b], upstream, gradients: [of_a, of_b] }: Arrays<'k, T>,
@@ -137,14 +136,12 @@ where
     }
 
     /// Channels of the image from the block's first on.
-    #[inline(always)]
     pub fn channels_left(&self) -> i32 {
         self.partner.shape()[0] - self.first_channel
     }
 
     /// The rows of the halo that lie in the image.
-    #[inline(always)]
-    pub fn halo_rows(&self) -> Range<i32> {
+    fn halo_rows(&self) -> Range<i32> {
         let (top, step) = (self.origin[0] + self.first[0], self.tiling.spacing[0]);
         let rows_before = |y: i32| {
             let mut distance = (y - top).max(0) as u32 + step.get() - 1;
@@ -156,19 +153,16 @@ where
         rows_before(0).min(end)..end
     }
 
-    #[inline(always)]
     fn first_v(&self, stage: Stage) -> i32 {
         stage.group * self.footprint.window_pitch as i32 - self.lead
     }
 
     /// The partner of pixel `[y, x]` at `[u, v]` of the window, as the pixel sees it.
-    #[inline(always)]
     fn partner_of(&self, [u, v]: [i32; 2], [y, x]: [i32; 2]) -> [i32; 2] {
         [y + self.first[0] + u * self.layer.y.step, x + self.first[1] + v * self.layer.x.step]
     }
 
     /// Where the upstream gradient holds the weight of that partner.
-    #[inline(always)]
     fn weight_of(&self, [u, v]: [i32; 2], pixel: [i32; 2]) -> [i32; 4] {
         let [rows, columns, ..] = self.upstream.shape();
         let ([u, v], [y, x]) = match self.is_of_b {
@@ -179,7 +173,6 @@ where
     }
 
     /// How far that moves for a step in the window, and one of rows and columns in the tile.
-    #[inline(always)]
     pub fn weight_step(&self, [u, v]: [i32; 2], [rows, columns]: [i32; 2]) -> [i32; 4] {
         let (turn, shear) = if self.is_of_b { (-1, 1) } else { (1, 0) };
         let [down, across] = self.tiling.spacing.map(|spacing| spacing.get() as i32);
@@ -188,85 +181,81 @@ where
     }
 
     /// The weight of `stage` for a row of the tile, a column of the window and a column of the tile.
-    #[inline(always)]
     pub fn weight_in(&self, stage: Stage, [row, v, x]: [usize; 3]) -> [i32; 4] {
         let at = [stage.halo_row - row as i32, self.first_v(stage) + v as i32];
         self.weight_of(at, self.tiling.pixel(self.origin, row, x))
     }
 
     /// Where the partners of `stage` begin.
-    #[inline(always)]
     pub fn partners(&self, stage: Stage) -> Region<'k, T, Read> {
         let origin = self.partner_of([stage.halo_row, self.first_v(stage)], self.origin);
         Region::new(self.partner, self.first_channel, origin, &self.tiling)
     }
 
     /// How far they move in the stage that lies `later`.
-    #[inline(always)]
     pub fn partner_shift(&self, later: Stage) -> [i32; 3] {
         let v = later.group * self.footprint.window_pitch as i32;
         [0, later.halo_row * self.layer.y.step, v * self.layer.x.step]
     }
 
-    /// The sweeps that cover the window, and the groups in each.
-    #[inline(always)]
-    pub fn sweeps(&self) -> (i32, i32) {
-        let groups = self.tiling.groups[1].get() as i32;
-        if self.footprint.sweeps_groups { (1, groups) } else { (groups, 1) }
+    /// The sweeps that cover the window, in stages of `rows` halo rows.
+    pub fn sweeps(&self, rows: usize) -> impl Iterator<Item = Sweep> {
+        let (Range { start, end }, all) = (self.halo_rows(), self.tiling.groups[1]);
+        let groups = self.footprint.sweeps_groups.then_some(all);
+        let (count, each) = if groups.is_some() { (1, all.get()) } else { (all.get() as i32, 1) };
+        let steps = (((end - start) as u32).div_ceil(rows as u32) * each) as usize;
+        (0..count).map(move |group| Sweep {
+            first: Stage { halo_row: start, group },
+            steps,
+            rows: rows as i32,
+            groups,
+        })
     }
 
     /// Stores the results that an earlier phase has put into `cells`.
-    #[inline(always)]
     pub fn store<const THREADS: usize>(
         &self,
         block: &mut Block<THREADS>,
         results: &Results,
-        cells: Span<Quad<T>>,
+        cells: SharedSlice<Quad<T>>,
     ) {
         let footprint = &self.footprint;
         // A zero that stands for padding, times a value that is not finite, gives a NaN that does not
         // belong. So each NaN is summed again without them.
-        block.phase(
-            #[inline(always)]
-            |thread| {
-                let (first, planes) = (thread.index() / results.quads, THREADS / results.quads);
-                let (quad, count) = (thread.index() % results.quads, footprint.channels / planes);
-                let pitch = planes * results.plane;
-                let own = cells.part(first * results.plane + quad, (count - 1) * pitch + 1);
-                let total = (0..count).fold([0.0; 4], |total: Quad, k| {
-                    let values = own.read(thread, k * pitch);
-                    from_fn(|i| total[i] + values[i].widen())
-                });
-                if !total.iter().sum::<f32>().is_nan() {
-                    return;
+        block.phase(|thread| {
+            let (first, planes) = (thread.index() / results.quads, THREADS / results.quads);
+            let (quad, count) = (thread.index() % results.quads, footprint.channels / planes);
+            let own =
+                Patch::new(cells, first * results.plane + quad, [count], [planes * results.plane]);
+            let total = (0..count).fold([0.0; 4], |total: Quad, k| {
+                let values = own.read(thread, [k]);
+                from_fn(|i| total[i] + values[i].widen())
+            });
+            if !total.iter().sum::<f32>().is_nan() {
+                return;
+            }
+            let channels = (self.channels_left() as usize).min(footprint.channels);
+            let (values, width) = (cells.split::<T>(), footprint.tile[1]);
+            let mut element = 4 * first;
+            while element < 4 * channels {
+                let (channel, pixel) = (element / 4, 4 * quad + element % 4);
+                element += if element % 4 == 3 { 4 * planes - 3 } else { 1 };
+                let index = results.cell([channel, 0, pixel]);
+                if values.read(thread, index).widen().is_nan() {
+                    let pixel = self.tiling.pixel(self.origin, pixel / width, pixel % width);
+                    values.write(thread, index, self.gather(channel as i32, pixel));
                 }
-                let channels = (self.channels_left() as usize).min(footprint.channels);
-                let (values, width) = (cells.split::<T>(), footprint.tile[1]);
-                let mut element = 4 * first;
-                while element < 4 * channels {
-                    let (channel, pixel) = (element / 4, 4 * quad + element % 4);
-                    element += if element % 4 == 3 { 4 * planes - 3 } else { 1 };
-                    let index = 4 * channel * results.plane + pixel;
-                    if values.read(thread, index).widen().is_nan() {
-                        let pixel = self.tiling.pixel(self.origin, pixel / width, pixel % width);
-                        values.write(thread, index, self.gather(channel as i32, pixel));
-                    }
-                }
-            },
-        );
-        block.phase(
-            #[inline(always)]
-            |thread| {
-                let gradient =
-                    Grids::either(self.is_of_b, self.gradients[1], self.gradients[0]).at(self.item);
-                let target = Region::new(gradient, self.first_channel, self.origin, &self.tiling);
-                results.planar.store(thread, target, cells);
-            },
-        );
+            }
+        });
+        block.phase(|thread| {
+            let gradient =
+                Grids::either(self.is_of_b, self.gradients[1], self.gradients[0]).at(self.item);
+            let target = Region::new(gradient, self.first_channel, self.origin, &self.tiling);
+            results.planar.store(thread, target, cells);
+        });
     }
 
     /// One element of the gradient, from the terms that lie in the image alone.
-    #[inline(always)]
     fn gather(&self, channel: i32, pixel: [i32; 2]) -> T {
         let ([rows, columns, ..], mut sum) = (self.upstream.shape(), 0.0);
         for u in 0..rows {
@@ -283,13 +272,11 @@ where
         self.scaled(sum)
     }
 
-    #[inline(always)]
     pub fn scaled(&self, sum: f32) -> T {
         T::narrow(sum * self.layer.scale as f32)
     }
 
     /// Whether the partners' channels can be loaded in quads.
-    #[inline(always)]
     pub fn has_packed_channels(&self) -> bool {
         self.partner.has_quads_along(PLANES)
     }

@@ -1,11 +1,10 @@
 //! Pixels of half-precision images in shared memory, laid out for tensor cores.
 
 use super::staging::{Cover, PLANES, Planar, PlanarShare, Region, in_quads};
-use crate::tiles::{Half, Operand, Span};
-use crate::view::access::Read;
-use crate::{Element, Quad, Thread};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{Read, SharedMatrix, SharedSlice};
 
-/// Some channels of some pixels. If `IS_PACKED` a pixel's channels lie side by side, as they do in
+/// Some channels of some pixels. If `is_packed` a pixel's channels lie side by side, as they do in
 /// the image, and otherwise a channel's pixels. Lengths and pitches are in lines of 8 values, and an
 /// odd pitch spreads eight lines over all the banks.
 #[derive(Clone, Copy)]
@@ -47,18 +46,14 @@ impl Rows {
     }
 }
 
+#[inline_all]
 impl HalfImages {
-    const fn pitch<const IS_PACKED: bool>(self) -> usize {
-        ((if IS_PACKED { self.channels } else { self.pixels }) / 8) | 1
+    const fn pitch(self, is_packed: bool) -> usize {
+        ((if is_packed { self.channels } else { self.pixels }) / 8) | 1
     }
 
-    pub const fn len<const IS_PACKED: bool>(self) -> usize {
-        self.pitch::<IS_PACKED>() * if IS_PACKED { self.pixels } else { self.channels }
-    }
-
-    const fn line<const IS_PACKED: bool>(self, channel: usize, pixel: usize) -> usize {
-        let (outer, inner) = if IS_PACKED { (pixel, channel) } else { (channel, pixel) };
-        outer * self.pitch::<IS_PACKED>() + inner / 8
+    pub const fn len(self, is_packed: bool) -> usize {
+        self.pitch(is_packed) * if is_packed { self.pixels } else { self.channels }
     }
 
     /// They may be shifted on the `live` axes of the image.
@@ -69,7 +64,7 @@ impl HalfImages {
         [rows, columns]: [usize; 2],
         live: [bool; 3],
     ) -> Rows {
-        let (plane, pixel) = (2 * self.pitch::<false>(), 2 * self.pitch::<true>());
+        let (plane, pixel) = (2 * self.pitch(false), 2 * self.pitch(true));
         let (shape, packed) = ([self.channels, rows, columns], [self.channels / 4, rows, columns]);
         Rows {
             first_pixel,
@@ -79,20 +74,20 @@ impl HalfImages {
     }
 
     /// Starts to fill `rows`.
-    #[inline(always)]
-    pub fn load<T: Half, const IS_PACKED: bool>(
+    pub fn load<T: Half>(
         self,
         thread: Thread,
-        (rows, share): (&Rows, &PlanarShare<T, Read>),
+        (rows, share, is_packed): (&Rows, &PlanarShare<T, Read>, bool),
         shift: [i32; 3],
-        cells: Span<Quad<u32>>,
+        cells: SharedSlice<Quad<u32>>,
     ) where
         Quad<T>: Element,
     {
-        let first = self.line::<IS_PACKED>(0, rows.first_pixel);
-        let cells = cells.part(first, self.len::<IS_PACKED>() - first).split::<Quad<T>>();
+        let first =
+            if is_packed { rows.first_pixel * self.pitch(true) } else { rows.first_pixel / 8 };
+        let cells = cells.part(first, self.len(is_packed) - first).split::<Quad<T>>();
         match share {
-            _ if !IS_PACKED => rows.planar.load(thread, share, shift, cells),
+            _ if !is_packed => rows.planar.load(thread, share, shift, cells),
             PlanarShare::Quads(share) => {
                 rows.packed.load(thread, share, in_quads(shift, PLANES), cells)
             }
@@ -100,22 +95,13 @@ impl HalfImages {
         }
     }
 
-    /// The factor that starts at `channel` and `pixel`. Its terms are channels, or else pixels.
-    #[inline(always)]
-    pub fn operand<const IS_PACKED: bool>(
+    /// By channel, then by pixel.
+    pub fn matrix<'k, T: Half>(
         self,
-        channel: usize,
-        pixel: usize,
-        sums_channels: bool,
-    ) -> Operand {
-        let (channels, pixels) = (self.line::<IS_PACKED>(8, 0), self.line::<IS_PACKED>(0, 8));
-        let (terms, rows) = if sums_channels { (channels, pixels) } else { (pixels, channels) };
-        Operand {
-            start: self.line::<IS_PACKED>(channel, pixel),
-            line_pitch: self.pitch::<IS_PACKED>() as u16,
-            later_terms: terms as u16,
-            later_rows: rows as u16,
-            is_line_of_terms: sums_channels == IS_PACKED,
-        }
+        cells: SharedSlice<'k, Quad<u32>>,
+        is_packed: bool,
+    ) -> SharedMatrix<'k, T> {
+        let stored = SharedMatrix::new(cells, self.pitch(is_packed) as u16);
+        if is_packed { stored.transposed() } else { stored }
     }
 }

@@ -5,12 +5,14 @@
 
 pub mod backward;
 pub mod backward_half;
+mod bands;
 pub mod forward;
 pub mod forward_half;
 pub mod forward_small;
 pub mod general;
 mod gradient_tile;
 mod half_images;
+mod patch;
 mod staging;
 pub mod tiling;
 mod volume_tile;

@@ -1,10 +1,10 @@
 //! Moves a box of planes, rows and columns between an image of any strides and shared memory.
 
+use super::patch::cell_of;
 use super::tiling::Tiling;
-use crate::tiles::{Cursor, Grid, Pattern, Span};
-use crate::view::access::{Access, Read, Write};
-use crate::{Element, Quad, Thread};
 use core::array::from_fn;
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{Access, Cursor, Grid, Pattern, Read, SharedSlice, Write};
 
 pub const PLANES: usize = 0;
 pub const COLUMNS: usize = 2;
@@ -20,22 +20,20 @@ pub struct Region<'k, T, A> {
     spacing: [i32; 3],
 }
 
+#[inline_all]
 impl<'k, T: Element, A: Access> Region<'k, T, A>
 where
     Quad<T>: Element,
 {
-    #[inline(always)]
     pub fn new(image: Grid<'k, T, 3, A>, plane: i32, [y, x]: [i32; 2], tiling: &Tiling) -> Self {
         let [down, across] = tiling.spacing.map(|spacing| spacing.get() as i32);
         Self { image, origin: [plane, y, x], spacing: [1, down, across] }
     }
 
-    #[inline(always)]
     pub fn has_quads_along(&self, axis: usize) -> bool {
         self.image.has_quads_along(axis) & (self.origin[axis] % 4 == 0) & (self.spacing[axis] == 1)
     }
 
-    #[inline(always)]
     pub fn quads_along(self, axis: usize) -> Region<'k, Quad<T>, A> {
         let spacing = from_fn(|i| if i == axis { 1 } else { self.spacing[i] });
         Region { image: self.image.quads_along(axis), origin: in_quads(self.origin, axis), spacing }
@@ -66,6 +64,7 @@ pub struct Share<'k, T, const N: usize, A> {
     pub first: u32,
 }
 
+#[inline_all]
 impl Cover {
     /// The cover with the fewest repeats whose smaller box is at least `least`. The box may be shifted
     /// on the `live` axes.
@@ -93,19 +92,13 @@ impl Cover {
         let counts =
             [(shape[0] / best[0]) as u8, (shape[1] / best[1]) as u8, (shape[2] / best[2]) as u8];
         let moves = [[true, false, false], [false, true, false], [false, false, true]];
-        Self {
-            threads: best,
-            pitches,
-            pattern: Pattern { counts, moves, live }.checked(),
-            in_flight: 16,
-        }
+        Self { threads: best, pitches, pattern: Pattern::new(counts, moves, live), in_flight: 16 }
     }
 
     const fn thread_count(&self) -> usize {
         self.threads[0] * self.threads[1] * self.threads[2]
     }
 
-    #[inline(always)]
     pub fn share<'k, T: Element, A: Access>(
         &self,
         thread: usize,
@@ -122,12 +115,11 @@ impl Cover {
         };
         let own = [plane, row, column];
         let start = from_fn(|i| region.origin[i] + own[i] as i32 * region.spacing[i]);
-        let steps = [from_fn(|i| self.threads[i] as i32 * region.spacing[i]); 3];
+        let steps = [from_fn(|i| (self.threads[i] as i32 * region.spacing[i]) as i16); 3];
         let first = (0..3).map(|i| own[i] * self.pitches[i] as u32).sum();
         Share { cursor: region.image.cursor(&self.pattern, start, steps), first }
     }
 
-    #[inline(always)]
     fn layout(&self) -> Layout<3> {
         Layout {
             pattern: self.pattern,
@@ -137,48 +129,38 @@ impl Cover {
     }
 
     /// Starts to copy the shifted box into `cells`, with zeros outside the image.
-    #[inline(always)]
     pub fn load<T: Element>(
         &self,
         thread: Thread,
         share: &Share<T, 3, Read>,
         shift: [i32; 3],
-        cells: Span<T>,
+        cells: SharedSlice<T>,
     ) {
         if thread.index() < self.thread_count() {
             let (layout, mut held) = (self.layout(), [T::zeroed(); MOST_HELD]);
-            let (own, len) = (layout.part(share.first, cells), self.pattern.places());
+            let (own, len) = (layout.part(share.first, cells), layout.places());
             let batch = len.div_ceil(len.div_ceil(self.in_flight));
-            share.cursor.each(
-                &self.pattern,
-                shift,
-                #[inline(always)]
-                |index, place| {
-                    if size_of::<T>() >= 4 {
-                        return own.copy(thread, layout.cell(index), place);
+            share.cursor.each(&self.pattern, shift, |index, place| {
+                if size_of::<T>() >= 4 {
+                    return own.copy(thread, layout.cell(index), place);
+                }
+                let count = layout.number(index) + 1;
+                held[count - 1] = place.read_or_zero();
+                if count.is_multiple_of(batch) || count == len {
+                    for number in (count - 1) / batch * batch..count {
+                        own.write(thread, layout.cell(layout.index(number)), held[number]);
                     }
-                    let count = layout.number(index) + 1;
-                    held[count - 1] = place.read_or_zero();
-                    if count.is_multiple_of(batch) || count == len {
-                        for number in (count - 1) / batch * batch..count {
-                            own.write(thread, layout.cell(layout.index(number)), held[number]);
-                        }
-                    }
-                },
-            );
+                }
+            });
         }
     }
 
-    #[inline(always)]
-    fn store<T: Element>(&self, thread: Thread, share: &Share<T, 3, Write>, cells: Span<T>) {
+    fn store<T: Element>(&self, thread: Thread, share: &Share<T, 3, Write>, cells: SharedSlice<T>) {
         if thread.index() < self.thread_count() {
             let (layout, own) = (self.layout(), self.layout().part(share.first, cells));
-            share.cursor.each(
-                &self.pattern,
-                [0; 3],
-                #[inline(always)]
-                |index, place| place.write_clipped(thread, own.read(thread, layout.cell(index))),
-            );
+            share.cursor.each(&self.pattern, [0; 3], |index, place| {
+                place.write_clipped(thread, own.read(thread, layout.cell(index)))
+            });
         }
     }
 }
@@ -196,64 +178,62 @@ pub struct Layout<const N: usize> {
     pub last_start: usize,
 }
 
+#[inline_all]
 impl<const N: usize> Layout<N> {
-    #[inline(always)]
+    pub fn places(&self) -> usize {
+        let [outer, middle, inner] = self.pattern.counts();
+        outer * middle * inner
+    }
+
     fn cell(&self, index: [usize; 3]) -> usize {
-        index[0] * self.pitches[0] + index[1] * self.pitches[1] + index[2] * self.pitches[2]
+        cell_of(index, self.pitches)
     }
 
-    #[inline(always)]
     fn number(&self, [i, j, k]: [usize; 3]) -> usize {
-        (i * usize::from(self.pattern.counts[1]) + j) * usize::from(self.pattern.counts[2]) + k
+        (i * self.pattern.counts()[1] + j) * self.pattern.counts()[2] + k
     }
 
-    #[inline(always)]
     fn index(&self, number: usize) -> [usize; 3] {
-        let [_, middle, inner] = self.pattern.counts.map(usize::from);
+        let [_, middle, inner] = self.pattern.counts();
         [number / inner / middle, number / inner % middle, number % inner]
     }
 
-    #[inline(always)]
-    fn part<'k, T: Element>(&self, first: u32, cells: Span<'k, T>) -> Span<'k, T> {
+    fn part<'k, T: Element>(&self, first: u32, cells: SharedSlice<'k, T>) -> SharedSlice<'k, T> {
         // It is never larger. Saying so proves the check, which then leaves the loop.
         let first = first.min(self.last_start as u32);
-        cells.part(first, self.cell(self.pattern.counts.map(|count| usize::from(count) - 1)) + 1)
+        cells.part(first, self.cell(self.pattern.counts().map(|count| count - 1)) + 1)
     }
 
-    /// Starts to fill each cell that exists: from its place if that is wanted, else with zero. Elements of two bytes cannot be copied
-    /// directly: they go to `held`, so that all are on their way before the first is needed.
-    #[inline(always)]
+    /// Starts to fill each cell that exists: from its place if that is wanted, else with zero. Elements of
+    /// two bytes cannot be copied directly: they go to `held`, so that all are on their way before the first
+    /// is needed.
     pub fn request<T: Element>(
         &self,
         thread: Thread,
         (share, shift): (&Share<T, N, Read>, [i32; N]),
         (exists, is_wanted): (impl Fn([usize; 3]) -> bool, impl Fn([usize; 3]) -> bool),
-        cells: Span<T>,
+        cells: SharedSlice<T>,
         held: &mut [T; MOST_HELD],
     ) {
-        share.cursor.each(
-            &self.pattern,
-            shift,
-            #[inline(always)]
-            |index, place| match (size_of::<T>(), place.only_if(is_wanted(index))) {
+        share.cursor.each(&self.pattern, shift, |index, place| {
+            match (size_of::<T>(), place.only_if(is_wanted(index))) {
                 (4.., _) if !exists(index) => {}
                 (4.., place) => self.part(share.first, cells).copy(thread, self.cell(index), place),
                 (_, place) => held[self.number(index)] = place.read_or_zero(),
-            },
-        );
+            }
+        });
     }
 
     /// Stores what [`request`](Self::request) has left in `held`.
-    #[inline(always)]
     pub fn deliver<T: Element>(
         &self,
         thread: Thread,
         share: &Share<T, N, Read>,
         exists: impl Fn([usize; 3]) -> bool,
-        cells: Span<T>,
+        cells: SharedSlice<T>,
         held: &[T; MOST_HELD],
     ) {
-        for number in 0..if size_of::<T>() < 4 { self.pattern.places() } else { 0 } {
+        for number in 0..if size_of::<T>() < 4 { self.places() } else { 0 } {
             let index = self.index(number);
             self.part(share.first, cells).write_if(
                 thread,
@@ -280,6 +260,7 @@ pub enum PlanarShare<'k, T, A> {
     Scalars(Share<'k, T, 3, A>),
 }
 
+#[inline_all]
 impl Planar {
     /// The two pitches, of planes and of rows, are in quads.
     pub const fn new(
@@ -307,7 +288,6 @@ impl Planar {
     }
 
     /// If `in_quads`, the region has quads along its columns.
-    #[inline(always)]
     pub fn share<'k, T: Element, A: Access>(
         &self,
         thread: usize,
@@ -329,13 +309,12 @@ impl Planar {
     }
 
     /// As for [`Cover::load`]. A shift of columns is a whole number of quads.
-    #[inline(always)]
     pub fn load<T: Element>(
         &self,
         thread: Thread,
         share: &PlanarShare<T, Read>,
         shift: [i32; 3],
-        cells: Span<Quad<T>>,
+        cells: SharedSlice<Quad<T>>,
     ) where
         Quad<T>: Element,
     {
@@ -348,9 +327,12 @@ impl Planar {
     }
 
     /// Copies `cells` to the part of the box that lies in the image.
-    #[inline(always)]
-    pub fn store<T: Element>(&self, thread: Thread, target: Region<T, Write>, cells: Span<Quad<T>>)
-    where
+    pub fn store<T: Element>(
+        &self,
+        thread: Thread,
+        target: Region<T, Write>,
+        cells: SharedSlice<Quad<T>>,
+    ) where
         Quad<T>: Element,
     {
         match self.share(thread.index(), target, target.has_quads_along(COLUMNS)) {

@@ -3,9 +3,9 @@
 //! Pixels that lie a step apart meet only each other's partners. So a tile holds pixels at some
 //! spacing, and within it the window's step is 1 down, and 1 or 2 across.
 
-use crate::divisor::Divisor;
-use crate::hardware::opaque;
 use bytemuck::{Pod, Zeroable};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::Divisor;
 
 /// What one block of a kernel covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,40 @@ pub struct Footprint {
 }
 
 impl Footprint {
+    /// That of a forward block, which takes `window_rows` and a group of the window's columns.
+    pub(super) const fn of_volume(
+        tile: [usize; 2],
+        step: usize,
+        [window_rows, window_pitch]: [usize; 2],
+        lagging_rows: usize,
+    ) -> Self {
+        Self {
+            tile,
+            step,
+            window_rows,
+            lagging_rows,
+            window_pitch,
+            channels: 0,
+            sweeps_groups: false,
+        }
+    }
+
+    /// That of a backward block, which takes `channels` of a tile.
+    pub(super) const fn of_gradient(
+        tile: [usize; 2],
+        step: usize,
+        window_pitch: usize,
+        channels: usize,
+    ) -> Self {
+        let sweeps_groups = tile[0] == 1;
+        Self { tile, step, window_rows: 0, lagging_rows: 0, window_pitch, channels, sweeps_groups }
+    }
+
+    /// The axes on which a backward block shifts its partners.
+    pub(super) const fn live_axes(&self) -> [bool; 3] {
+        [false, true, self.sweeps_groups]
+    }
+
     pub(super) const fn window_columns(&self) -> usize {
         self.window_pitch + 1
     }
@@ -57,9 +91,9 @@ pub struct Tiling {
     pub leads: [i32; 2],
 }
 
+#[inline_all]
 impl Tiling {
     /// Takes the tile off a block's `index`, and returns the tile's first pixel.
-    #[inline(always)]
     pub(super) fn take_origin(&self, index: &mut u32, tile: [usize; 2]) -> [i32; 2] {
         let mut along = |axis: usize| {
             let mut group = self.tiles[axis].take_digit(index) as u32;
@@ -71,38 +105,8 @@ impl Tiling {
     }
 
     /// The pixel at `row` and `column` of a tile that starts at `origin`.
-    #[inline(always)]
     pub(super) fn pixel(&self, origin: [i32; 2], row: usize, column: usize) -> [i32; 2] {
         let [down, across] = self.spacing.map(|spacing| spacing.get() as i32);
         [origin[0] + row as i32 * down, origin[1] + column as i32 * across]
     }
-}
-
-/// One round of a loop that loads stages into a ring of buffers, ahead of summing them.
-#[derive(Clone, Copy)]
-pub(super) struct Round {
-    /// Whether to load `stage` into buffer `target`.
-    pub loads: bool,
-    pub stage: i32,
-    pub target: usize,
-    /// Whether to sum buffer `source`.
-    pub sums: bool,
-    pub source: usize,
-}
-
-/// Before each round, all but `buffers - 2` groups of copies must have landed.
-#[inline(always)]
-pub(super) fn rounds(stages: i32, buffers: usize) -> impl Iterator<Item = Round> {
-    let (ahead, ring) = (buffers as i32 - 1, buffers as u32);
-    // With a known start, LLVM would copy the code of the first rounds.
-    (opaque(0) as i32..stages + ahead).map(
-        #[inline(always)]
-        move |round| Round {
-            loads: round < stages,
-            stage: round,
-            target: (round as u32 % ring) as usize,
-            sums: round >= ahead,
-            source: ((round as u32 + 1) % ring) as usize,
-        },
-    )
 }

@@ -1,12 +1,11 @@
 //! What the tiled forward kernels share: where a block's work lies, and the store of its results.
 
 use super::Layer;
+use super::patch::Patch;
 use super::staging::{COLUMNS, Region};
 use super::tiling::{Footprint, Tiling};
-use crate::Float;
-use crate::tiles::{Grid, InputGrids, OutputGrids, Span};
-use crate::view::access::{Read, Write};
-use crate::{Element, Quad, Thread};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{Grid, InputGrids, OutputGrids, Read, SharedSlice, Write};
 
 /// A forward block shifts its boxes from one stage's channels to the next.
 pub const ALONG_CHANNELS: [bool; 3] = [true, false, false];
@@ -37,11 +36,11 @@ pub struct Line {
     pub v: usize,
 }
 
+#[inline_all]
 impl<'k, T: Float<Wide = f32>> VolumeTile<'k, T>
 where
     Quad<T>: Element,
 {
-    #[inline(always)]
     pub fn new(
         block: usize,
         ([a, b], volume): ([InputGrids<'k, T, 3>; 2], OutputGrids<'k, T, 4>),
@@ -71,7 +70,6 @@ where
     }
 
     /// Where the tile lies in `a`, and its halo in `b`.
-    #[inline(always)]
     pub fn regions(&self) -> [Region<'k, T, Read>; 2] {
         [
             Region::new(self.a, 0, self.a_origin, &self.tiling),
@@ -80,21 +78,18 @@ where
     }
 
     /// Whether both have quads along their columns.
-    #[inline(always)]
     pub fn has_quads(&self) -> bool {
         let [a, b] = self.regions();
         a.has_quads_along(COLUMNS) & b.has_quads_along(COLUMNS)
     }
 
     /// Whether a row of the tile (`axis` 0) or a column (1) lies in `a`.
-    #[inline(always)]
     pub fn is_in_a(&self, axis: usize, index: usize) -> bool {
         let position = self.tiling.pixel(self.a_origin, index, index)[axis];
         (position as u32) < self.a.shape()[1 + axis] as u32
     }
 
     /// Whether a row or a column of the halo lies in `b`.
-    #[inline(always)]
     pub fn is_in_b(&self, axis: usize, index: usize) -> bool {
         let position = self.tiling.pixel(self.b_origin, index, index)[axis];
         (position as u32) < self.b.shape()[1 + axis] as u32
@@ -102,35 +97,31 @@ where
 
     /// Padding times a value that is not finite gives a NaN, so a sum `counts` only where both of its
     /// pixels lie in the images.
-    #[inline(always)]
     pub fn result(&self, sum: f32, counts: bool) -> T {
         T::narrow(if counts { sum } else { 0.0 } * self.scale)
     }
 
-    /// The stages that cover the channels, or none if all `halo_rows` lie outside `b`.
-    #[inline(always)]
-    pub fn stages(&self, channels_each: usize, halo_rows: usize) -> i32 {
+    /// The steps that cover the channels, or none if all `halo_rows` lie outside `b`.
+    pub fn steps(&self, channels_each: usize, halo_rows: usize) -> usize {
         let [top, _] = self.b_origin;
         let [bottom, _] = self.tiling.pixel(self.b_origin, halo_rows - 1, 0);
         let [channels, height, _] = self.b.shape().map(|len| len as u32);
         let is_idle = (bottom < 0) | (top >= height as i32);
-        if is_idle { 0 } else { channels.div_ceil(channels_each as u32) as i32 }
+        if is_idle { 0 } else { channels.div_ceil(channels_each as u32) as usize }
     }
 
     /// Whether the window has this row, counted from the block's first.
-    #[inline(always)]
     fn is_in_window(&self, u: i32) -> bool {
         ((self.first_u + u) as u32) < self.volume.shape()[0] as u32
     }
 
     /// Stores lines of 32 pixels from shared memory, with a warp's threads side by side. A line whose
     /// row lies outside either image is zeros, whatever `cells` holds.
-    #[inline(always)]
     pub fn store_lines(
         &self,
         thread: Thread,
         layout: &Lines,
-        cells: Span<Quad<T>>,
+        cells: SharedSlice<Quad<T>>,
         describe: impl Fn(usize) -> Line,
     ) {
         if self.volume.has_quads_along(3) & (self.tiling.spacing[1].get() == 1) {
@@ -148,16 +139,15 @@ where
         }
     }
 
-    #[inline(always)]
     fn store_in<U: Element>(
         &self,
         thread: Thread,
         (target, column): (Grid<U, 4, Write>, impl Fn(usize) -> i32),
         (layout, per_quad): (&Lines, usize),
-        cells: Span<U>,
+        cells: SharedSlice<U>,
         describe: impl Fn(usize) -> Line,
     ) {
-        let (width, pitch) = (8 * per_quad, layout.column_pitch * per_quad);
+        let width = 8 * per_quad;
         let mut walk = thread.index();
         while walk < layout.count * width {
             let (number, lane) = (walk / width, walk % width);
@@ -166,8 +156,7 @@ where
             if !self.is_in_window(line.u) {
                 continue;
             }
-            let first = number * layout.line_pitch * per_quad + lane;
-            let own = cells.part(first, (layout.columns - 1) * pitch + 1);
+            let own = layout.columns_of(cells, per_quad, [number, lane]);
             let [y, _] = self.tiling.pixel(self.origin, line.row, 0);
             let counts =
                 self.is_in_a(0, line.row) & self.is_in_b(0, (line.row as i32 + line.u) as usize);
@@ -175,10 +164,9 @@ where
             target.walk(
                 [self.first_u + line.u, self.first_v + line.v as i32, y, column(lane)],
                 [None, Some(1), None, None],
-                layout.columns,
-                #[inline(always)]
+                layout.columns as u8,
                 |k, place| {
-                    let value = own.read(thread, k * pitch);
+                    let value = own.read(thread, [k]);
                     place
                         .only_if(owns_first | (k > 0))
                         .write_clipped(thread, if counts { value } else { U::zeroed() });
@@ -197,4 +185,18 @@ pub struct Lines {
     pub columns: usize,
     pub column_pitch: usize,
     pub line_pitch: usize,
+}
+
+impl Lines {
+    /// One cell of a line in each column of the window, where a quad is `per_quad` cells.
+    #[inline(always)]
+    pub fn columns_of<'k, U: Element>(
+        &self,
+        cells: SharedSlice<'k, U>,
+        per_quad: usize,
+        [line, cell]: [usize; 2],
+    ) -> Patch<'k, U, 1> {
+        let first = line * self.line_pitch * per_quad + cell;
+        Patch::new(cells, first, [self.columns], [self.column_pitch * per_quad])
+    }
 }

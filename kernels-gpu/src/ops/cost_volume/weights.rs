@@ -3,11 +3,9 @@
 use super::gradient_tile::{GradientTile, Stage};
 use super::staging::{Layout, MOST_HELD, Share, last_cell};
 use super::tiling::Footprint;
-use crate::Float;
-use crate::tiles::{Pattern, Span};
-use crate::view::access::Read;
-use crate::{Element, Quad, Thread};
 use core::array::from_fn;
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{Pattern, Read, SharedSlice};
 
 /// Two-byte weights that a thread asks for before it waits for the first.
 const IN_FLIGHT: usize = 40;
@@ -39,6 +37,7 @@ pub enum WeightShare<'k, T> {
     Window(Share<'k, T, 4, Read>),
 }
 
+#[inline_all]
 impl Weights {
     pub const fn new(threads: usize, footprint: &Footprint, pitches: [usize; 3]) -> Self {
         Self {
@@ -48,7 +47,6 @@ impl Weights {
     }
 
     /// The thread's part in `stage`, from which the later stages of its sweep follow.
-    #[inline(always)]
     pub fn share<'k, T: Float<Wide = f32>>(
         &self,
         thread: usize,
@@ -67,13 +65,12 @@ impl Weights {
 
     /// Loads the weights of `ROWS` neighbouring halo rows, each into its `cells`, which reach well
     /// past the box. `stages` are that of the share, and how far past it the first row lies.
-    #[inline(always)]
     pub fn load<'k, T: Float<Wide = f32>, const ROWS: usize>(
         &self,
         thread: Thread,
         (tile, share): (&GradientTile<T>, &WeightShare<T>),
         stages: [Stage; 2],
-        cells: impl Fn(usize) -> Span<'k, Quad<T>>,
+        cells: impl Fn(usize) -> SharedSlice<'k, Quad<T>>,
     ) where
         Quad<T>: Element,
     {
@@ -89,6 +86,7 @@ impl Weights {
     }
 }
 
+#[inline_all]
 impl Order {
     const fn new(
         count: usize,
@@ -113,7 +111,7 @@ impl Order {
             [[true, false, true, false], [false, true, false, true], [false, false, false, true]];
         let live = [true, footprint.sweeps_groups, true, footprint.sweeps_groups];
         let layout = Layout {
-            pattern: Pattern { counts, moves, live }.checked(),
+            pattern: Pattern::new(counts, moves, live),
             pitches: steps,
             last_start: last_cell(threads, pitches),
         };
@@ -125,7 +123,6 @@ impl Order {
     }
 
     /// The thread's place in the smaller box.
-    #[inline(always)]
     fn start<T>(&self, thread: usize, tile: &GradientTile<T>) -> [usize; 3] {
         let ([rows, windows, columns], thread) =
             (self.threads, thread.min(self.thread_count() - 1));
@@ -137,7 +134,6 @@ impl Order {
         [0, thread % windows, (thread / windows + thread % windows * lag) % columns]
     }
 
-    #[inline(always)]
     fn share<'k, T: Float<Wide = f32>>(
         &self,
         thread: usize,
@@ -149,20 +145,19 @@ impl Order {
     {
         let steps = from_fn(|axis| {
             let [row, v, x] = from_fn(|i| if i == axis { self.threads[i] as i32 } else { 0 });
-            tile.weight_step([-row, v], [row, x])
+            tile.weight_step([-row, v], [row, x]).map(|step| step as i16)
         });
         let own = self.start(thread, tile);
         let cursor = tile.upstream.cursor(&self.layout.pattern, tile.weight_in(stage, own), steps);
         Share { cursor, first: (0..3).map(|i| (own[i] * self.pitches[i]) as u32).sum() }
     }
 
-    #[inline(always)]
     fn load<'k, T: Float<Wide = f32>, const ROWS: usize>(
         &self,
         thread: Thread,
         (tile, share): (&GradientTile<T>, &Share<T, 4, Read>),
         [stage, later]: [Stage; 2],
-        cells: impl Fn(usize) -> Span<'k, T>,
+        cells: impl Fn(usize) -> SharedSlice<'k, T>,
     ) where
         Quad<T>: Element,
     {
@@ -175,7 +170,7 @@ impl Order {
         let owns_first = (stage.group + later.group == 0) | (own[1] > 0);
         let tests = (exists, |[_, v, _]: [usize; 3]| owns_first | (v > 0));
         let first_v = later.group * tile.footprint.window_pitch as i32;
-        let together = (IN_FLIGHT / self.layout.pattern.places()).clamp(1, ROWS);
+        let together = (IN_FLIGHT / self.layout.places()).clamp(1, ROWS);
         for batch in 0..ROWS.div_ceil(together) {
             let (mut held, first) = ([[T::zeroed(); MOST_HELD]; ROWS], batch * together);
             for row in first..ROWS.min(first + together) {

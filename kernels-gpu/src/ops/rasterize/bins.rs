@@ -6,9 +6,9 @@
 //! threads walk them.
 
 use super::triangle::Bounds;
-use crate::{InOut, Output, Quad, Thread};
 use bytemuck::{Pod, Zeroable};
 use core::hint::select_unpredictable;
+use inbounds_kernels::prelude::*;
 
 pub(super) const LEVELS: u32 = 4;
 /// Of a bin.
@@ -41,14 +41,13 @@ fn shift_of(level: u32) -> u32 {
     select_unpredictable(level == LEVELS - 1, 31, FINEST_SHIFT + 2 * level)
 }
 
+#[inline_all]
 impl Bin {
-    #[inline(always)]
     pub fn of([x, y]: [i32; 2], level: u32) -> Self {
         Self { level, place: [x as u32 >> shift_of(level), y as u32 >> shift_of(level)] }
     }
 
     /// The one of a triangle's links that this bin uses. Neighbours use different ones.
-    #[inline(always)]
     pub fn follow(self, [a, b, c, d]: Quad<u32>) -> u32 {
         let [is_left, is_top] = [self.place[0] & 1 == 0, self.place[1] & 1 == 0];
         select_unpredictable(

@@ -6,8 +6,8 @@ use super::medium::MEDIUM;
 use super::mesh::{Mesh, Shares};
 use super::triangle::Vertex;
 use super::{Scene, TILE};
-use crate::tiles::OutputGrids;
-use crate::{Block, InOut, Input, kernel};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::OutputGrids;
 
 /// Of all views, that a block marks.
 pub const TRIANGLES: usize = THREADS;
@@ -28,29 +28,25 @@ pub fn mark_tiles(
 ) {
     block.keep_loops_rolled();
     let own_block = block.index();
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            let (names @ [index, view], _) = shares.of::<1>(scene, own_block, thread);
-            let mesh = Mesh { scene, corners, vertices };
-            if !mesh.has(index) {
-                return;
-            }
-            let triangle = mesh.triangle(names);
-            if !triangle.may_cover(scene) | !triangle.is_within(MEDIUM) {
-                return;
-            }
-            let tile_of = |[x, y]: [i32; 2]| [x as u32 / TILE as u32, y as u32 / TILE as u32];
-            let (bounds, marks) = (triangle.bounds(scene), marks.at(view));
-            let (first, last) = (tile_of(bounds.first), tile_of(bounds.last));
-            let [mut column, mut row] = first;
-            while row <= last[1] {
-                marks.atomic_max(thread, [row, column], 1);
-                (column, row) =
-                    if column == last[0] { (first[0], row + 1) } else { (column + 1, row) };
-            }
-        },
-    );
+    block.phase(|thread| {
+        let (names @ [index, view], _) = shares.of::<1>(scene, own_block, thread);
+        let mesh = Mesh { scene, corners, vertices };
+        if !mesh.has(index) {
+            return;
+        }
+        let triangle = mesh.triangle(names);
+        if !triangle.may_cover(scene) | !triangle.is_within(MEDIUM) {
+            return;
+        }
+        let tile_of = |[x, y]: [i32; 2]| [x as u32 / TILE as u32, y as u32 / TILE as u32];
+        let (bounds, marks) = (triangle.bounds(scene), marks.at(view));
+        let (first, last) = (tile_of(bounds.first), tile_of(bounds.last));
+        let [mut column, mut row] = first;
+        while row <= last[1] {
+            marks.atomic_max(thread, [row, column], 1);
+            (column, row) = if column == last[0] { (first[0], row + 1) } else { (column + 1, row) };
+        }
+    });
 }
 
 /// `marks` has one for each tile.
@@ -63,14 +59,11 @@ pub fn clear_tiles(
 ) {
     let first = block.index() * TILES;
     let own_marks: [u64; TILES] = core::array::from_fn(|turn| marks.read_or_zero(first + turn));
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            for turn in 0..TILES {
-                if own_marks[turn] != 0 {
-                    Tile::numbered(scene, first + turn).clear(thread, canvas);
-                }
+    block.phase(|thread| {
+        for turn in 0..TILES {
+            if own_marks[turn] != 0 {
+                Tile::numbered(scene, first + turn).clear(thread, canvas);
             }
-        },
-    );
+        }
+    });
 }

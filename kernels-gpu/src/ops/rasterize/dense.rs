@@ -1,13 +1,13 @@
 //! Draws a mesh with a few pixels to a triangle, or fewer: a thread for each small triangle.
 
 use super::Scene;
-use super::depth::{Plane, widened};
+use super::depth::{self, widened};
 use super::index::Corners;
 use super::medium::{self, MEDIUM, THREADS};
 use super::mesh::{Mesh, Shares, is_visible};
 use super::near_edge::NearEdge;
 use super::triangle::{Triangle, UNDRAWN, Vertex};
-use crate::{Block, InOut, Input, Output, Quad, Shared, Thread, kernel};
+use inbounds_kernels::prelude::*;
 
 /// That a thread of [`draw_dense_batch`] takes. Four are slower, for their registers.
 pub const VIEWS: usize = 2;
@@ -59,7 +59,9 @@ pub fn draw_dense(
     visible: Input<u8, 2>,
     heads: InOut<u32, 1>,
     links: Output<Quad<u32>, 2>,
-    quads: Shared<Quad<u32>, { medium::QUADS }>,
+    outlines: SharedRecords<medium::Outline, { medium::TRIANGLES }>,
+    surfaces: SharedRecords<medium::Surface, { medium::TRIANGLES }>,
+    rows: SharedRecords<medium::Row, THREADS>,
     owners: Shared<u8, { medium::OWNERS }>,
     counters: Shared<u32, 3>,
 ) {
@@ -67,38 +69,24 @@ pub fn draw_dense(
     let (own_block, mesh) = (block.index(), Mesh { scene, corners, vertices });
     let names_of = |thread: Thread| shares.of::<1>(scene, own_block, thread).0;
     let mut found = block.per_thread((Triangle([UNDRAWN; 3]), Size::Nothing));
-    block.phase_with(
-        &mut found,
-        #[inline(always)]
-        |thread, found| {
-            mesh.if_drawn(
-                thread,
-                (visible, heads),
-                names_of(thread),
-                #[inline(always)]
-                |triangle| *found = (triangle, Size::of(triangle, scene, SMALL)),
-            );
-        },
-    );
+    block.phase_with(&mut found, |thread, found| {
+        mesh.if_drawn(thread, (visible, heads), names_of(thread), |triangle| {
+            *found = (triangle, Size::of(triangle, scene, SMALL))
+        });
+    });
     // Asked before the drawing, so that most blocks end with no barrier after their atomics.
     let has_medium = block.any_own(&found, |&(_, size)| size == Size::Medium);
     let (painter, mut pending) = (Painter { scene, canvas, heads, links }, block.per_thread(false));
-    block.phase_with(
-        &mut pending,
-        #[inline(always)]
-        |thread, is_pending| match *found.own(thread) {
-            (triangle, Size::Small) => painter.draw(thread, triangle, names_of(thread)),
-            (triangle, Size::Large) => painter.list(thread, triangle, names_of(thread)),
-            (_, size) => *is_pending = size == Size::Medium,
-        },
-    );
+    block.phase_with(&mut pending, |thread, is_pending| match *found.own(thread) {
+        (triangle, Size::Small) => painter.draw(thread, triangle, names_of(thread)),
+        (triangle, Size::Large) => painter.list(thread, triangle, names_of(thread)),
+        (_, size) => *is_pending = size == Size::Medium,
+    });
     if has_medium {
-        medium::Painter::new(scene, canvas, (quads, owners, counters)).draw_pending(
-            block,
-            &mut pending,
-            #[inline(always)]
-            |thread| (mesh.triangle(names_of(thread)), names_of(thread)),
-        );
+        let painter = medium::Painter { scene, canvas, outlines, surfaces, rows, owners, counters };
+        painter.draw_pending(block, &mut pending, |thread| {
+            (mesh.triangle(names_of(thread)), names_of(thread))
+        });
     }
 }
 
@@ -122,77 +110,70 @@ pub fn draw_dense_batch(
     queued: Shared<u32, 1>,
 ) {
     block.keep_loops_rolled();
-    let (own_block, mesh, queue) = (block.index(), Mesh { scene, corners, vertices }, queue.span());
+    let (own_block, mesh, queue) =
+        (block.index(), Mesh { scene, corners, vertices }, queue.as_slice());
     let painter = Painter { scene, canvas, heads, links };
     block.phase(|thread| {
         if thread.index() == 0 {
             queued.write(thread, 0, 0);
         }
     });
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            let (names @ [index, first_view], _) = shares.of::<VIEWS>(scene, own_block, thread);
-            let view_of = |turn: usize| first_view + turn as u32 * scene.view_step::<VIEWS>();
-            let mut is_drawn = [true; VIEWS];
-            if visible.shape()[0] != 0 {
-                for turn in 0..VIEWS {
-                    is_drawn[turn] = is_visible(visible, [index, view_of(turn)]);
-                }
-            }
-            if !mesh.has(index) {
-                if (0..VIEWS).fold(false, |any, turn| any | is_drawn[turn]) {
-                    mesh.note_if_bad(thread, heads, index);
-                }
-                return;
-            }
-            let (triangles, mut count) = (mesh.in_views::<VIEWS>(names), 0);
+    block.phase(|thread| {
+        let (names @ [index, first_view], _) = shares.of::<VIEWS>(scene, own_block, thread);
+        let view_of = |turn: usize| first_view + turn as u32 * scene.view_step::<VIEWS>();
+        let mut is_drawn = [true; VIEWS];
+        if visible.shape()[0] != 0 {
             for turn in 0..VIEWS {
-                is_drawn[turn] &= triangles[turn].may_cover(scene);
-                count += u32::from(is_drawn[turn]);
+                is_drawn[turn] = is_visible(visible, [index, view_of(turn)]);
             }
-            let mut place = queued.atomic_add(thread, 0, count) as usize;
-            for turn in 0..VIEWS {
-                let Triangle(mut vertices) = triangles[turn];
-                [vertices[0][3], vertices[1][3]] = [index as i32, view_of(turn) as i32];
-                for corner in 0..3 {
-                    queue.write_if(
-                        thread,
-                        corner * ROOM + place % ROOM,
-                        vertices[corner],
-                        is_drawn[turn],
-                    );
-                }
-                place += usize::from(is_drawn[turn]);
+        }
+        if !mesh.has(index) {
+            if (0..VIEWS).fold(false, |any, turn| any | is_drawn[turn]) {
+                mesh.note_if_bad(thread, heads, index);
             }
-        },
-    );
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            let (mut place, count) =
-                (thread.index() as u32, queued.read(thread, 0).min(ROOM as u32));
-            while place < count {
-                let [a, b, c] = queue.read_stepped(thread, place, ROOM as u32);
-                let (triangle, names) = (Triangle([a, b, c]), [a[3] as u32, b[3] as u32]);
-                if Size::of(triangle, scene, SMALL_IN_BATCH) == Size::Small {
-                    painter.draw(thread, triangle, names);
-                } else {
-                    painter.list(thread, triangle, names);
-                }
-                place += THREADS as u32;
+            return;
+        }
+        let (triangles, mut count) = (mesh.in_views::<VIEWS>(names), 0);
+        for turn in 0..VIEWS {
+            is_drawn[turn] &= triangles[turn].may_cover(scene);
+            count += u32::from(is_drawn[turn]);
+        }
+        let mut place = queued.atomic_add(thread, 0, count) as usize;
+        for turn in 0..VIEWS {
+            let Triangle(mut vertices) = triangles[turn];
+            [vertices[0][3], vertices[1][3]] = [index as i32, view_of(turn) as i32];
+            for corner in 0..3 {
+                queue.write_if(
+                    thread,
+                    corner * ROOM + place % ROOM,
+                    vertices[corner],
+                    is_drawn[turn],
+                );
             }
-        },
-    );
+            place += usize::from(is_drawn[turn]);
+        }
+    });
+    block.phase(|thread| {
+        let (mut place, count) = (thread.index() as u32, queued.read(thread, 0).min(ROOM as u32));
+        while place < count {
+            let [a, b, c] = queue.read_stepped(thread, place, ROOM as u32);
+            let (triangle, names) = (Triangle([a, b, c]), [a[3] as u32, b[3] as u32]);
+            if Size::of(triangle, scene, SMALL_IN_BATCH) == Size::Small {
+                painter.draw(thread, triangle, names);
+            } else {
+                painter.list(thread, triangle, names);
+            }
+            place += THREADS as u32;
+        }
+    });
 }
 
+#[inline_all]
 impl Painter<'_> {
-    #[inline(always)]
     fn list(self, thread: Thread, triangle: Triangle, names: [u32; 2]) {
         self.scene.bins.add(thread, (self.heads, self.links), names, triangle.bounds(self.scene));
     }
 
-    #[inline(always)]
     fn draw(self, thread: Thread, triangle: Triangle, [index, view]: [u32; 2]) {
         let (scene, bounds) = (self.scene, triangle.bounds(self.scene));
         let [width, height] = bounds.size();
@@ -200,14 +181,14 @@ impl Painter<'_> {
         if area == 0 {
             return;
         }
-        let plane = Plane::of::<true>(triangle, scene);
+        let (starts, nearness) = depth::plane::<true>(triangle, scene);
         let (mut across, mut down) = (0, 0);
         // One loop, so that a warp takes as many turns as its largest triangle has samples.
         while down < height {
             let value = |edge: NearEdge| edge.value + edge.steps[0] * across + edge.steps[1] * down;
             if value(edges[0]) | value(edges[1]) | value(edges[2]) >= 0 {
                 let pixel @ [column, row] = [bounds.first[0] + across, bounds.first[1] + down];
-                let key = plane.key(plane.sum.of_row(row), widened(column), index);
+                let key = nearness.key(starts.of_row(row), widened(column), index);
                 self.canvas.atomic_max(thread, scene.place_on_canvas(view, pixel), key);
             }
             (across, down) = if across + 1 == width { (0, down + 1) } else { (across + 1, down) };

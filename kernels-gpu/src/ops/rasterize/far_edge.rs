@@ -6,33 +6,22 @@
 
 use super::Scene;
 use super::triangle::Bounds;
-use crate::Quad;
+use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
+use inbounds_kernels::prelude::*;
 
 type Point = [f32; 2];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 pub struct FarEdge {
     pub from: Point,
     pub to: Point,
 }
 
+#[inline_all]
 impl FarEdge {
-    #[inline(always)]
-    pub fn packed(self) -> Quad<u32> {
-        [self.from[0].to_bits(), self.from[1].to_bits(), self.to[0].to_bits(), self.to[1].to_bits()]
-    }
-
-    #[inline(always)]
-    pub fn unpacked([a, b, c, d]: Quad<u32>) -> Self {
-        Self {
-            from: [f32::from_bits(a), f32::from_bits(b)],
-            to: [f32::from_bits(c), f32::from_bits(d)],
-        }
-    }
-
     /// Positive on the inside, and zero exactly on the edge's line.
-    #[inline(always)]
     pub fn side(self, point: Point) -> f64 {
         let Self { from, to } = self;
         let times = |one: f32, other: f32| f64::from(one) * f64::from(other);
@@ -46,12 +35,10 @@ impl FarEdge {
         ])
     }
 
-    #[inline(always)]
     fn is_left(self) -> bool {
         self.from[1] > self.to[1]
     }
 
-    #[inline(always)]
     fn covers(self, [column, row]: [i32; 2], scene: Scene) -> bool {
         let is_top = (self.from[1] == self.to[1]) & (self.to[0] > self.from[0]);
         let side = self.side([column as f32, row as f32]);
@@ -59,14 +46,12 @@ impl FarEdge {
     }
 
     /// Whether it covers any sample within `bounds`.
-    #[inline(always)]
     pub fn reaches(self, Bounds { first, last }: Bounds, scene: Scene) -> bool {
         let column = if self.is_left() { last[0] } else { first[0] };
         self.covers([column, if self.to[0] > self.from[0] { last[1] } else { first[1] }], scene)
     }
 
     /// The part of `columns` that it covers in `row`, by bisection.
-    #[inline(always)]
     pub fn clip(self, columns: Range<i32>, row: i32, scene: Scene) -> Range<i32> {
         let (mut low, mut high) = (columns.start, columns.end);
         while low < high {

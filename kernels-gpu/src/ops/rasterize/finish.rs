@@ -9,8 +9,8 @@ use super::large::{self, Room};
 use super::mesh::Mesh;
 use super::triangle::Vertex;
 use super::{Scene, TILE};
-use crate::tiles::{InputGrids, OutputGrids};
-use crate::{Block, Input, Quad, Shared, kernel};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{InputGrids, OutputGrids};
 
 /// Where `marks` is not empty, only the tiles that it marks have a canvas. One block more than there are
 /// tiles reports a bad index.
@@ -28,7 +28,9 @@ pub fn finish_tiles(
     vertices: Input<Vertex, 1>,
     links: Input<Quad<u32>, 2>,
     keys: Shared<u64, { large::PITCH * TILE }>,
-    setups: Shared<Quad<u32>, { large::PARTS * THREADS }>,
+    edges: Shared<Quad<u32>, { 3 * THREADS }>,
+    surfaces: SharedRecords<large::Surface, THREADS>,
+    items_to_rows: Shared<i32, THREADS>,
     owners: Shared<u8, { THREADS * TILE }>,
     queue: Shared<u32, THREADS>,
     counters: Shared<u32, 2>,
@@ -44,23 +46,15 @@ pub fn finish_tiles(
     }
     let has_lists = heads.read(scene.bins.has_lists(tile.view)) != 0;
     let has_canvas = marks.is_empty() || marks.read(block.index()) != 0;
-    let mut own = block.per_thread_from(
-        #[inline(always)]
-        |thread| if has_canvas { tile.read(thread, canvas) } else { [BACKGROUND; OWN] },
-    );
+    let mut own = block.per_thread_from(|thread| {
+        if has_canvas { tile.read(thread, canvas) } else { [BACKGROUND; OWN] }
+    });
     if has_lists {
-        let room = Room { keys, setups, owners, queue, counters };
-        large::draw(
-            block,
-            (Mesh { scene, corners, vertices }, tile),
-            (heads, links),
-            room,
-            &mut own,
-        );
+        let mesh = Mesh { scene, corners, vertices };
+        let room = Room { keys, edges, surfaces, items_to_rows, owners, queue, counters };
+        large::draw(block, (mesh, tile), (heads, links), room, &mut own);
     }
-    block.phase_with(
-        &mut own,
-        #[inline(always)]
-        |thread, own| Images { triangle, depth, mask }.write(thread, scene, tile, *own),
-    );
+    block.phase_with(&mut own, |thread, own| {
+        Images { triangle, depth, mask }.write(thread, scene, tile, *own)
+    });
 }

@@ -2,8 +2,8 @@
 
 use super::depth::{BACKGROUND, depth_of, is_covered, triangle_of};
 use super::{STRIP, Scene, TILE};
-use crate::tiles::{InputGrids, OutputGrids};
-use crate::{Element, Thread};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{InputGrids, OutputGrids};
 
 pub const THREADS: usize = 128;
 /// A thread's pixels: these many rows of one column.
@@ -18,9 +18,9 @@ pub struct Tile {
     pub first: [i32; 2],
 }
 
+#[inline_all]
 impl Tile {
     /// Tiles are numbered by view, then by row, then by column.
-    #[inline(always)]
     pub fn numbered(scene: Scene, number: usize) -> Self {
         let mut view = number as u32;
         let place = [scene.tiles[0].take_digit(&mut view), scene.tiles[1].take_digit(&mut view)];
@@ -28,28 +28,24 @@ impl Tile {
     }
 
     /// As a row and a column.
-    #[inline(always)]
     fn first_own(self, thread: usize) -> [i32; 2] {
         [self.first[1] + (thread / TILE * OWN) as i32, self.first[0] + (thread % TILE) as i32]
     }
 
     /// `canvas` is by view, then by strip.
-    #[inline(always)]
     pub fn read(self, thread: usize, canvas: InputGrids<u64, 2>) -> Keys {
         let ([row, column], mut own) = (self.first_own(thread), [BACKGROUND; OWN]);
         for in_strip in 0..STRIP {
             canvas.at(self.view).walk(
                 [(row as usize / STRIP) as i32, column * STRIP as i32 + in_strip as i32],
                 [Some(1), None],
-                OWN / STRIP,
-                #[inline(always)]
+                (OWN / STRIP) as u8,
                 |strip, place| own[strip * STRIP + in_strip] = place.read_or_zero(),
             );
         }
         own
     }
 
-    #[inline(always)]
     pub fn clear(self, thread: Thread, canvas: OutputGrids<u64, 2>) {
         const KEYS: usize = TILE * STRIP;
         let (strip, key) = (
@@ -58,15 +54,13 @@ impl Tile {
         );
         canvas.at(self.view).walk(
             [strip as i32, key as i32],
-            [Some((THREADS / KEYS) as i32), None],
-            OWN,
-            #[inline(always)]
+            [Some((THREADS / KEYS) as i16), None],
+            OWN as u8,
             |_, place| place.write_clipped(thread, BACKGROUND),
         );
     }
 
     /// Does nothing where `images` is empty.
-    #[inline(always)]
     fn write<T: Element>(
         self,
         thread: Thread,
@@ -77,8 +71,7 @@ impl Tile {
             images.at(self.view).walk(
                 self.first_own(thread.index()),
                 [Some(1), None],
-                OWN,
-                #[inline(always)]
+                OWN as u8,
                 |turn, place| place.write_clipped(thread, value(turn)),
             );
         }

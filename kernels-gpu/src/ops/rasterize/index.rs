@@ -1,7 +1,6 @@
 //! Vertex indices of any type, and the fault that reports a bad one.
 
-use crate::abi::{Site, reject};
-use crate::{Element, Quad};
+use inbounds_kernels::prelude::*;
 
 /// A triangle's three checked indices. Where one is bad: `BAD`, then its [`Form`] and its bits.
 pub type Corners = Quad<u32>;
@@ -89,7 +88,7 @@ pub(super) fn checked<I: Index>(indices: [I; 3], vertices: usize) -> Corners {
 #[inline(always)]
 pub(super) fn report(triangle: u32, [_, form, low, high]: Corners, vertices: usize) -> ! {
     let bits = u64::from(high) << 32 | u64::from(low);
-    reject(form, bits as i64, (triangle as usize) << 32 | vertices)
+    reject(form as u8, [bits, u64::from(triangle) << 32 | vertices as u64])
 }
 
 /// A visible triangle that names no vertex.
@@ -104,14 +103,14 @@ pub struct BadIndex {
 
 impl BadIndex {
     /// From the numbers that the kernel rejected the triangle with.
-    pub fn of_fault(site: Site, bits: i64, counts: usize) -> Self {
-        let float = f64::from_bits(bits as u64);
-        let index = match site.parameter() as u32 {
-            form if form == Form::Signed as u32 => Ok(bits.into()),
-            form if form == Form::Unsigned as u32 => Ok((bits as u64).into()),
+    pub fn of_fault(code: u8, [bits, counts]: [u64; 2]) -> Self {
+        let float = f64::from_bits(bits);
+        let index = match u32::from(code) {
+            form if form == Form::Signed as u32 => Ok((bits as i64).into()),
+            form if form == Form::Unsigned as u32 => Ok(bits.into()),
             _ if float as i128 as f64 == float => Ok(float as i128),
             _ => Err(float),
         };
-        Self { triangle: counts >> 32, index, vertices: counts as u32 as usize }
+        Self { triangle: (counts >> 32) as usize, index, vertices: counts as u32 as usize }
     }
 }

@@ -3,9 +3,9 @@
 use super::Scene;
 use super::index::{BAD, Corners};
 use super::triangle::{Triangle, Vertex};
-use crate::divisor::Divisor;
-use crate::{InOut, Input, Thread};
 use bytemuck::{Pod, Zeroable};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::Divisor;
 
 /// How the vertices or the triangles of all views are shared out among blocks.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -48,20 +48,18 @@ pub(super) struct Mesh<'k> {
     pub vertices: Input<'k, Vertex, 1>,
 }
 
+#[inline_all]
 impl Mesh<'_> {
     /// Whether the triangle exists, and has good indices.
-    #[inline(always)]
     pub fn has(self, index: u32) -> bool {
         self.corners.contains(index) && self.corners.read(index)[0] != BAD
     }
 
-    #[inline(always)]
     pub fn triangle(self, [index, view]: [u32; 2]) -> Triangle {
         self.in_views::<1>([index, view])[0]
     }
 
     /// Gives `draw` the triangle, if it is visible and may cover a sample.
-    #[inline(always)]
     pub fn if_drawn(
         self,
         thread: Thread,
@@ -82,7 +80,6 @@ impl Mesh<'_> {
     }
 
     /// The triangle in the views of [`Shares::of`].
-    #[inline(always)]
     pub fn in_views<const VIEWS: usize>(self, [index, view]: [u32; 2]) -> [Triangle; VIEWS] {
         let (corners, step) = (self.corners.read(index), self.scene.view_step::<VIEWS>());
         let mut triangles = [Triangle([[0; 4]; 3]); VIEWS];
@@ -100,7 +97,6 @@ impl Mesh<'_> {
     }
 
     /// For a triangle that the mesh does not [have](Self::has): notes a bad index in the last of `heads`.
-    #[inline(always)]
     pub fn note_if_bad(self, thread: Thread, heads: InOut<u32, 1>, index: u32) {
         if self.corners.contains(index) {
             heads.atomic_max(thread, heads.len() - 1, !index);

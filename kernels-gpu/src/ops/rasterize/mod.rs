@@ -16,6 +16,7 @@ mod far_edge;
 pub mod finish;
 mod images;
 pub mod index;
+mod items;
 mod large;
 mod medium;
 pub mod mesh;
@@ -26,9 +27,10 @@ mod triangle;
 
 pub use triangle::{MAX_SIDE, Vertex};
 
-use crate::divisor::Divisor;
 use bins::Bins;
 use bytemuck::{Pod, Zeroable};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::Divisor;
 
 /// The side of a tile, in pixels.
 pub const TILE: usize = 32;
@@ -65,21 +67,19 @@ pub struct Scene {
     pub bins: Bins,
 }
 
+#[inline_all]
 impl Scene {
     /// From one of a thread's views to the next.
-    #[inline(always)]
     fn view_step<const VIEWS: usize>(&self) -> u32 {
         (1 << self.group_shift) / VIEWS as u32
     }
 
     /// Snapped vertices lie by group of views, then by vertex, then by view.
-    #[inline(always)]
     fn place_of_vertex(&self, view: u32, vertex: u32) -> u32 {
         let in_group = view & ((1 << self.group_shift) - 1);
         (view - in_group) * self.vertices + in_group + (vertex << self.group_shift)
     }
 
-    #[inline(always)]
     fn place_on_canvas(&self, view: u32, [column, row]: [i32; 2]) -> u32 {
         let (strips, row) = ((self.size[1] as u32).div_ceil(STRIP as u32), row as u32);
         let strip = view * strips + row / STRIP as u32;

@@ -2,9 +2,10 @@
 
 use super::Scene;
 use super::triangle::{SUBPIXEL_BITS, Triangle};
-use crate::Quad;
+use bytemuck::{Pod, Zeroable};
 use core::hint::select_unpredictable;
 use core::ops::Range;
+use inbounds_kernels::prelude::*;
 
 /// A step is below 2^23, so this many of them cannot bring a value back from [`SATURATED`].
 pub const MAX_STEPS: usize = 127;
@@ -17,10 +18,10 @@ pub struct NearEdge {
     pub value: i32,
 }
 
+#[inline_all]
 impl NearEdge {
     /// The edges of a near triangle, and twice its area. `IS_SMALL` saves the products in 64 bits,
     /// where every vertex is within [`MAX_STEPS`] pixels of the others and of `origin`.
-    #[inline(always)]
     pub fn of<const IS_SMALL: bool>(
         triangle: Triangle,
         scene: Scene,
@@ -47,7 +48,6 @@ impl NearEdge {
         )
     }
 
-    #[inline(always)]
     fn new<const IS_SMALL: bool>(from: [i32; 2], to: [i32; 2], has_open_edges: i32) -> Self {
         let steps = [from[1] - to[1], to[0] - from[0]];
         let is_top_left = steps[0] + i32::from(steps[1] > 0) > 0;
@@ -62,37 +62,46 @@ impl NearEdge {
     }
 
     /// Whether it covers any sample from the origin to `last`.
-    #[inline(always)]
     pub fn reaches(self, last: [i32; 2]) -> bool {
         self.value + self.steps[0].max(0) * last[0] + self.steps[1].max(0) * last[1] >= 0
     }
 
-    /// For [`clip`]. A horizontal edge, which the triangle's bounds stand for, then covers everything.
-    #[inline(always)]
-    pub fn packed(self) -> Quad<u32> {
-        let value = select_unpredictable(self.steps[0] == 0, SATURATED, self.value);
-        let reciprocal = 1.0 / self.steps[0].abs().max(1) as f32;
-        [self.steps[0] as u32, self.steps[1] as u32, value as u32, reciprocal.to_bits()]
+    /// A horizontal edge, which the triangle's bounds stand for, then covers everything.
+    pub fn for_rows(self) -> RowEdge {
+        let [across, down] = self.steps;
+        let value = select_unpredictable(across == 0, SATURATED, self.value);
+        RowEdge { across, down, value, reciprocal: 1.0 / across.abs().max(1) as f32 }
     }
 }
 
-/// The part of `columns` that a packed edge covers in `row`.
-#[inline(always)]
-pub fn clip(
-    columns: Range<i32>,
-    [across, down, value, reciprocal]: Quad<u32>,
-    row: i32,
-) -> Range<i32> {
-    /// Added to a small float, it leaves the nearest integer in the last bits.
-    const ROUND: f32 = (3 << 22) as f32;
-    const LIMIT: f32 = MAX_STEPS as f32;
-    let (across, value) = (across as i32, value as i32 + down as i32 * row);
-    #[allow(clippy::manual_clamp, reason = "`clamp` takes twice the instructions, to keep a NaN")]
-    let estimate = (value as f32 * f32::from_bits(reciprocal)).max(-LIMIT).min(LIMIT);
-    let nearest = (estimate + ROUND).to_bits() as i32 - ROUND.to_bits() as i32;
-    let floor = nearest + ((value - nearest * across.abs()) >> 31);
-    select_unpredictable(across > 0, columns.start.max(-floor), columns.start)
-        ..select_unpredictable(across > 0, columns.end, columns.end.min(floor + 1))
+/// A [`NearEdge`] that is ready to clip whole rows.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct RowEdge {
+    across: i32,
+    down: i32,
+    value: i32,
+    reciprocal: f32,
+}
+
+impl RowEdge {
+    /// The part of `columns` that it covers in `row`.
+    #[inline(always)]
+    pub fn clip(self, columns: Range<i32>, row: i32) -> Range<i32> {
+        /// Added to a small float, it leaves the nearest integer in the last bits.
+        const ROUND: f32 = (3 << 22) as f32;
+        const LIMIT: f32 = MAX_STEPS as f32;
+        let (across, value) = (self.across, self.value + self.down * row);
+        #[allow(
+            clippy::manual_clamp,
+            reason = "`clamp` takes twice the instructions, to keep a NaN"
+        )]
+        let estimate = (value as f32 * self.reciprocal).max(-LIMIT).min(LIMIT);
+        let nearest = (estimate + ROUND).to_bits() as i32 - ROUND.to_bits() as i32;
+        let floor = nearest + ((value - nearest * across.abs()) >> 31);
+        select_unpredictable(across > 0, columns.start.max(-floor), columns.start)
+            ..select_unpredictable(across > 0, columns.end, columns.end.min(floor + 1))
+    }
 }
 
 #[inline(always)]

@@ -6,8 +6,8 @@ use super::depth::BACKGROUND;
 use super::index::{Corners, Index, checked};
 use super::mesh::Shares;
 use super::triangle::{UNDRAWN, Vertex, snap};
-use crate::{Block, Element, Input, Output, Thread, kernel};
 use bytemuck::{Pod, Zeroable};
+use inbounds_kernels::prelude::*;
 
 /// Also the triangles, or the vertices of all views, that a block takes.
 pub const THREADS: usize = 256;
@@ -61,32 +61,29 @@ pub fn prepare_mesh<I: Index>(
     canvas_or_marks: Output<u64, 1>,
 ) {
     let (job, vertex_count) = (block.index() as u32, vertices.shape()[1]);
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            if job < jobs.ends[0] {
-                let triangle = thread.global_index();
-                if triangle < corners.len() {
-                    let indices = triangles.at(triangle).window(0, [3]);
-                    let indices = [indices.read(0), indices.read(1), indices.read(2)];
-                    corners.write(thread, triangle, checked(indices, vertex_count));
-                }
-            } else if job < jobs.ends[1] {
-                let ([vertex, view], _) =
-                    jobs.shares.of::<1>(scene, (job - jobs.ends[0]) as usize, thread);
-                if vertex < scene.vertices {
-                    let mut value = UNDRAWN;
-                    if vertices.contains([view, vertex, 0]) {
-                        let given = vertices.at(view).at(vertex).window(0, [3]);
-                        value = snapped([given.read(0), given.read(1), given.read(2)], jobs);
-                    }
-                    snapped_vertices.write(thread, scene.place_of_vertex(view, vertex), value);
-                }
-            } else if job < jobs.ends[2] {
-                clear(thread, heads, job - jobs.ends[1], END);
-            } else {
-                clear(thread, canvas_or_marks, job - jobs.ends[2], BACKGROUND);
+    block.phase(|thread| {
+        if job < jobs.ends[0] {
+            let triangle = thread.global_index();
+            if triangle < corners.len() {
+                let indices = triangles.at(triangle).window(0, [3]);
+                let indices = [indices.read(0), indices.read(1), indices.read(2)];
+                corners.write(thread, triangle, checked(indices, vertex_count));
             }
-        },
-    );
+        } else if job < jobs.ends[1] {
+            let ([vertex, view], _) =
+                jobs.shares.of::<1>(scene, (job - jobs.ends[0]) as usize, thread);
+            if vertex < scene.vertices {
+                let mut value = UNDRAWN;
+                if vertices.contains([view, vertex, 0]) {
+                    let given = vertices.at(view).at(vertex).window(0, [3]);
+                    value = snapped([given.read(0), given.read(1), given.read(2)], jobs);
+                }
+                snapped_vertices.write(thread, scene.place_of_vertex(view, vertex), value);
+            }
+        } else if job < jobs.ends[2] {
+            clear(thread, heads, job - jobs.ends[1], END);
+        } else {
+            clear(thread, canvas_or_marks, job - jobs.ends[2], BACKGROUND);
+        }
+    });
 }

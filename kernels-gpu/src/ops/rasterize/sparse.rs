@@ -6,7 +6,7 @@ use super::index::Corners;
 use super::medium::{self, MEDIUM, Painter, THREADS};
 use super::mesh::{Mesh, Shares};
 use super::triangle::Vertex;
-use crate::{Block, InOut, Input, Output, Quad, Shared, kernel};
+use inbounds_kernels::prelude::*;
 
 /// The most, of all views, that a block takes.
 pub const TRIANGLES: usize = medium::TRIANGLES;
@@ -23,34 +23,27 @@ pub fn draw_sparse(
     visible: Input<u8, 2>,
     heads: InOut<u32, 1>,
     links: Output<Quad<u32>, 2>,
-    quads: Shared<Quad<u32>, { medium::QUADS }>,
+    outlines: SharedRecords<medium::Outline, { medium::TRIANGLES }>,
+    surfaces: SharedRecords<medium::Surface, { medium::TRIANGLES }>,
+    rows: SharedRecords<medium::Row, THREADS>,
     owners: Shared<u8, { medium::OWNERS }>,
     counters: Shared<u32, 3>,
 ) {
     block.keep_loops_rolled();
-    let (own_block, painter) =
-        (block.index(), Painter::new(scene, canvas, (quads, owners, counters)));
+    let (own_block, mesh) = (block.index(), Mesh { scene, corners, vertices });
+    let painter = Painter { scene, canvas, outlines, surfaces, rows, owners, counters };
     painter.start(block);
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            let (names, is_taken) = shares.of::<1>(scene, own_block, thread);
-            if is_taken {
-                Mesh { scene, corners, vertices }.if_drawn(
-                    thread,
-                    (visible, heads),
-                    names,
-                    #[inline(always)]
-                    |triangle| {
-                        if triangle.is_within(MEDIUM) {
-                            painter.set_up(thread, thread.index() as u32, triangle, names);
-                        } else {
-                            scene.bins.add(thread, (heads, links), names, triangle.bounds(scene));
-                        }
-                    },
-                );
-            }
-        },
-    );
+    block.phase(|thread| {
+        let (names, is_taken) = shares.of::<1>(scene, own_block, thread);
+        if is_taken {
+            mesh.if_drawn(thread, (visible, heads), names, |triangle| {
+                if triangle.is_within(MEDIUM) {
+                    painter.set_up(thread, thread.index(), triangle, names);
+                } else {
+                    scene.bins.add(thread, (heads, links), names, triangle.bounds(scene));
+                }
+            });
+        }
+    });
     painter.draw(block);
 }

@@ -4,8 +4,8 @@
 //! [`MAX_SIDE`] pixels that is the number of subpixels itself, and beyond it keeps their order.
 
 use super::Scene;
-use crate::Quad;
 use core::hint::select_unpredictable;
+use inbounds_kernels::prelude::*;
 
 /// The snapped `x` and `y`, the bits of `z`, and 1 if its triangles are not drawn.
 pub type Vertex = Quad<i32>;
@@ -49,18 +49,16 @@ pub struct Bounds {
     pub last: [i32; 2],
 }
 
+#[inline_all]
 impl Bounds {
-    #[inline(always)]
     pub fn size(self) -> [i32; 2] {
         [self.last[0] - self.first[0] + 1, self.last[1] - self.first[1] + 1]
     }
 
-    #[inline(always)]
     pub fn is_empty(self) -> bool {
         (self.last[0] < self.first[0]) | (self.last[1] < self.first[1])
     }
 
-    #[inline(always)]
     pub fn within(self, other: Self) -> Self {
         Self {
             first: [self.first[0].max(other.first[0]), self.first[1].max(other.first[1])],
@@ -72,8 +70,8 @@ impl Bounds {
 #[derive(Clone, Copy)]
 pub struct Triangle(pub [Vertex; 3]);
 
+#[inline_all]
 impl Triangle {
-    #[inline(always)]
     fn map_points<T>(self, convert: impl Fn(i32) -> T) -> [[T; 2]; 3] {
         let [a, b, c] = self.0;
         [
@@ -83,57 +81,47 @@ impl Triangle {
         ]
     }
 
-    #[inline(always)]
     pub fn in_pixels(self) -> [[f32; 2]; 3] {
         self.map_points(pixels)
     }
 
     /// `IS_NEAR` is faster, for a triangle that [`is_near`](Self::is_near).
-    #[inline(always)]
     pub fn in_subpixels<const IS_NEAR: bool>(self) -> [[f64; 2]; 3] {
-        self.map_points(
-            #[inline(always)]
-            |at| if IS_NEAR { at.into() } else { f64::from(pixels(at)) * f64::from(SUBPIXELS) },
-        )
+        self.map_points(|at| {
+            if IS_NEAR { at.into() } else { f64::from(pixels(at)) * f64::from(SUBPIXELS) }
+        })
     }
 
-    #[inline(always)]
     pub fn depths(self) -> [f32; 3] {
         let [a, b, c] = self.0;
         [f32::from_bits(a[2] as u32), f32::from_bits(b[2] as u32), f32::from_bits(c[2] as u32)]
     }
 
-    #[inline(always)]
     pub fn may_cover(self, scene: Scene) -> bool {
         (self.0[0][3] | self.0[1][3] | self.0[2][3] == 0) & !self.bounds(scene).is_empty()
     }
 
-    #[inline(always)]
     fn range(self, axis: usize) -> [i32; 2] {
         let [a, b, c] = [self.0[0][axis], self.0[1][axis], self.0[2][axis]];
         [a.min(b).min(c), a.max(b).max(c)]
     }
 
     /// Its width and its height, which are in subpixels if it [`is_near`](Self::is_near).
-    #[inline(always)]
     fn extent(self) -> [i32; 2] {
         [self.range(0)[1] - self.range(0)[0], self.range(1)[1] - self.range(1)[0]]
     }
 
     /// Whether it spans less than this power of two of pixels.
-    #[inline(always)]
     pub fn is_within(self, pixels: usize) -> bool {
         self.extent()[0] | self.extent()[1] < pixels as i32 * SUBPIXELS
     }
 
     /// For a triangle whose bounds are not empty: whether its positions all count subpixels.
-    #[inline(always)]
     pub fn is_near(self) -> bool {
         self.is_within(MAX_SIDE)
     }
 
     /// The samples of the image that it may cover. A horizontal edge excludes none of them.
-    #[inline(always)]
     pub fn bounds(self, scene: Scene) -> Bounds {
         let mut bounds = Bounds { first: [0; 2], last: [0; 2] };
         for axis in 0..2 {

@@ -3,11 +3,10 @@
 //! A thread takes points that are `THREADS`, then 16, then 1 apart. In each phase it writes only the
 //! cells that it read, so one barrier parts two passes.
 
+use super::super::number::{RealSum, Sum};
 use super::butterfly::{self, Column, Points, RADIX, STAGES, root, times};
-use crate::hardware::opaque;
-use crate::ops::convolve::number::{RealSum, Sum};
-use crate::tiles::Span;
-use crate::{Block, Complex, Thread};
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{SharedSlice, opaque};
 
 /// A spare cell after every run of points keeps each pass's accesses in distinct banks.
 const RUN_PITCH: usize = RADIX + 1;
@@ -24,56 +23,46 @@ pub(super) const fn cell_count<R>() -> usize {
 
 #[derive(Clone, Copy)]
 pub(super) struct Transform<'k, R, const THREADS: usize> {
-    pub cells: Span<'k, Complex<R>>,
+    pub cells: SharedSlice<'k, Complex<R>>,
     /// Of the first pass. With fewer than [`STAGES`], the block holds several shorter transforms.
     pub stages: u32,
 }
 
+#[inline_all]
 impl<'k, R: RealSum, const THREADS: usize> Transform<'k, R, THREADS> {
     const SECOND_STAGES: u32 = THREADS.ilog2() - STAGES;
 
     /// `load` gives point `i * THREADS + thread` as its `i`th. `finish` gets a thread's part of the
     /// spectrum, in an order that only depends on the length.
-    #[inline(always)]
     pub fn forward(
         self,
         block: &mut Block<THREADS>,
         load: impl Fn(Thread) -> Points<R> + Sync,
         finish: impl Fn(Thread, Points<R>) + Sync,
     ) {
-        block.phase(
-            #[inline(always)]
-            |thread| {
-                let (mut points, index) = (load(thread), thread.index() as u32);
-                let frequency = (index >> STAGES).reverse_bits() >> (32 - Self::SECOND_STAGES);
-                let phase = (frequency * (index % RADIX as u32)) << (32 - THREADS.ilog2());
-                self.cells.write(thread, RUN_PITCH * THREADS + thread.index(), root(phase));
-                self.column(index).forward(&mut points);
-                self.first(thread).write(thread, points);
-            },
-        );
-        block.phase(
-            #[inline(always)]
-            |thread| {
-                let mut points = self.second(thread).read(thread);
-                butterfly::forward(&mut points, Self::SECOND_STAGES);
-                self.twiddle(thread, &mut points, false);
-                self.second(thread).write(thread, points);
-            },
-        );
-        block.phase(
-            #[inline(always)]
-            |thread| {
-                let mut points = self.third(thread).read(thread);
-                butterfly::forward(&mut points, STAGES);
-                finish(thread, points);
-            },
-        );
+        block.phase(|thread| {
+            let (mut points, index) = (load(thread), thread.index() as u32);
+            let frequency = (index >> STAGES).reverse_bits() >> (32 - Self::SECOND_STAGES);
+            let phase = (frequency * (index % RADIX as u32)) << (32 - THREADS.ilog2());
+            self.cells.write(thread, RUN_PITCH * THREADS + thread.index(), root(phase));
+            self.column(index).forward(&mut points);
+            self.first(thread).write(thread, points);
+        });
+        block.phase(|thread| {
+            let mut points = self.second(thread).read(thread);
+            butterfly::forward(&mut points, Self::SECOND_STAGES);
+            self.twiddle(thread, &mut points, false);
+            self.second(thread).write(thread, points);
+        });
+        block.phase(|thread| {
+            let mut points = self.third(thread).read(thread);
+            butterfly::forward(&mut points, STAGES);
+            finish(thread, points);
+        });
     }
 
     /// The circular convolution of what `load` gives with a filter, or with `is_correlation` their
     /// circular correlation. `spectrum` gives what `forward` gave for the filter, over the length.
-    #[inline(always)]
     pub fn filter(
         self,
         block: &mut Block<THREADS>,
@@ -81,73 +70,56 @@ impl<'k, R: RealSum, const THREADS: usize> Transform<'k, R, THREADS> {
         (spectrum, is_correlation): (impl Fn(usize) -> Complex<R> + Sync, bool),
         store: impl Fn(Thread, Points<R>) + Sync,
     ) {
-        self.forward(
-            block,
-            load,
-            #[inline(always)]
-            |thread, mut points| {
-                for i in 0..RADIX {
-                    let gain = spectrum(i * THREADS + thread.index());
-                    points[i] = times(points[i], gain.conjugate_if(is_correlation));
-                }
-                butterfly::inverse(&mut points, STAGES);
-                self.third(thread).write(thread, points);
-            },
-        );
-        block.phase(
-            #[inline(always)]
-            |thread| {
-                let mut points = self.second(thread).read(thread);
-                self.twiddle(thread, &mut points, true);
-                butterfly::inverse(&mut points, Self::SECOND_STAGES);
-                self.second(thread).write(thread, points);
-            },
-        );
-        block.phase(
-            #[inline(always)]
-            |thread| {
-                let mut points = self.first(thread).read(thread);
-                // To keep the first pass's factors until here would take 30 registers.
-                self.column(opaque(thread.index() as u32)).inverse(&mut points);
-                store(thread, points);
-            },
-        );
+        self.forward(block, load, |thread, mut points| {
+            for i in 0..RADIX {
+                let gain = spectrum(i * THREADS + thread.index());
+                points[i] = times(points[i], gain.conjugate_if(is_correlation));
+            }
+            butterfly::inverse(&mut points, STAGES);
+            self.third(thread).write(thread, points);
+        });
+        block.phase(|thread| {
+            let mut points = self.second(thread).read(thread);
+            self.twiddle(thread, &mut points, true);
+            butterfly::inverse(&mut points, Self::SECOND_STAGES);
+            self.second(thread).write(thread, points);
+        });
+        block.phase(|thread| {
+            let mut points = self.first(thread).read(thread);
+            // To keep the first pass's factors until here would take 30 registers.
+            self.column(opaque(thread.index() as u32)).inverse(&mut points);
+            store(thread, points);
+        });
     }
 
-    #[inline(always)]
     fn column(self, index: u32) -> Column {
         Column { index, log2_pitch: THREADS.ilog2(), stages: self.stages }
     }
 
-    #[inline(always)]
     fn twiddle(self, thread: Thread, points: &mut Points<R>, is_inverse: bool) {
         let roots =
             self.cells.part(RUN_PITCH * THREADS + thread.index() % RADIX, THREADS - RADIX + 1);
-        for place in 0..RADIX {
-            let row = place % (THREADS / RADIX);
-            if row > 0 {
-                let factor = roots.read(thread, row * RADIX);
-                points[place] = times(points[place], factor.conjugate_if(is_inverse));
+        let rows = THREADS / RADIX;
+        for row in 1..rows {
+            let factor = roots.read(thread, row * RADIX).conjugate_if(is_inverse);
+            for run in 0..RADIX / rows {
+                points[run * rows + row] = times(points[run * rows + row], factor);
             }
         }
     }
 
-    #[inline(always)]
     fn first(self, thread: Thread) -> Cells<'k, R> {
         self.line(thread.index() + thread.index() / RADIX, THREADS / RADIX * RUN_PITCH)
     }
 
-    #[inline(always)]
     fn second(self, thread: Thread) -> Cells<'k, R> {
         self.line(thread.index() / RADIX * RADIX * RUN_PITCH + thread.index() % RADIX, RUN_PITCH)
     }
 
-    #[inline(always)]
     fn third(self, thread: Thread) -> Cells<'k, R> {
         self.line(thread.index() * RUN_PITCH, 1)
     }
 
-    #[inline(always)]
     fn line(self, start: usize, pitch: usize) -> Cells<'k, R> {
         Cells { all: self.cells, start: start as u32, pitch: pitch as u32 }
     }
@@ -156,18 +128,17 @@ impl<'k, R: RealSum, const THREADS: usize> Transform<'k, R, THREADS> {
 /// Where a thread's points lie in one pass.
 #[derive(Clone, Copy)]
 struct Cells<'k, R> {
-    all: Span<'k, Complex<R>>,
+    all: SharedSlice<'k, Complex<R>>,
     start: u32,
     pitch: u32,
 }
 
+#[inline_all]
 impl<R: RealSum> Cells<'_, R> {
-    #[inline(always)]
     fn read(self, thread: Thread) -> Points<R> {
         self.all.read_stepped(thread, self.start, self.pitch)
     }
 
-    #[inline(always)]
     fn write(self, thread: Thread, points: Points<R>) {
         self.all.write_stepped(thread, self.start, self.pitch, points);
     }

@@ -1,8 +1,8 @@
 //! Transforms of 16 points in a thread's registers, and the roots of unity between them.
 
-use crate::Complex;
-use crate::ops::convolve::number::{RealSum, Sum};
+use super::super::number::{RealSum, Sum};
 use core::f64::consts::{FRAC_1_SQRT_2, TAU};
+use inbounds_kernels::prelude::*;
 
 /// Points of a thread.
 pub const RADIX: usize = 16;
@@ -111,21 +111,19 @@ pub(super) struct Column {
     pub stages: u32,
 }
 
+#[inline_all]
 impl Column {
-    #[inline(always)]
     pub fn forward<R: RealSum>(self, points: &mut Points<R>) {
         forward(points, self.stages);
         self.twiddle(points, false);
     }
 
-    #[inline(always)]
     pub fn inverse<R: RealSum>(self, points: &mut Points<R>) {
         self.twiddle(points, true);
         inverse(points, self.stages);
     }
 
     /// Each factor is a product of at most four exact roots: one for each bit of its place.
-    #[inline(always)]
     fn twiddle<R: RealSum>(self, points: &mut Points<R>, is_inverse: bool) {
         let mut factors = *points;
         for place in 1..RADIX {

@@ -1,15 +1,14 @@
 //! Transforms that fit in a block, so that the signal is read once and the output written once.
 
+use super::super::number::RealSum;
+use super::super::signal::{Extension, Signal};
 use super::block::{Transform, cell_count, threads};
 use super::butterfly::{Points, RADIX, STAGES};
 use super::segments::{Point, RealOf, Segments, Transformed, pack};
-use crate::Real;
-use crate::divisor::Divisor;
-use crate::ops::convolve::number::RealSum;
-use crate::ops::convolve::signal::{Extension, Signal};
-use crate::view::access::{Access, Writable};
-use crate::{Block, Complex, Element, InOut, Input, Output, Shared, Thread, View, kernel};
 use core::array::from_fn;
+use inbounds_kernels::View;
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{Access, Divisor, Writable};
 
 /// The `len` points from `start` of an array that the host made, and that is therefore contiguous.
 #[inline(always)]
@@ -46,19 +45,17 @@ pub fn fused_spectrum<T: Transformed>(
     cells: Shared<Point<T>, { cell_count::<RealOf<T>>() }>,
 ) {
     const THREADS: usize = threads::<RealOf<T>>();
-    let transform = Transform { cells: cells.span(), stages: STAGES };
+    let transform = Transform { cells: cells.as_slice(), stages: STAGES };
     let (mut group, len) = (block.index() as u32, RADIX * THREADS);
     let row = rows.take_digit(&mut group);
     let (taps, gains) = (filter.at(group).at(row), run_of(spectrum.at(group).at(row), 0, len));
     let scale = T::Real::nearest(1.0 / len as f64);
     transform.forward(
         block,
-        #[inline(always)]
         |thread| {
             let own = from_fn(|i| taps.read_or_zero(i * THREADS + thread.index()));
             pack(thread, [own, [T::zeroed(); RADIX]], mark)
         },
-        #[inline(always)]
         |thread, points| store_gains::<_, _, THREADS>(thread, gains, points, scale),
     );
 }
@@ -77,17 +74,15 @@ pub fn fused_filter<T: Transformed>(
     cells: Shared<Point<T>, { cell_count::<RealOf<T>>() }>,
 ) {
     const THREADS: usize = threads::<RealOf<T>>();
-    let transform = Transform { cells: cells.span(), stages: STAGES };
+    let transform = Transform { cells: cells.as_slice(), stages: STAGES };
     block.keep_loops_rolled();
     let place = segments.place(block.index() as u32, T::SEGMENTS);
     let signal = Signal { line: signal.at(place.group).at(place.row), extension, fill };
     let gains = run_of(spectrum.at(place.group).at(place.row), 0, RADIX * THREADS);
     transform.filter(
         block,
-        #[inline(always)]
         |thread| segments.load(thread, (signal, place), [thread.index(), THREADS], mark),
         (|index| gains.read(index), segments.is_correlation != 0),
-        #[inline(always)]
         |thread, points| {
             segments.store(thread, (output, place), [thread.index(), THREADS], points, mark);
         },

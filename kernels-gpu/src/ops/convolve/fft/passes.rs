@@ -3,15 +3,15 @@
 //! Each pass cuts every transform into 16 shorter ones, until they fit in a block. The first reads the
 //! signal. The blocks then filter, and the passes are undone. The last of them writes the output.
 
+use super::super::number::RealSum;
+use super::super::signal::{Extension, Signal};
 use super::block::{Transform, cell_count, threads};
 use super::butterfly::{Column, Points, RADIX, STAGES};
 use super::fused::{run_of, store_gains};
 use super::segments::{Point, Segments, Transformed};
-use crate::divisor::Divisor;
-use crate::ops::convolve::number::RealSum;
-use crate::ops::convolve::signal::{Extension, Signal};
-use crate::{Block, Complex, InOut, Input, Output, Shared, Thread, kernel};
 use core::array::from_fn;
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::Divisor;
 
 /// Columns of a block of a pass.
 pub const COLUMNS: usize = 128;
@@ -50,15 +50,12 @@ pub fn first_pass<T: Transformed>(
     let place = segments.place(transform, T::SEGMENTS);
     let signal = Signal { line: signal.at(place.group).at(place.row), extension, fill };
     let (points, pitch) = (points.at(transform), points.shape()[1] / RADIX);
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            let column = first + thread.index();
-            let mut own = segments.load(thread, (signal, place), [column, pitch], mark);
-            outer_column(column, pitch).forward(&mut own);
-            (0..RADIX).for_each(|i| points.write(thread, column + i * pitch, own[i]));
-        },
-    );
+    block.phase(|thread| {
+        let column = first + thread.index();
+        let mut own = segments.load(thread, (signal, place), [column, pitch], mark);
+        outer_column(column, pitch).forward(&mut own);
+        (0..RADIX).for_each(|i| points.write(thread, column + i * pitch, own[i]));
+    });
 }
 
 /// Writes the output.
@@ -74,15 +71,12 @@ pub fn last_pass<T: Transformed>(
     let (transform, first) = outer_place(block, transforms);
     let place = segments.place(transform, T::SEGMENTS);
     let (points, pitch) = (points.at(transform), points.shape()[1] / RADIX);
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            let column = first + thread.index();
-            let mut own = from_fn(|i| points.read(column + i * pitch));
-            outer_column(column, pitch).inverse(&mut own);
-            segments.store(thread, (output, place), [column, pitch], own, mark);
-        },
-    );
+    block.phase(|thread| {
+        let column = first + thread.index();
+        let mut own = from_fn(|i| points.read(column + i * pitch));
+        outer_column(column, pitch).inverse(&mut own);
+        segments.store(thread, (output, place), [column, pitch], own, mark);
+    });
 }
 
 /// A pass after the first, on transforms of `16 << log2_pitch` points that lie end to end.
@@ -116,11 +110,9 @@ pub fn finish_spectrum<R: RealSum>(
 ) {
     const THREADS: usize = threads::<R>();
     let own = run_of(points, block.index() * RADIX * THREADS, RADIX * THREADS);
-    Transform { cells: cells.span(), stages }.forward(
+    Transform { cells: cells.as_slice(), stages }.forward(
         block,
-        #[inline(always)]
         |thread| load_run::<_, THREADS>(thread, own),
-        #[inline(always)]
         |thread, gains| store_gains::<_, _, THREADS>(thread, own, gains, scale),
     );
 }
@@ -143,12 +135,10 @@ pub fn filter_runs<R: RealSum>(
     let (place, start) = (segments.place(transform, 1), run as usize * RADIX * THREADS);
     let own = run_of(points.at(transform), start, RADIX * THREADS);
     let gains = run_of(spectrum.at(place.group).at(place.row), start, RADIX * THREADS);
-    Transform { cells: cells.span(), stages }.filter(
+    Transform { cells: cells.as_slice(), stages }.filter(
         block,
-        #[inline(always)]
         |thread| load_run::<_, THREADS>(thread, own),
         (|index| gains.read(index), segments.is_correlation != 0),
-        #[inline(always)]
         |thread, points| {
             (0..RADIX).for_each(|i| own.write(thread, i * THREADS + thread.index(), points[i]));
         },
@@ -163,7 +153,7 @@ fn load_run<R: RealSum, const THREADS: usize>(
     from_fn(|i| run.read(thread, i * THREADS + thread.index()))
 }
 
-#[inline(always)]
+#[inline_all]
 fn inner_pass<R: RealSum>(
     block: &mut Block<COLUMNS>,
     points: InOut<Complex<R>, 1>,
@@ -174,18 +164,15 @@ fn inner_pass<R: RealSum>(
     let first_column = (block.index() * COLUMNS) & (pitch - 1);
     let start = (block.index() * COLUMNS - first_column) * RADIX + first_column;
     let points = run_of(points, start, (RADIX - 1) * pitch + COLUMNS);
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            let mut own = from_fn(|i| points.read(thread, i * pitch + thread.index()));
-            let index = (first_column + thread.index()) as u32;
-            let column = Column { index, log2_pitch, stages: STAGES };
-            if is_inverse {
-                column.inverse(&mut own);
-            } else {
-                column.forward(&mut own);
-            }
-            (0..RADIX).for_each(|i| points.write(thread, i * pitch + thread.index(), own[i]));
-        },
-    );
+    block.phase(|thread| {
+        let mut own = from_fn(|i| points.read(thread, i * pitch + thread.index()));
+        let index = (first_column + thread.index()) as u32;
+        let column = Column { index, log2_pitch, stages: STAGES };
+        if is_inverse {
+            column.inverse(&mut own);
+        } else {
+            column.forward(&mut own);
+        }
+        (0..RADIX).for_each(|i| points.write(thread, i * pitch + thread.index(), own[i]));
+    });
 }

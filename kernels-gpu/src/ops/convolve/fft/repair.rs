@@ -6,11 +6,11 @@
 //! An index holds where the first outlier of each stretch lies, so that an output finds its own in about
 //! the square root of the filter's length.
 
+use super::super::signal::{Extension, Signal};
 use super::segments::{OVERFLOW, Transformed};
-use crate::ops::convolve::signal::{Extension, Signal};
-use crate::{Block, Complex, InOut, Input, Output, Thread, kernel};
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
+use inbounds_kernels::prelude::*;
 
 /// Of a block.
 pub const THREADS: usize = 256;
@@ -45,19 +45,16 @@ pub fn find_outliers<T: Transformed>(
 ) {
     block.keep_loops_rolled();
     let marks = [signal_mark.read(0), filter_mark.read(0)];
-    block.phase(
-        #[inline(always)]
-        |thread| {
-            if marks[0] != 0 {
-                let extended = |line| Signal { line, extension, fill };
-                write_index(thread, (signal, extended), signal_index, search);
-            }
-            if marks[1] != 0 {
-                let plain = |line| Signal::plain(line, 0);
-                write_index(thread, (filter, plain), filter_index, search);
-            }
-        },
-    );
+    block.phase(|thread| {
+        if marks[0] != 0 {
+            let extended = |line| Signal { line, extension, fill };
+            write_index(thread, (signal, extended), signal_index, search);
+        }
+        if marks[1] != 0 {
+            let plain = |line| Signal::plain(line, 0);
+            write_index(thread, (filter, plain), filter_index, search);
+        }
+    });
 }
 
 /// Corrects the outputs whose sums hold an outlier, and sums again those that overflowed.
@@ -91,10 +88,7 @@ pub fn repair_outputs<T: Transformed>(
             indices: [index(signal_index, marks[0]), index(filter_index, marks[1])],
             output: output.at(group).at(row),
         };
-        block.phase(
-            #[inline(always)]
-            |thread| row.repair_tile(thread, tile * TILE, marks[0] == OVERFLOW),
-        );
+        block.phase(|thread| row.repair_tile(thread, tile * TILE, marks[0] == OVERFLOW));
         item += search.blocks as usize;
     }
 }
@@ -125,8 +119,8 @@ struct Index<'k> {
     is_written: bool,
 }
 
+#[inline_all]
 impl Index<'_> {
-    #[inline(always)]
     fn of(all: Input<u32, 3>, [group, row]: [usize; 2], search: Search, mark: u64) -> Index {
         Index {
             firsts: all.at(group).at(row),
@@ -136,7 +130,6 @@ impl Index<'_> {
     }
 
     /// The first of `positions` that could be an outlier, or else one past them.
-    #[inline(always)]
     fn next(self, positions: Range<i64>) -> i64 {
         let mut position = if self.is_written { positions.start } else { positions.end };
         while position < positions.end {
@@ -160,8 +153,8 @@ struct Row<'k, T> {
     output: InOut<'k, T, 1>,
 }
 
+#[inline_all]
 impl<T: Transformed> Row<'_, T> {
-    #[inline(always)]
     fn repair_tile(&self, thread: Thread, first: usize, has_overflowed: bool) {
         let (taps, [of_signal, of_filter]) = (self.filter.line.len() as i64, self.indices);
         let (first, end) = (first as i64, self.output.len().min(first + TILE) as i64);
@@ -191,7 +184,6 @@ impl<T: Transformed> Row<'_, T> {
 
     /// Adds those of `taps` whose terms hold an outlier. `index` has tap zero at `origin`. To add a term
     /// that is not finite a second time changes nothing.
-    #[inline(always)]
     fn plus_outliers(
         &self,
         mut sum: T,

@@ -3,14 +3,13 @@
 //! One NaN or infinity would spoil a whole transform. So it is read as zero, and leaves a mark that
 //! calls for [`repair`](super::repair).
 
+use super::super::number::{RealSum, Stored, Sum};
+use super::super::signal::Signal;
 use super::butterfly::{Points, RADIX};
-use crate::divisor::Divisor;
-use crate::hardware::opaque;
-use crate::ops::convolve::number::{RealSum, Stored, Sum};
-use crate::ops::convolve::signal::Signal;
-use crate::{Complex, InOut, Output, Thread};
 use bytemuck::{Pod, Zeroable};
 use core::array::from_fn;
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{Divisor, opaque};
 
 /// The mark of an input with a value that is not finite.
 pub(super) const OUTLIER: u64 = 1;
@@ -100,8 +99,8 @@ pub(super) struct Place {
     first_output: i64,
 }
 
+#[inline_all]
 impl Segments {
-    #[inline(always)]
     pub(super) fn place(&self, transform: u32, segments: usize) -> Place {
         let mut group = self.first + transform;
         let (fast, slow) =
@@ -111,7 +110,6 @@ impl Segments {
     }
 
     /// The points `pitch` apart from `column`.
-    #[inline(always)]
     pub(super) fn load<T: Transformed>(
         &self,
         thread: Thread,
@@ -128,7 +126,6 @@ impl Segments {
     }
 
     /// Stores those of the points `pitch` apart from `column` that are outputs.
-    #[inline(always)]
     pub(super) fn store<T: Transformed>(
         &self,
         thread: Thread,

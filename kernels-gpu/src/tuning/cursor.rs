@@ -1,41 +1,42 @@
-//! A thread's regular pattern of places in a grid, compared with the grid's edges ahead of a loop.
-//!
-//! Each round of the loop shifts the pattern along some axes, which are then compared again. A place
-//! costs about an addition and the test of a bit.
+//! A thread's regular pattern of places in a grid.
 
 use super::Grid;
+use crate::access::{Access, Read, Writable};
 use crate::block::Thread;
 use crate::element::Element;
 use crate::fault::Site;
 use crate::hardware::{self, opaque};
-use crate::view::access::{Access, Read, Writable};
 use core::array::from_fn;
 use core::marker::PhantomData;
 
 const MASK_WORDS: usize = 3;
 
-/// Three nested loops of places. It should be a constant, so that the loops unroll.
+/// Three nested loops of places in a grid. Make it a constant, so that the loops unroll.
 #[derive(Clone, Copy)]
 pub struct Pattern<const N: usize> {
-    /// The places of each loop, from the outermost.
-    pub counts: [u8; 3],
-    /// The axes on which each loop may move.
-    pub moves: [[bool; N]; 3],
-    /// The axes that are compared at each use, and on which the pattern may be shifted.
-    pub live: [bool; N],
+    /// Invariant: the product of the masked counts is at most the bits of a cursor's mask.
+    counts: [u8; 3],
+    moves: [[bool; N]; 3],
+    live: [bool; N],
 }
 
 impl<const N: usize> Pattern<N> {
-    /// `count` places in a line, compared when they are used.
+    /// `counts` has the length of each loop, from the outermost, and `moves` the axes on which each may move.
+    /// The pattern can be shifted on the `live` axes, which are therefore checked at each use.
+    ///
+    /// It panics if the loops that move on any other axis have more than 96 places between them.
     #[inline(always)]
-    pub const fn line(count: usize, moves: [bool; N]) -> Self {
-        assert!(count <= u8::MAX as usize, "a line has too many places");
-        Self { counts: [1, 1, count as u8], moves: [[false; N], [false; N], moves], live: moves }
+    pub const fn new(counts: [u8; 3], moves: [[bool; N]; 3], live: [bool; N]) -> Self {
+        let pattern = Self { counts, moves, live };
+        let [outer, middle, inner] = pattern.masked_counts();
+        assert!(outer * middle * inner <= 32 * MASK_WORDS, "a pattern has too many places");
+        pattern
     }
 
-    /// The number of places.
-    pub const fn places(&self) -> usize {
-        self.counts[0] as usize * self.counts[1] as usize * self.counts[2] as usize
+    /// The length of each loop.
+    #[inline(always)]
+    pub const fn counts(&self) -> [usize; 3] {
+        [self.counts[0] as usize, self.counts[1] as usize, self.counts[2] as usize]
     }
 
     /// Differs for any two patterns.
@@ -60,20 +61,14 @@ impl<const N: usize> Pattern<N> {
         }
         counts
     }
-
-    /// Panics if a cursor has no room for the places. In a constant, that fails the build.
-    #[inline(always)]
-    pub const fn checked(self) -> Self {
-        let [outer, middle, inner] = self.masked_counts();
-        assert!(outer * middle * inner <= 32 * MASK_WORDS, "a pattern has too many places");
-        self
-    }
 }
 
-/// The places of a [`Pattern`] in a grid.
+/// The places of a [`Pattern`] in a [`Grid`], compared with the grid's edges ahead of a loop.
 ///
-/// Addresses move in 64 bits and positions in 32. A pattern spans less than 2^25 and no axis is longer
-/// than 2^30, so a position that has wrapped lies outside, and one that is inside has its true address.
+/// Each round of the loop shifts the pattern along its live axes, and only those are compared again. A
+/// place then costs about an addition and the test of a bit.
+// Addresses move in 64 bits and positions in 32. A pattern spans less than 2^25 and no axis is longer
+// than 2^30, so a position that has wrapped lies outside, and one that is inside has its true address.
 #[derive(Clone, Copy)]
 pub struct Cursor<'k, T, const N: usize, A> {
     /// Of the first place, but with zero on the live axes.
@@ -89,19 +84,19 @@ pub struct Cursor<'k, T, const N: usize, A> {
 }
 
 impl<'k, T: Element, const N: usize, A: Access> Grid<'k, T, N, A> {
-    /// The places at `start` plus multiples of the three `steps`, which are cut to an `i16`.
+    /// The places at `start` plus multiples of the three `steps`, one for each loop. A step counts as
+    /// zero on an axis on which its loop does not move.
     #[inline(always)]
     pub fn cursor(
         self,
         pattern: &Pattern<N>,
         start: [i32; N],
-        steps: [[i32; N]; 3],
+        steps: [[i16; N]; 3],
     ) -> Cursor<'k, T, N, A> {
         let steps: [[i32; N]; 3] = from_fn(|m| {
-            from_fn(|axis| if pattern.moves[m][axis] { (steps[m][axis] as i16).into() } else { 0 })
+            from_fn(|axis| if pattern.moves[m][axis] { steps[m][axis].into() } else { 0 })
         });
         let (fixed, counts) = (pattern.live.map(|is_live| !is_live), pattern.masked_counts());
-        pattern.checked();
         let mut mask = [0; MASK_WORDS];
         for bit in 0..counts[0] * counts[1] * counts[2] {
             let index = [bit / counts[2] / counts[1], bit / counts[2] % counts[1], bit % counts[2]];
@@ -119,16 +114,18 @@ impl<'k, T: Element, const N: usize, A: Access> Grid<'k, T, N, A> {
         }
     }
 
-    /// Visits the `count` places at `start + k * step`.
+    /// Visits the `count` places at `start + k * step`, each with its `k`. The step is `None` on the axes on
+    /// which they do not move.
     #[inline(always)]
     pub fn walk(
         self,
         start: [i32; N],
-        step: [Option<i32>; N],
-        count: usize,
+        step: [Option<i16>; N],
+        count: u8,
         mut visit: impl FnMut(usize, Place<'k, T, A>),
     ) {
-        let pattern = Pattern::line(count, step.map(|step| step.is_some()));
+        let moves = step.map(|step| step.is_some());
+        let pattern = Pattern::new([1, 1, count], [[false; N], [false; N], moves], moves);
         self.cursor(&pattern, start, [[0; N], [0; N], step.map(|step| step.unwrap_or(0))]).each(
             &pattern,
             [0; N],
@@ -171,7 +168,7 @@ fn position<const N: usize>(start: [i32; N], steps: &[[i32; N]; 3], index: [usiz
 
 impl<'k, T: Element, const N: usize, A: Access> Cursor<'k, T, N, A> {
     /// Visits each place with its index in the three loops, after a `shift` on the live axes. `pattern`
-    /// is the cursor's own, given again so that it is a constant here.
+    /// is the cursor's own, given again so that it is a constant here. It panics if it is another.
     #[inline(always)]
     pub fn each(
         &self,

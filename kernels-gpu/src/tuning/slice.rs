@@ -1,19 +1,20 @@
 //! Parts of shared memory whose type and length a generic function can compute.
 
 use super::Place;
+use crate::access::Read;
 use crate::block::Thread;
 use crate::element::Element;
 use crate::fault::Site;
 use crate::hardware::{Owner, SharedOffset};
 use crate::index::Coordinate;
-use crate::view::access::Read;
 use core::array::from_fn;
 use core::marker::PhantomData;
 
-/// Like [`Shared`](crate::Shared), with its length in a field. Where that is a constant after
-/// inlining, the checks cost the same. Its loads are plain ones: see "Races" in docs/safety.md.
+/// A part of a [`Shared`](crate::Shared) array, whose length is a value and not part of its type. Where that
+/// value is a constant after inlining, the checks cost the same. An index in an error counts from the
+/// start of the part.
 #[derive(Clone, Copy)]
-pub struct Span<'k, T> {
+pub struct SharedSlice<'k, T> {
     /// Invariant: `len` aligned elements from here lie in the shared memory of `owner`.
     offset: SharedOffset,
     len: usize,
@@ -22,7 +23,7 @@ pub struct Span<'k, T> {
     marker: PhantomData<&'k T>,
 }
 
-impl<'k, T: Element> Span<'k, T> {
+impl<'k, T: Element> SharedSlice<'k, T> {
     /// # Safety
     /// The invariant holds.
     #[inline(always)]
@@ -38,7 +39,7 @@ impl<'k, T: Element> Span<'k, T> {
         self.offset + start as SharedOffset * size_of::<T>() as SharedOffset
     }
 
-    /// The `len` elements from `start`.
+    /// The `len` elements from `start`, checked once.
     #[inline(always)]
     pub fn part(self, start: impl Coordinate, len: usize) -> Self {
         Self { offset: self.checked_offset(start, len), len, ..self }
@@ -46,11 +47,17 @@ impl<'k, T: Element> Span<'k, T> {
 
     /// The same memory as elements that are no larger, of at least two bytes.
     #[inline(always)]
-    pub fn split<U: Element>(self) -> Span<'k, U> {
+    pub fn split<U: Element>(self) -> SharedSlice<'k, U> {
         // Sizes are powers of two, so the smaller elements are aligned as well.
         const { assert!(size_of::<T>().is_multiple_of(size_of::<U>()) && size_of::<U>() >= 2) };
         let len = self.len * (size_of::<T>() / size_of::<U>());
-        Span { offset: self.offset, len, owner: self.owner, site: self.site, marker: PhantomData }
+        SharedSlice {
+            offset: self.offset,
+            len,
+            owner: self.owner,
+            site: self.site,
+            marker: PhantomData,
+        }
     }
 
     /// The element at `index`.
@@ -60,14 +67,6 @@ impl<'k, T: Element> Span<'k, T> {
         unsafe {
             thread.context.of(self.owner).load_shared(self.checked_offset(index, 1), self.site)
         }
-    }
-
-    /// Like [`read`](Self::read), with a load that no compiler repeats.
-    #[inline(always)]
-    pub(crate) fn read_once(self, thread: Thread<'_>, index: impl Coordinate) -> T {
-        let offset = self.checked_offset(index, 1);
-        // SAFETY: the offset is checked.
-        unsafe { thread.context.of(self.owner).load_shared_once(offset, self.site) }
     }
 
     /// Sets the element at `index`.
@@ -142,8 +141,10 @@ impl<'k, T: Element> Span<'k, T> {
         }
     }
 
-    /// Starts to set the element at `index` to `source`, or to zero if that is outside its view. To
-    /// touch the element before [`await_copies`](crate::Block::await_copies) has seen it land is a race.
+    /// Starts to set the element at `index` to `source`, or to zero if that is outside its grid.
+    ///
+    /// Call it where a [`pipeline`](crate::Block::pipeline) loads a step. The value has arrived when that step
+    /// is computed, and to touch the element earlier is a race.
     #[inline(always)]
     pub fn copy(self, thread: Thread<'_>, index: impl Coordinate, source: Place<'_, T, Read>) {
         let offset = self.checked_offset(index, 1);

@@ -1,12 +1,12 @@
 //! Arrays that are indexed in 32 bits, and whose alignment the host has worked out.
 
+use crate::access::{Access, Read, Write};
 use crate::element::{Element, Quad};
 use crate::fault::Site;
 use crate::index::Coordinate;
 use crate::param::{Kind, Param};
 use crate::signature::mix;
 use crate::view::RawView;
-use crate::view::access::{Access, Read, Write};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
 use core::marker::PhantomData;
@@ -65,7 +65,11 @@ impl<const N: usize> RawGrids<N> {
     }
 }
 
-/// An array of rank `N + 1`. Use it as [`InputGrids`] or [`OutputGrids`].
+/// An array of rank `N + 1` whose first axis is a batch. Use it as [`InputGrids`] or [`OutputGrids`], with
+/// `N` from 1 to 4. It takes fewer registers and instructions than a [`View`](crate::View).
+///
+/// The launch fails unless the batch is shorter than 2^32, and each other axis has at most 2^30 elements
+/// and a stride below 2^31 bytes.
 #[derive(Clone, Copy)]
 pub struct Grids<'k, T, const N: usize, A> {
     /// Invariant: every index within the shape addresses a live `T` that is aligned to its size.
@@ -102,7 +106,7 @@ impl<'k, T: Element, const N: usize, A: Access> Grids<'k, T, N, A> {
         Grid { raw: RawGrid { address, ..first }, site: self.site, marker: PhantomData }
     }
 
-    /// One of two batches.
+    /// `one` if `is_first`, else `other`. A plain `if` would put both in slow local memory.
     #[inline(always)]
     pub fn either(is_first: bool, one: Self, other: Self) -> Self {
         let raw = RawGrids {
@@ -115,7 +119,6 @@ impl<'k, T: Element, const N: usize, A: Access> Grids<'k, T, N, A> {
 }
 
 impl<const N: usize> RawGrid<N> {
-    /// A plain `if` would choose between the addresses of the two, in local memory.
     #[inline(always)]
     fn either(is_first: bool, one: Self, other: Self) -> Self {
         Self {
@@ -127,7 +130,7 @@ impl<const N: usize> RawGrid<N> {
     }
 }
 
-/// One item of a batch. Its elements are reached through a [`Cursor`](super::Cursor).
+/// One item of a batch. Its elements are reached through a [`Place`](super::Place).
 #[derive(Clone, Copy)]
 pub struct Grid<'k, T, const N: usize, A> {
     /// Invariant: as for [`Grids`].
@@ -143,7 +146,7 @@ impl<'k, T: Element, const N: usize, A: Access> Grid<'k, T, N, A> {
         self.raw.lens
     }
 
-    /// One of two grids.
+    /// As for [`Grids::either`].
     #[inline(always)]
     pub fn either(is_first: bool, one: Self, other: Self) -> Self {
         let site = select_unpredictable(is_first, one.site, other.site);

@@ -2,7 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-/// A divisor with its reciprocal in fixed point, exact for dividends below 2^31.
+/// A divisor with its reciprocal in fixed point, exact for dividends below 2^31. The host makes it, and
+/// passes it to the kernel as a plain value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Divisor {

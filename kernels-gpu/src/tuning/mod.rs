@@ -1,0 +1,31 @@
+//! What a kernel is built from where [`SharedTile`](crate::SharedTile) and [`Sums`](crate::Sums) do not fit,
+//! or are not fast enough. All of it is as safe as the rest.
+//!
+//! | | |
+//! | --- | --- |
+//! | [`SharedSlice`] | shared memory in a layout of your own |
+//! | [`InputGrids`], [`OutputGrids`] | arrays that are indexed in 32 bits |
+//! | [`Cursor`] | the elements that a thread moves in each step of a loop, checked before it |
+//! | [`SharedMatrix`], [`SumBlock`] | single products on tensor cores |
+//! | [`Divisor`] | division by a number that the host knows |
+
+mod cursor;
+mod divisor;
+pub(crate) mod grid;
+mod matrix;
+mod slice;
+
+pub use crate::access::{Access, Read, ReadWrite, Readable, Writable, Write};
+pub use crate::hardware::WARP;
+pub use cursor::{Cursor, Pattern, Place};
+pub use divisor::Divisor;
+pub use grid::{Grid, Grids, InputGrids, OutputGrids};
+pub use matrix::{Left, Right, SharedMatrix, SumBlock};
+pub use slice::SharedSlice;
+
+/// Returns `word`, of which the Rust compiler then knows nothing on the GPU. So a loop up to it is not
+/// unrolled, and what is computed from it is computed again rather than kept in registers.
+#[inline(always)]
+pub fn opaque(word: u32) -> u32 {
+    crate::hardware::opaque(word)
+}
