@@ -79,3 +79,15 @@ def test_gradients_reach_a_prepared_filter(randn):
     x, h = randn(900), randn(300).requires_grad_()
     outputs = inbounds.convolve(x, inbounds.PreparedFilter(h)), inbounds.convolve(x, h)
     assert_close(*(torch.autograd.grad(y.sum(), h) for y in outputs))
+
+
+def test_the_compiler_is_not_shown_sys_modules():
+    # It would walk through them all, and fail if that made a lazy module import another.
+    for function in (
+        lambda x: inbounds.convolve(x, [1.0, 2.0]),
+        lambda x: inbounds.convolve([1.0, 2.0], x),
+        lambda x: inbounds.convolve(x.numpy(), [1.0, 2.0]),
+    ):
+        torch.compiler.reset()
+        guards = torch._dynamo.explain(function)(torch.ones(4)).out_guards
+        assert guards and not [guard.name for guard in guards if "sys.modules" in guard.name or "'sys'].modules" in guard.name]

@@ -8,19 +8,24 @@ from inbounds._arrays.host import HOST
 
 def kind_of(*values: object) -> Kind:
     """The kind of the first tensor or CuPy array among `values`, else that of host arrays."""
-    torch = sys.modules.get("torch")
-    # The imports below would cost a small call a microsecond. The compiler must not see them fill this.
-    is_eager = torch is None or not torch.compiler.is_dynamo_compiling()
-    if is_eager and (known := KINDS_BY_TYPE.get(type(values[0]))):
-        return known
-    cupy = sys.modules.get("cupy")
+    # PyTorch's compiler traces this. It must see neither `sys.modules` nor `KINDS_BY_TYPE`, which
+    # can change under it. The second saves the microsecond that an import of a kind takes.
     for value in values:
-        if torch is not None and isinstance(value, torch.Tensor):
-            from inbounds._arrays import tensors
+        if hasattr(value, "__torch_function__"):
+            import torch
 
-            return tensors.TENSORS
-        if cupy is not None and isinstance(value, cupy.ndarray):
-            from inbounds._arrays import cupy_arrays
+            is_eager = not torch.compiler.is_dynamo_compiling()
+            if is_eager and (known := KINDS_BY_TYPE.get(type(value))):
+                return known
+            if isinstance(value, torch.Tensor):
+                from inbounds._arrays import tensors
 
-            return cupy_arrays.CUPY_ARRAYS
+                return tensors.TENSORS
+        elif hasattr(type(value), "__cuda_array_interface__"):
+            if known := KINDS_BY_TYPE.get(type(value)):
+                return known
+            if (cupy := sys.modules.get("cupy")) and isinstance(value, cupy.ndarray):
+                from inbounds._arrays import cupy_arrays
+
+                return cupy_arrays.CUPY_ARRAYS
     return HOST

@@ -79,7 +79,7 @@ class Host(Kind):
         device: object,
         read: Reader = from_untyped,
     ) -> Sequence[Any]:
-        return [self.beside(None, *named, read) for named in zip(names, values, strict=True)]
+        return [self.beside(None, names[i], value, read) for i, value in enumerate(values)]
 
     def beside(self, leader: Any, name: str, values: object, read: Reader) -> Any:
         if isinstance(values, UNTYPED) and not isinstance(values, np.generic):
