@@ -14,13 +14,13 @@ pub trait Readable: Access {}
 /// [`Write`] or [`ReadWrite`].
 pub trait Writable: Access {}
 
-/// That of an [`Input`](crate::Input).
+/// The kernel only reads the array, as with an [`Input`](crate::Input).
 #[derive(Clone, Copy)]
 pub struct Read;
-/// That of an [`Output`](crate::Output).
+/// The kernel only writes the array, as with an [`Output`](crate::Output).
 #[derive(Clone, Copy)]
 pub struct Write;
-/// That of an [`InOut`](crate::InOut).
+/// The kernel reads and writes the array, as with an [`InOut`](crate::InOut).
 #[derive(Clone, Copy)]
 pub struct ReadWrite;
 

@@ -79,7 +79,7 @@ impl Site {
 }
 
 /// Stops the thread, because the kernel has found bad data. The host gets `Error::Rejected` with these
-/// numbers, whose meaning is the kernel's own.
+/// numbers, whose meaning is the kernel's own. Outside a kernel it unwinds like a panic.
 #[inline(always)]
 pub fn reject(code: u8, details: [u64; 2]) -> ! {
     let site = Site(FaultKind::Rejected as u32 | u32::from(code) << 8);

@@ -2,7 +2,7 @@
 
 use crate::declaration::{Declaration, Parameter};
 use crate::fault::Site;
-use crate::signature::mix;
+use crate::signature::{hash_of, mix};
 use bytemuck::Pod;
 
 /// A kernel that the host can launch. [`#[kernel]`](crate::kernel) implements it.
@@ -48,7 +48,7 @@ pub unsafe trait Param {
     unsafe fn bind<'k>(raw: &'k Self::Raw, site: Site) -> Self::Bound<'k>;
 }
 
-/// The first value mixed into a signature, to keep the kinds of parameter apart.
+/// Keeps the signatures of the kinds of parameter apart.
 pub(crate) enum Kind {
     Value,
     View,
@@ -57,13 +57,23 @@ pub(crate) enum Kind {
     Records,
     Grids,
     Flag,
+    Shared,
+    SharedTile,
+    SharedRecords,
+}
+
+impl Kind {
+    /// That of a parameter of this kind, which `words` describe.
+    pub const fn signature(self, words: &[u64]) -> u64 {
+        mix(hash_of("", words), self as u64)
+    }
 }
 
 // SAFETY: every bit pattern is a valid `T`, so only the size matters.
 unsafe impl<T: Pod + Sync> Param for T {
     type Raw = T;
     type Bound<'k> = T;
-    const SIGNATURE: u64 = mix(mix(!0, Kind::Value as u64), size_of::<T>() as u64);
+    const SIGNATURE: u64 = Kind::Value.signature(&[size_of::<T>() as u64]);
 
     #[inline(always)]
     unsafe fn bind(raw: &T, _: Site) -> T {
@@ -78,7 +88,7 @@ pub struct Flag;
 unsafe impl Param for Flag {
     type Raw = u8;
     type Bound<'k> = bool;
-    const SIGNATURE: u64 = mix(mix(!0, Kind::Flag as u64), 1);
+    const SIGNATURE: u64 = Kind::Flag.signature(&[]);
 
     #[inline(always)]
     unsafe fn bind(raw: &u8, _: Site) -> bool {

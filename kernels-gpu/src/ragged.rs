@@ -5,7 +5,6 @@ use crate::element::Element;
 use crate::fault::Site;
 use crate::index::Coordinate;
 use crate::param::{Kind, Param};
-use crate::signature::mix;
 use crate::view::{Input, RawView, View};
 
 /// Rows of different lengths that the kernel reads.
@@ -35,7 +34,7 @@ pub struct Ragged<'k, T, A> {
 unsafe impl<T: Element, A: Access> Param for Ragged<'static, T, A> {
     type Raw = RawRagged;
     type Bound<'k> = Ragged<'k, T, A>;
-    const SIGNATURE: u64 = mix(Kind::Ragged as u64, View::<T, 1, A>::SIGNATURE);
+    const SIGNATURE: u64 = Kind::Ragged.signature(&[View::<T, 1, A>::SIGNATURE]);
 
     #[inline(always)]
     unsafe fn bind<'k>(raw: &'k RawRagged, site: Site) -> Ragged<'k, T, A> {

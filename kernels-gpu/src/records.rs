@@ -53,11 +53,7 @@ macro_rules! fields {
                 $(assert!(align_of::<$field::Raw>() <= 8, "a field is aligned to at most 8 bytes");)*
                 0 $(+ size_of::<Slot<$field::Raw>>())*
             };
-            const SIGNATURE: u64 = {
-                let mut signature = Kind::Records as u64;
-                $(signature = mix(signature, $field::SIGNATURE);)*
-                signature
-            };
+            const SIGNATURE: u64 = Kind::Records.signature(&[$($field::SIGNATURE),*]);
 
             #[inline(always)]
             #[allow(unused_assignments, reason = "the step past the last field")]
@@ -156,7 +152,7 @@ pub struct List<'k, T, const N: usize> {
 unsafe impl<T: Element, const N: usize> Param for List<'static, T, N> {
     type Raw = RawTable;
     type Bound<'k> = List<'k, T, N>;
-    const SIGNATURE: u64 = mix(Kind::List as u64, Input::<T, N>::SIGNATURE);
+    const SIGNATURE: u64 = Kind::List.signature(&[Input::<T, N>::SIGNATURE]);
 
     #[inline(always)]
     unsafe fn bind<'k>(raw: &'k RawTable, site: Site) -> List<'k, T, N> {

@@ -6,7 +6,7 @@ use crate::element::{Element, Storable};
 use crate::fault::Site;
 use crate::hardware::{Owner, SharedOffset};
 use crate::index::Coordinate;
-use crate::signature::mix;
+use crate::param::Kind;
 use crate::tiles::{Line, SharedRecords, SharedTile};
 use crate::tuning::SharedSlice;
 use bytemuck::Pod;
@@ -94,7 +94,7 @@ impl<T: Storable, const LEN: usize> SharedParam for Shared<'static, T, LEN> {
     type Bound<'k> = Shared<'k, T, LEN>;
     type Cell = T::InMemory;
     const LEN: usize = LEN;
-    const SIGNATURE: u64 = T::TAG;
+    const SIGNATURE: u64 = Kind::Shared.signature(&[T::TAG]);
 
     #[inline(always)]
     fn bind(cells: SharedSlice<'_, T::InMemory>) -> Shared<'_, T, LEN> {
@@ -109,7 +109,7 @@ impl<T: Element, const ROWS: usize, const COLUMNS: usize, const STAGES: usize> S
     type Bound<'k> = SharedTile<'k, T, ROWS, COLUMNS, STAGES>;
     type Cell = Line;
     const LEN: usize = Self::LINES;
-    const SIGNATURE: u64 = mix(mix(T::TAG, ROWS as u64), COLUMNS as u64);
+    const SIGNATURE: u64 = Kind::SharedTile.signature(&[T::TAG, ROWS as u64, COLUMNS as u64]);
 
     #[inline(always)]
     fn bind(cells: SharedSlice<'_, Line>) -> Self::Bound<'_> {
@@ -121,7 +121,7 @@ impl<R: Pod, const LEN: usize> SharedParam for SharedRecords<'static, R, LEN> {
     type Bound<'k> = SharedRecords<'k, R, LEN>;
     type Cell = Line;
     const LEN: usize = Self::LINES;
-    const SIGNATURE: u64 = mix(0, LEN as u64);
+    const SIGNATURE: u64 = Kind::SharedRecords.signature(&[LEN as u64]);
 
     #[inline(always)]
     fn bind(cells: SharedSlice<'_, Line>) -> Self::Bound<'_> {

@@ -8,7 +8,6 @@ use crate::fault::Site;
 use crate::hardware;
 use crate::index::{Coordinate, Index, element_count, is_inside, span_is_inside};
 use crate::param::{Kind, Param};
-use crate::signature::mix;
 use crate::tuning::Place;
 use core::array::from_fn;
 use core::marker::PhantomData;
@@ -47,7 +46,7 @@ pub struct View<'k, T, const N: usize, A> {
 unsafe impl<T: Storable, const N: usize, A: Access> Param for View<'static, T, N, A> {
     type Raw = RawView<N>;
     type Bound<'k> = View<'k, T, N, A>;
-    const SIGNATURE: u64 = mix(mix(mix(Kind::View as u64, T::TAG), N as u64), A::SIGNATURE);
+    const SIGNATURE: u64 = Kind::View.signature(&[T::TAG, N as u64, A::SIGNATURE]);
 
     #[inline(always)]
     unsafe fn bind<'k>(raw: &'k RawView<N>, site: Site) -> View<'k, T, N, A> {
@@ -262,7 +261,7 @@ impl<'k, T: Storable, const N: usize> Input<'k, T, N> {
         T::from_stored(unsafe { hardware::load_constant(self.checked_address(index)) })
     }
 
-    /// Starts to bring the element at `index` into the cache that all blocks share.
+    /// Starts to bring the element at `index` into the cache that all blocks share. The index is checked.
     #[inline(always)]
     pub fn prefetch(self, index: impl Index<N>) {
         // SAFETY: the address is checked.

@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 use inbounds::{Kernel, Stream};
-use inbounds_kernels::abi::{Declaration, LaunchRecord};
+use inbounds_kernels::abi::{Declaration, Flag, LaunchRecord, Param};
+use inbounds_kernels::prelude::{tuning::*, *};
+use std::collections::HashSet;
 use test_kernels::{faulty, generic, sound};
 
-register!(Cpu: fault_2_each_declaration_matches_its_ptx);
+register!(Cpu: fault_2_each_declaration_matches_its_ptx, each_type_of_parameter_has_its_own_signature);
 register!(Afterwards: every_shipped_kernel_has_run_on_the_checking_device);
 
 fn shipped() -> Vec<&'static Declaration> {
@@ -46,6 +48,26 @@ fn fault_2_each_declaration_matches_its_ptx(_: &Stream) -> Result<()> {
         assert_eq!(list.lines().map(parameter_bytes).collect::<Vec<_>>(), declared, "{name}");
         assert!(rest.starts_with(&format!(".reqntid {}, 1, 1\n", kernel.threads)), "{name}");
     }
+    Ok(())
+}
+
+fn each_type_of_parameter_has_its_own_signature(_: &Stream) -> Result<()> {
+    fn arrays<T: Element, const N: usize>() -> [u64; 6] {
+        [
+            Input::<T, N>::SIGNATURE,
+            Output::<T, N>::SIGNATURE,
+            InOut::<T, N>::SIGNATURE,
+            InputGrids::<T, N>::SIGNATURE,
+            OutputGrids::<T, N>::SIGNATURE,
+            if N == 1 { RaggedInput::<T>::SIGNATURE } else { RaggedOutput::<T>::SIGNATURE },
+        ]
+    }
+    let mut all = vec![Flag::SIGNATURE, u8::SIGNATURE, u32::SIGNATURE, u64::SIGNATURE];
+    macro_rules! add {
+        ($($element:ty),*) => { $(all.extend([arrays::<$element, 1>(), arrays::<$element, 2>()].concat());)* };
+    }
+    add!(u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64, Complex<f32>, Complex<f64>);
+    assert_eq!(all.iter().collect::<HashSet<_>>().len(), all.len());
     Ok(())
 }
 

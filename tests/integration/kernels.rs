@@ -8,13 +8,13 @@ use inbounds_kernels::ops::read_at::read_at;
 use inbounds_kernels::{Block, Input, Output, Shared, kernel};
 use std::cell::Cell;
 use std::fmt::Debug;
-use test_kernels::generic::reverse_runs;
+use test_kernels::generic::{r#move, reverse_runs};
 use test_kernels::{faulty, namesakes};
 
 register!(All: a_launch_picks_its_instance_by_type, the_smallest_kernel_reads_or_faults);
 register!(Cpu: ptx_for_another_element_type_is_stale, shared_memory_stays_in_its_block);
 register!(CheckingCpu: shared_memory_stays_in_its_block);
-register!(All: two_kernels_can_have_one_name_and_print_on_the_cpu);
+register!(All: a_kernel_can_be_named_by_a_keyword, two_kernels_can_have_one_name_and_print_on_the_cpu);
 scenarios!(launch_twins, launch_namesakes);
 
 fn a_launch_picks_its_instance_by_type(stream: &Stream) -> Result<()> {
@@ -32,6 +32,13 @@ fn a_launch_picks_its_instance_by_type(stream: &Stream) -> Result<()> {
     let checks =
         [check::<u8, 2>, check::<u8, 16>, check::<f16, 16>, check::<f32, 2>, check::<i64, 16>];
     checks.iter().try_for_each(|check| check(stream))
+}
+
+fn a_kernel_can_be_named_by_a_keyword(stream: &Stream) -> Result<()> {
+    let (values, mut output) = (stream.upload([2], &[3, 4])?, stream.zeros([2])?);
+    stream.launch(r#move::<u8>, 1, (&values, &mut output))?;
+    assert_eq!(stream.download(&output)?, [3, 4]);
+    Ok(())
 }
 
 fn the_smallest_kernel_reads_or_faults(stream: &Stream) -> Result<()> {

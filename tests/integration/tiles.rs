@@ -9,6 +9,7 @@ use test_kernels::tiled::{self, Access, CULPRIT, LINES, MOVES};
 
 register!(CpuAndGpu: a_cursor_finds_its_places_and_no_others, a_stray_access_stops_its_warp_and_is_an_error);
 register!(All: grids_take_arrays_and_bad_data_is_rejected, an_array_too_large_for_grids_is_refused);
+register!(All: the_corner_of_a_factor_does_not_wrap, an_empty_axis_has_no_quads);
 register!(CheckingCpu: a_copy_read_too_early_is_a_race);
 
 fn a_cursor_finds_its_places_and_no_others(stream: &Stream) -> Result<()> {
@@ -106,5 +107,20 @@ fn an_array_too_large_for_grids_is_refused(stream: &Stream) -> Result<()> {
     let (source, mut target) = (stream.zeros([0, (1 << 30) + 1])?, stream.zeros([1, 1])?);
     let error = stream.launch(tiled::double_rows, 1, (&source, &mut target)).unwrap_err();
     assert!(matches!(error, Error::InvalidArgument { argument: "source", .. }), "{error}");
+    Ok(())
+}
+
+fn the_corner_of_a_factor_does_not_wrap(stream: &Stream) -> Result<()> {
+    stream.launch(tiled::far_factor, 1, (0,))?;
+    stream.wait()?;
+    stream.launch(tiled::far_factor, 1, (1 << 63,))?;
+    assert!(matches!(stream.wait(), Err(Error::OutOfBounds { .. })));
+    Ok(())
+}
+
+fn an_empty_axis_has_no_quads(stream: &Stream) -> Result<()> {
+    let mut count = stream.upload([1], &[-1])?;
+    stream.launch(tiled::count_quads, 1, (&stream.zeros([1, 0])?, &mut count))?;
+    assert_eq!(stream.download(&count)?, [0]);
     Ok(())
 }

@@ -2,14 +2,9 @@
 
 use inbounds_kernels::prelude::*;
 
-/// Adds each pixel of `image` to the four pixels of `sums` around where `flow` moves it.
+/// Adds each pixel of `image` to the four pixels of `to` around where `flow` moves it.
 #[kernel]
-pub fn splat(
-    block: &mut Block<256>,
-    image: Input<f32, 3>,
-    flow: Input<f32, 3>,
-    sums: InOut<f32, 3>,
-) {
+pub fn splat(block: &mut Block<256>, image: Input<f32, 3>, flow: Input<f32, 3>, to: InOut<f32, 3>) {
     let [channels, height, width] = image.shape();
     block.phase(|thread| {
         if thread.global_index() >= height * width {
@@ -20,10 +15,8 @@ pub fn splat(
         let y = row as f32 + flow.read([1, row, column]);
         let corners = [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]].map(|[down, across]| {
             let (v, u) = (y.floor() + down, x.floor() + across);
-            (
-                sums.line_or_empty([v as i64, u as i64]),
-                (1.0 - (y - v).abs()) * (1.0 - (x - u).abs()),
-            )
+            let weight = (1.0 - (y - v).abs()) * (1.0 - (x - u).abs());
+            (to.line_or_empty([v as i64, u as i64]), weight)
         });
         for channel in 0..channels {
             let value = image.read([channel, row, column]);

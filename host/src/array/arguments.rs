@@ -22,7 +22,10 @@ use inbounds_kernels::{Element, InOut, Input, Kernel, Output, Storable};
 ///
 /// # Safety
 /// Not to be implemented outside this crate.
-#[diagnostic::on_unimplemented(message = "`{Self}` cannot be passed for a parameter of type `{P}`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed for a parameter of type `{P}`",
+    note = "an `Input` takes `&array`, and an `Output` or an `InOut` takes `&mut array`, of the same element type and rank"
+)]
 pub unsafe trait Argument<'a, P: Param> {
     /// Returns the raw argument, and lists every buffer that it lets the kernel reach.
     #[doc(hidden)]

@@ -46,7 +46,8 @@ fn library_source(otherwise: Option<&Path>) -> Result<PathBuf> {
         library.join("core").is_dir(),
         "the build for the GPU needs the source of Rust's standard library, which is not in {}. Install it:\n\n    \
          rustup component add rust-src\n\nor, if Rust comes from conda-forge:\n\n    \
-         conda install --channel conda-forge rust-src={}\n",
+         conda install --channel conda-forge rust-src={}\n\n\
+         If it is installed elsewhere, set RUST_SRC_PATH to its folder {LIBRARY}.\n",
         library.display(),
         toolchain::version()?
     );

@@ -1,7 +1,9 @@
 //! `#[inline_all]`.
 
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Expr, ExprCall, ExprMethodCall, ImplItemFn, ItemFn, parse_quote};
+use syn::{
+    Attribute, Expr, ExprCall, ExprMethodCall, ImplItemFn, ItemFn, TraitItemFn, parse_quote,
+};
 
 /// Marks each function, and each closure that is an argument: Rust allows no attribute on the others.
 pub struct Inliner;
@@ -29,6 +31,13 @@ impl VisitMut for Inliner {
     fn visit_impl_item_fn_mut(&mut self, method: &mut ImplItemFn) {
         mark(&mut method.attrs);
         visit_mut::visit_impl_item_fn_mut(self, method);
+    }
+
+    fn visit_trait_item_fn_mut(&mut self, method: &mut TraitItemFn) {
+        if method.default.is_some() {
+            mark(&mut method.attrs);
+        }
+        visit_mut::visit_trait_item_fn_mut(self, method);
     }
 
     fn visit_expr_call_mut(&mut self, call: &mut ExprCall) {

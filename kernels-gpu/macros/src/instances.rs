@@ -138,7 +138,7 @@ impl Instance {
 
     /// Such as `blur_complex_f32`.
     pub fn entry_name(&self, kernel: &Ident) -> Ident {
-        let mut name = kernel.to_string();
+        let mut name = kernel.unraw().to_string();
         for (_, value) in &self.values {
             let text = value.to_token_stream().to_string().to_lowercase().replace('-', "minus ");
             let words = text.split(|letter: char| !letter.is_ascii_alphanumeric());

@@ -27,7 +27,8 @@ pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand(&options, function).unwrap_or_else(Error::into_compile_error).into()
 }
 
-/// Puts `#[inline(always)]` on a function, or on all those of an `impl`, and on the closures that they pass.
+/// Puts `#[inline(always)]` on a function, or on all those of an `impl` or a trait, and on the closures that
+/// they pass.
 ///
 /// A kernel's helpers want it. On the CPU, only what is inlined into the kernel gets fused multiply-adds
 /// and wide vectors. `#[kernel]` does the same for the closures in its own function.

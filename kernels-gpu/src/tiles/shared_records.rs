@@ -22,6 +22,7 @@ pub struct SharedRecords<'k, R, const LEN: usize> {
 impl<'k, R: Pod, const LEN: usize> SharedRecords<'k, R, LEN> {
     const IS_IN_LINES: bool = size_of::<R>().is_multiple_of(size_of::<Line>());
     pub(crate) const LINES: usize = {
+        assert!(size_of::<R>() > 0, "a shared record is not empty");
         assert!(size_of::<R>().is_multiple_of(4), "a shared record is a whole number of words");
         (size_of::<R>() * LEN).div_ceil(size_of::<Line>())
     };

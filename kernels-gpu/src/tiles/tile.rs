@@ -30,7 +30,10 @@ impl<'k, T: Element, const ROWS: usize, const COLUMNS: usize, const STAGES: usiz
     };
     /// Lines from a row to the next. An odd number spreads eight rows over all the banks.
     const PITCH: usize = COLUMNS.div_ceil(Self::PER_LINE) | 1;
-    pub(crate) const LINES: usize = STAGES * ROWS * Self::PITCH;
+    pub(crate) const LINES: usize = {
+        assert!(STAGES > 0 && ROWS > 0, "a `SharedTile` has at least one row and one stage");
+        STAGES * ROWS * Self::PITCH
+    };
 
     #[inline(always)]
     pub(crate) fn new(lines: SharedSlice<'k, Line>) -> Self {
@@ -157,7 +160,8 @@ impl<'p, const STAGES: usize> Loader<'p, STAGES> {
 impl<const THREADS: usize> Block<'_, THREADS> {
     /// For each step, `load` fills some [`SharedTile`]s, and then `compute` runs phases that read them.
     ///
-    /// The tiles have 1 to 4 `STAGES`. With more than one, later steps load while this one is computed.
+    /// The tiles have 1 to 4 `STAGES`. With more than one, later steps load while this one is computed,
+    /// and no barrier stands between a `load` and the `compute` that follows it.
     /// The copies pass no register on compute capability 8.0 and later. It panics past 2^31 steps.
     #[inline(always)]
     pub fn pipeline<const STAGES: usize>(

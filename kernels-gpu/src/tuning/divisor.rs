@@ -27,10 +27,18 @@ impl Divisor {
         self.divisor
     }
 
-    /// Divides `index` in place, and returns the remainder.
+    /// Divides `index` in place, and returns the remainder. From 2^31, which no block's index reaches, it
+    /// overflows like any arithmetic: it panics in a debug build for the CPU, and else the results are wrong.
+    ///
+    /// ```
+    /// # use inbounds_kernels::tuning::Divisor;
+    /// let (columns, mut row) = (Divisor::new(10).unwrap(), 47);
+    /// let column = columns.take_digit(&mut row);
+    /// assert_eq!((row, column), (4, 7));
+    /// ```
     #[inline(always)]
     pub fn take_digit(self, index: &mut u32) -> i32 {
-        let high = ((u64::from(*index << 1) * u64::from(self.reciprocal)) >> 32) as u32;
+        let high = ((u64::from(*index * 2) * u64::from(self.reciprocal)) >> 32) as u32;
         let quotient = high >> self.shift;
         (core::mem::replace(index, quotient) - quotient * self.divisor) as i32
     }

@@ -5,7 +5,6 @@ use crate::element::{Element, Quad};
 use crate::fault::Site;
 use crate::index::Coordinate;
 use crate::param::{Kind, Param};
-use crate::signature::mix;
 use crate::view::RawView;
 use core::array::from_fn;
 use core::hint::select_unpredictable;
@@ -57,7 +56,7 @@ impl<const N: usize> RawGrids<N> {
             let others = (0..RANK).filter(|&other| other != axis);
             let starts = others.fold(view.address, |bits, other| bits | strides[other] as usize);
             let has_quads = starts.is_multiple_of(quad)
-                && strides[axis] == size_of::<T>() as isize
+                && (strides[axis] == size_of::<T>() as isize || view.shape[axis] == 0)
                 && view.shape[axis].is_multiple_of(4);
             first.quad_axes |= u32::from(has_quads) << (axis - 1);
         }
@@ -82,7 +81,7 @@ pub struct Grids<'k, T, const N: usize, A> {
 unsafe impl<T: Element, const N: usize, A: Access> Param for Grids<'static, T, N, A> {
     type Raw = RawGrids<N>;
     type Bound<'k> = Grids<'k, T, N, A>;
-    const SIGNATURE: u64 = mix(mix(mix(Kind::Grids as u64, T::TAG), N as u64), A::SIGNATURE);
+    const SIGNATURE: u64 = Kind::Grids.signature(&[T::TAG, N as u64, A::SIGNATURE]);
 
     #[inline(always)]
     unsafe fn bind<'k>(raw: &'k RawGrids<N>, site: Site) -> Grids<'k, T, N, A> {
@@ -146,6 +145,12 @@ impl<'k, T: Element, const N: usize, A: Access> Grid<'k, T, N, A> {
         self.raw.lens
     }
 
+    /// The bytes between neighbours on each axis, or zero where it has none.
+    #[inline(always)]
+    pub fn strides(self) -> [i32; N] {
+        self.raw.strides
+    }
+
     /// As for [`Grids::either`].
     #[inline(always)]
     pub fn either(is_first: bool, one: Self, other: Self) -> Self {
@@ -174,12 +179,5 @@ impl<'k, T: Element, const N: usize, A: Access> Grid<'k, T, N, A> {
             site: self.site,
             marker: PhantomData,
         }
-    }
-
-    /// Whether neighbours on `axis` lie closer in memory than those on the last axis.
-    #[inline(always)]
-    pub fn is_closer_along(self, axis: usize) -> bool {
-        let [along, last] = [axis, N - 1].map(|axis| self.raw.strides[axis].unsigned_abs());
-        (along != 0) & (along < last)
     }
 }

@@ -22,11 +22,11 @@ pub struct SharedMatrix<'k, T> {
 
 /// The first factor of a product, in a warp's registers: 16 rows of 16 terms.
 #[derive(Clone, Copy)]
-pub struct Left<T>(hardware::Fragment<4>, PhantomData<T>);
+pub struct LeftFactor<T>(hardware::Fragment<4>, PhantomData<T>);
 
 /// The second factor: 16 terms of 8 columns.
 #[derive(Clone, Copy)]
-pub struct Right<T>(hardware::Fragment<2>, PhantomData<T>);
+pub struct RightFactor<T>(hardware::Fragment<2>, PhantomData<T>);
 
 impl<'k, T: Half> SharedMatrix<'k, T> {
     /// Each of the `lines` holds 8 values, and a row starts `pitch` lines after the one before. An odd
@@ -44,15 +44,15 @@ impl<'k, T: Half> SharedMatrix<'k, T> {
 
     /// The 16 x 16 values from `corner`. It panics unless that is the first value of a line.
     #[inline(always)]
-    pub fn left(self, warp: Warp<'_>, corner: [usize; 2]) -> Left<T> {
-        Left(self.load(warp, corner, self.to_next_blocks(), self.is_transposed), PhantomData)
+    pub fn left(self, warp: Warp<'_>, corner: [usize; 2]) -> LeftFactor<T> {
+        LeftFactor(self.load(warp, corner, self.to_next_blocks(), self.is_transposed), PhantomData)
     }
 
     /// The 16 x 8 values from `corner`, as for [`left`](Self::left).
     #[inline(always)]
-    pub fn right(self, warp: Warp<'_>, corner: [usize; 2]) -> Right<T> {
+    pub fn right(self, warp: Warp<'_>, corner: [usize; 2]) -> RightFactor<T> {
         let [down, _] = self.to_next_blocks();
-        Right(self.load(warp, corner, [down, 0], !self.is_transposed), PhantomData)
+        RightFactor(self.load(warp, corner, [down, 0], !self.is_transposed), PhantomData)
     }
 
     /// The lines from a block of 8 x 8 values to the one below it, and to the one beside it.
@@ -74,7 +74,9 @@ impl<'k, T: Half> SharedMatrix<'k, T> {
         let [row, column] = if self.is_transposed { [column, row] } else { [row, column] };
         assert!(column.is_multiple_of(8), "a factor starts at no multiple of 8 values in its row");
         let pitch = usize::from(self.pitch);
-        let first = row.wrapping_mul(pitch).wrapping_add(column / 8);
+        // Shared memory ends long before this, and nothing below it can overflow.
+        let [row, line] = [row, column / 8].map(|index| index.min(1 << 40));
+        let first = row * pitch + line;
         let offset = self.lines.checked_offset(first, 7 * pitch + second + third + 1);
         let lines = Lines { offset, pitches: [pitch, second, third], is_transposed };
         // SAFETY: the last line is checked, and a `Warp` exists only where its threads run together.
@@ -94,7 +96,12 @@ impl SumBlock {
 
     /// Adds the product of two factors.
     #[inline(always)]
-    pub fn add_product<T: Half>(&mut self, _: Warp<'_>, left: &Left<T>, right: &Right<T>) {
+    pub fn add_product<T: Half>(
+        &mut self,
+        _: Warp<'_>,
+        left: &LeftFactor<T>,
+        right: &RightFactor<T>,
+    ) {
         // SAFETY: a `Warp` exists only where its threads run together.
         unsafe { self.0.add_product::<T>(&left.0, &right.0) }
     }

@@ -20,11 +20,11 @@ pub use crate::hardware::WARP;
 pub use cursor::{Cursor, Pattern, Place};
 pub use divisor::Divisor;
 pub use grid::{Grid, Grids, InputGrids, OutputGrids};
-pub use matrix::{Left, Right, SharedMatrix, SumBlock};
+pub use matrix::{LeftFactor, RightFactor, SharedMatrix, SumBlock};
 pub use slice::SharedSlice;
 
-/// Returns `word`, of which the Rust compiler then knows nothing on the GPU. So a loop up to it is not
-/// unrolled, and what is computed from it is computed again rather than kept in registers.
+/// Returns `word`, and on the GPU hides its value from the Rust compiler. That can stop a loop from being
+/// unrolled, or a value from being kept in a register. It is a hint: the driver's compiler still sees it.
 #[inline(always)]
 pub fn opaque(word: u32) -> u32 {
     crate::hardware::opaque(word)

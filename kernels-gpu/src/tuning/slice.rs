@@ -126,7 +126,7 @@ impl<'k, T: Element> SharedSlice<'k, T> {
         move |i| first + i as SharedOffset * step as SharedOffset * size_of::<T>() as SharedOffset
     }
 
-    /// Sets the element at `index` where `is_wanted`, without a branch.
+    /// Sets the element at `index` where `is_wanted`, without a branch. The index is checked either way.
     #[inline(always)]
     pub fn write_if(self, thread: Thread<'_>, index: impl Coordinate, value: T, is_wanted: bool) {
         let offset = self.checked_offset(index, 1);

@@ -19,3 +19,9 @@ pub fn reverse_runs<T: Element, const RUN: usize>(
         output.write_clipped(thread, thread.global_index(), value);
     });
 }
+
+/// Its name is a keyword.
+#[kernel(for T in [u8, f32])]
+pub fn r#move<T: Element>(block: &mut Block<THREADS>, input: Input<T, 1>, output: Output<T, 1>) {
+    block.map(input, output, |value| value);
+}

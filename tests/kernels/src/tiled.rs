@@ -111,3 +111,18 @@ pub fn double_rows(
         target.at(row).place(column).write_clipped(thread, 2 * value);
     });
 }
+
+/// Loads a factor from `row` of a matrix whose rows take two lines.
+#[kernel]
+pub fn far_factor(block: &mut Block<THREADS>, row: u64, cells: Shared<Quad<u32>, LINES>) {
+    block.phase(|thread| cells.as_slice().split().write(thread, thread.index(), 0u32));
+    block.warp_phase(&mut block.per_warp(SumBlock::ZERO), |warp, _| {
+        SharedMatrix::<f16>::new(cells.as_slice(), 2).transposed().right(warp, [0, row as usize]);
+    });
+}
+
+/// Counts the quads of a row.
+#[kernel]
+pub fn count_quads(block: &mut Block<1>, source: InputGrids<f32, 1>, count: Output<i32, 1>) {
+    block.phase(|thread| count.write(thread, 0, source.at(0).quads_along(0).shape()[0]));
+}

@@ -303,7 +303,7 @@ impl Planar {
             PlanarShare::Scalars(self.scalars.share(
                 thread,
                 region,
-                region.image.is_closer_along(PLANES),
+                is_closer_along(region.image.strides(), PLANES),
             ))
         }
     }
@@ -355,4 +355,11 @@ pub const fn banked(len: usize, remainder: usize) -> usize {
 
 pub const fn larger(one: usize, other: usize) -> usize {
     if one > other { one } else { other }
+}
+
+/// Whether neighbours on `axis` lie closer in memory than those on the last axis.
+#[inline(always)]
+pub fn is_closer_along<const N: usize>(strides: [i32; N], axis: usize) -> bool {
+    let [along, last] = [axis, N - 1].map(|axis| strides[axis].unsigned_abs());
+    (along != 0) & (along < last)
 }

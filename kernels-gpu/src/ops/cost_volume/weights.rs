@@ -1,7 +1,7 @@
 //! Loads the upstream gradient into shared memory, as the weights of a stage.
 
 use super::gradient_tile::{GradientTile, Stage};
-use super::staging::{Layout, MOST_HELD, Share, last_cell};
+use super::staging::{Layout, MOST_HELD, Share, is_closer_along, last_cell};
 use super::tiling::Footprint;
 use core::array::from_fn;
 use inbounds_kernels::prelude::*;
@@ -56,7 +56,7 @@ impl Weights {
     where
         Quad<T>: Element,
     {
-        if tile.upstream.is_closer_along(1) {
+        if is_closer_along(tile.upstream.strides(), 1) {
             WeightShare::Window(self.by_window.share(thread, tile, stage))
         } else {
             WeightShare::Pixels(self.by_pixel.share(thread, tile, stage))
