@@ -103,9 +103,12 @@ fn accumulate<const CHANNELS: usize, const ROWS: usize, const HELD: usize>(
     let (weights, halo) = design.factors(thread, stage);
     let (mut sums, mut partners) = (*totals, [Partners::<MOST_QUADS>::UNREAD; CHANNELS]);
     let columns = design.footprint.window_columns();
-    assert!(3 * HELD >= columns);
-    for_each_of_three(|chunk| {
-        let (first, count) = (chunk * HELD, columns.saturating_sub(chunk * HELD).min(HELD));
+    // Each run ends with a quad of the partners, so that few of them wait in registers for the next.
+    let end = |run: usize| (run * (HELD - 1) + 1).min(columns);
+    assert!(end(5) == columns);
+    for_each_of_five(|run| {
+        let first = if run == 0 { 0 } else { end(run) };
+        let count = end(run + 1) - first;
         let mut held = [[[0.0; 4]; ROWS]; HELD];
         for k in 0..count {
             for row in rows.clone() {
@@ -127,10 +130,12 @@ fn accumulate<const CHANNELS: usize, const ROWS: usize, const HELD: usize>(
 
 /// A loop that is unrolled on the CPU too, where its arrays would otherwise stay in memory.
 #[inline(always)]
-fn for_each_of_three(mut body: impl FnMut(usize)) {
+fn for_each_of_five(mut body: impl FnMut(usize)) {
     body(0);
     body(1);
     body(2);
+    body(3);
+    body(4);
 }
 
 #[derive(Clone, Copy)]
@@ -166,9 +171,9 @@ pub const fn design(family: Family) -> &'static Design {
         Sizes { tile: [4, 16], own: [4, 2], stages: 4, min_blocks: 8, ..USUAL };
     const FOR_NARROW: Sizes = Sizes { channels: 8, own: [4, 2], held: 9, min_blocks: 12, ..USUAL };
     const FOR_SPARSE: Sizes =
-        Sizes { step: 2, window_pitch: 20, channels: 64, held: 7, min_blocks: 3, ..USUAL };
+        Sizes { step: 2, window_pitch: 20, channels: 64, held: 5, min_blocks: 3, ..USUAL };
     const FOR_ROW: Sizes =
-        Sizes { window_pitch: 32, tile: [1, 64], own: [4, 1], held: 11, min_blocks: 4, ..USUAL };
+        Sizes { window_pitch: 32, tile: [1, 64], own: [4, 1], held: 9, min_blocks: 4, ..USUAL };
     match family {
         DENSE => const { &Design::new(USUAL) },
         SMALL => const { &Design::new(FOR_SMALL) },

@@ -11,7 +11,7 @@ use super::{Layer, take_side};
 use core::array::from_fn;
 use core::ops::Range;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Divisor, Grid, Grids, InputGrids, OutputGrids, Read, SharedSlice};
+use inbounds_kernels::tuning::{Grid, Grids, InputGrids, OutputGrids, Read, SharedSlice};
 
 /// The arrays of a backward kernel.
 pub struct Arrays<'k, T> {
@@ -46,24 +46,22 @@ pub struct Stage {
     pub group: i32,
 }
 
-/// The stages of one pipeline: down the halo, for one group of the window's columns or for all.
+/// The stages of one pipeline: down the halo, or across the groups of the window's columns.
 #[derive(Clone, Copy)]
 pub struct Sweep {
     pub first: Stage,
     pub steps: usize,
-    /// The halo rows of a stage.
-    rows: i32,
-    /// Where it takes them all.
-    groups: Option<Divisor>,
+    stride: Stage,
 }
 
 impl Sweep {
     /// How far `step` lies past the first.
     #[inline(always)]
     pub fn later(self, step: usize) -> Stage {
-        let mut down = step as u32;
-        let group = self.groups.map_or(0, |groups| groups.take_digit(&mut down));
-        Stage { halo_row: down as i32 * self.rows, group }
+        Stage {
+            halo_row: step as i32 * self.stride.halo_row,
+            group: step as i32 * self.stride.group,
+        }
     }
 }
 
@@ -200,15 +198,21 @@ where
 
     /// The sweeps that cover the window, in stages of `rows` halo rows.
     pub fn sweeps(&self, rows: usize) -> impl Iterator<Item = Sweep> {
-        let (Range { start, end }, all) = (self.halo_rows(), self.tiling.groups[1]);
-        let groups = self.footprint.sweeps_groups.then_some(all);
-        let (count, each) = if groups.is_some() { (1, all.get()) } else { (all.get() as i32, 1) };
-        let steps = (((end - start) as u32).div_ceil(rows as u32) * each) as usize;
-        (0..count).map(move |group| Sweep {
-            first: Stage { halo_row: start, group },
-            steps,
-            rows: rows as i32,
-            groups,
+        let (Range { start, end }, groups) = (self.halo_rows(), self.tiling.groups[1].get());
+        let (down, is_across) =
+            (((end - start) as u32).div_ceil(rows as u32), self.footprint.sweeps_groups);
+        let stage = move |along: i32, between: i32| match is_across {
+            true => Stage { halo_row: between * rows as i32, group: along },
+            false => Stage { halo_row: along * rows as i32, group: between },
+        };
+        let (count, steps) = if is_across { (down, groups) } else { (groups, down) };
+        (0..count as i32).map(move |sweep| {
+            let Stage { halo_row, group } = stage(0, sweep);
+            Sweep {
+                first: Stage { halo_row: start + halo_row, group },
+                steps: steps as usize,
+                stride: stage(1, 0),
+            }
         })
     }
 

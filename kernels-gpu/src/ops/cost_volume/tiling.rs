@@ -24,8 +24,8 @@ pub struct Footprint {
     pub window_pitch: usize,
     /// Channels, in the backward pass. A forward block covers them all.
     pub channels: usize,
-    /// Whether a backward block pipelines all groups as one sweep of stages. Each load then costs more,
-    /// which pays where the window has few rows.
+    /// Whether a backward block's pipelines run across the groups, as suits a window of few rows, and
+    /// not down the halo.
     pub sweeps_groups: bool,
 }
 
@@ -61,7 +61,7 @@ impl Footprint {
 
     /// The axes on which a backward block shifts its partners.
     pub(super) const fn live_axes(&self) -> [bool; 3] {
-        [false, true, self.sweeps_groups]
+        [false, !self.sweeps_groups, self.sweeps_groups]
     }
 
     pub(super) const fn window_columns(&self) -> usize {

@@ -109,7 +109,8 @@ impl Order {
         }
         let moves =
             [[true, false, true, false], [false, true, false, true], [false, false, false, true]];
-        let live = [true, footprint.sweeps_groups, true, footprint.sweeps_groups];
+        let [_, down, across] = footprint.live_axes();
+        let live = [down, across, down, across];
         let layout = Layout {
             pattern: Pattern::new(counts, moves, live),
             pitches: steps,
