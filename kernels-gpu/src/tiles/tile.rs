@@ -175,7 +175,7 @@ impl<const THREADS: usize> Block<'_, THREADS> {
         // One loop, so that the code of `load` and of `compute` exists once. With a known start, LLVM would
         // copy it for the first rounds.
         let (steps, lead) = (steps as u32, STAGES as u32 - 1);
-        for ahead in if lead == 0 { 0 } else { opaque(0) }..steps + lead {
+        for ahead in opaque(0)..steps + lead {
             self.await_copies(STAGES.saturating_sub(2));
             self.phase(
                 #[inline(always)]

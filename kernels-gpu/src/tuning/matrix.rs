@@ -74,9 +74,9 @@ impl<'k, T: Half> SharedMatrix<'k, T> {
         let [row, column] = if self.is_transposed { [column, row] } else { [row, column] };
         assert!(column.is_multiple_of(8), "a factor starts at no multiple of 8 values in its row");
         let pitch = usize::from(self.pitch);
-        // Shared memory ends long before this, and nothing below it can overflow.
-        let [row, line] = [row, column / 8].map(|index| index.min(1 << 40));
-        let first = row * pitch + line;
+        // Shared memory ends long before the product could overflow, so a far index is reported as it is.
+        let (line, far) = (column / 8, row.max(column / 8));
+        let first = if far < 1 << 40 { row * pitch + line } else { far };
         let offset = self.lines.checked_offset(first, 7 * pitch + second + third + 1);
         let lines = Lines { offset, pitches: [pitch, second, third], is_transposed };
         // SAFETY: the last line is checked, and a `Warp` exists only where its threads run together.

@@ -160,7 +160,7 @@ const USUAL: Sizes = Sizes {
     tile: [4, 32],
     channels: 32,
     own: [8, 2],
-    held: 5,
+    held: 3,
     stages: 2,
     min_blocks: 6,
 };
@@ -168,12 +168,12 @@ const USUAL: Sizes = Sizes {
 /// The sizes of the kernel for `family`.
 pub const fn design(family: Family) -> &'static Design {
     const FOR_SMALL: Sizes =
-        Sizes { tile: [4, 16], own: [4, 2], stages: 4, min_blocks: 8, ..USUAL };
-    const FOR_NARROW: Sizes = Sizes { channels: 8, own: [4, 2], held: 9, min_blocks: 12, ..USUAL };
+        Sizes { tile: [4, 16], own: [4, 2], stages: 4, held: 9, min_blocks: 6, ..USUAL };
+    const FOR_NARROW: Sizes = Sizes { channels: 8, own: [4, 2], held: 9, min_blocks: 16, ..USUAL };
     const FOR_SPARSE: Sizes =
-        Sizes { step: 2, window_pitch: 20, channels: 64, held: 5, min_blocks: 3, ..USUAL };
+        Sizes { step: 2, window_pitch: 20, channels: 64, held: 7, min_blocks: 3, ..USUAL };
     const FOR_ROW: Sizes =
-        Sizes { window_pitch: 32, tile: [1, 64], own: [4, 1], held: 9, min_blocks: 4, ..USUAL };
+        Sizes { window_pitch: 32, tile: [1, 64], own: [4, 1], held: 9, min_blocks: 5, ..USUAL };
     match family {
         DENSE => const { &Design::new(USUAL) },
         SMALL => const { &Design::new(FOR_SMALL) },
