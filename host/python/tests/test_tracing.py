@@ -1,5 +1,7 @@
 """Filters whose lengths change after they are traced or compiled, and gradients across calls."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -90,4 +92,5 @@ def test_the_compiler_is_not_shown_sys_modules():
     ):
         torch.compiler.reset()
         guards = torch._dynamo.explain(function)(torch.ones(4)).out_guards
-        assert guards and not [guard.name for guard in guards if "sys.modules" in guard.name or "'sys'].modules" in guard.name]
+        assert guards
+        assert not [guard.name for guard in guards if re.search(r"sys('\])?\.modules", guard.name)]

@@ -160,7 +160,7 @@ const USUAL: Sizes = Sizes {
     tile: [4, 32],
     channels: 32,
     own: [8, 2],
-    held: 3,
+    held: 5,
     stages: 2,
     min_blocks: 6,
 };
