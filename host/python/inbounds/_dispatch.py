@@ -76,7 +76,7 @@ class Op:
         return self.overload(*arrays, *absent, *[packed[name] for name in self.names])
 
     def split(self, arguments: Sequence[Any]) -> tuple[Arrays, Parameters]:
-        named = dict(zip(self.names, arguments[self.tensors :], strict=True))
+        named = dict(zip(self.names, arguments[self.tensors :]))
         arrays = tuple(array for array in arguments[: self.tensors] if array is not None)
         return arrays, self.operation.unpack(named)
 
@@ -169,7 +169,7 @@ def call(operation: Operation, route: Route, arrays: Arrays, parameters: Paramet
     is_constant = operation.backward is None
     if route is Route.DIFFERENTIATED and op is not None and not is_constant:
         return op.apply_eager(*arrays, parameters)
-    for name, array in zip(operation.inputs[: len(arrays)], arrays, strict=True):
+    for name, array in zip(operation.inputs, arrays):
         if isinstance(array, Tensor):
             TENSORS.check(name, array)
             if route is Route.OBSERVED and torch_private.is_batched(array):

@@ -94,3 +94,21 @@ def test_the_compiler_is_not_shown_sys_modules():
         guards = torch._dynamo.explain(function)(torch.ones(4)).out_guards
         assert guards
         assert not [guard.name for guard in guards if re.search(r"sys('\])?\.modules", guard.name)]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: inbounds.convolve(x, [1.0, 2.0]),
+        lambda x: inbounds.correlate(x, x[:2], lags=range(2)),
+        lambda x: inbounds.convolve(x, x[:2], out=np.empty(5, np.float32)),
+        lambda x: inbounds.convolve1d(x, x[:2]),
+        inbounds.depth_mask,
+    ],
+)
+def test_numpy_arrays_work_within_a_compiled_function(function):
+    torch.compiler.reset()
+    x = torch.arange(4.0)
+    compiled = torch.compile(lambda x: function(x.numpy()), backend="eager")
+    np.testing.assert_array_equal(compiled(x), function(x.numpy()))

@@ -117,7 +117,7 @@ class Kind(ABC):
         """Refuses an array whose elements cannot be read. It comes before anything that reads them."""
 
     def check_all(self, names: Sequence[str], arrays: Sequence[Any]) -> None:
-        for name, array in zip(names[: len(arrays)], arrays, strict=True):
+        for name, array in zip(names, arrays):
             self.check(name, array)
 
     def check_out(self, name: str, out: Any, leader_name: str, leader: Any) -> None:
@@ -209,7 +209,7 @@ class Kind(ABC):
     ) -> tuple[list[Any], list[str | None], int | str]:
         """Checks a call. Returns its outputs' specs, the dtypes to cast its inputs to, and its place."""
         specs = self.specs(operation, arrays, dtype)
-        for name, array in zip(operation.inputs[1 : len(arrays)], arrays[1:], strict=True):
+        for name, array in zip(operation.inputs[1:], arrays[1:]):
             if getattr(array, "device", None) != getattr(arrays[0], "device", None):
                 raise mismatch(name, array, operation.inputs[0], arrays[0])
         outputs, casts, products, size = operation.native.describe(specs, parameters)
@@ -261,7 +261,7 @@ class Kind(ABC):
             )
             if not (self.is_writable(out, place) and is_apart):
                 out = None
-        inputs = [self.cast(a, cast) if cast else a for a, cast in zip(arrays, casts, strict=True)]
+        inputs = [self.cast(a, cast) if cast else a for a, cast in zip(arrays, casts)]
         results = [self.empty(arrays[0], *spec) for spec in outputs] if out is None else [out]
         self.launch(operation, place, inputs, results, parameters, device)
         return results[0] if len(results) == 1 else tuple(results)

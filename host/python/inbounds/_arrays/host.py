@@ -79,7 +79,7 @@ class Host(Kind):
         device: object,
         read: Reader = from_untyped,
     ) -> Sequence[Any]:
-        return [self.beside(None, names[i], value, read) for i, value in enumerate(values)]
+        return [self.beside(None, *named, read) for named in zip(names, values)]
 
     def beside(self, leader: Any, name: str, values: object, read: Reader) -> Any:
         if isinstance(values, UNTYPED) and not isinstance(values, np.generic):
@@ -161,7 +161,7 @@ class Host(Kind):
             if was_asked_for or not is_gpu(place):
                 raise
             super().launch(operation, "cpu", inputs, targets, parameters, device)
-        for out, target in zip(outputs, targets, strict=True):
+        for out, target in zip(outputs, targets):
             if target is not out:
                 self.assign(out, target)
 

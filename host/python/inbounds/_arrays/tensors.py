@@ -220,7 +220,7 @@ class Tensors(Kind):
     ) -> None:
         if inputs[0].is_meta:
             return
-        for name, array in zip(operation.inputs, inputs, strict=False):
+        for name, array in zip(operation.inputs, inputs):
             if not has_storage(array) or torch_private.is_functional_tensor(array):
                 raise TypeError(f"`{name}` wraps another tensor, and has no memory of its own")
         super().launch(operation, place, inputs, outputs, parameters, device)

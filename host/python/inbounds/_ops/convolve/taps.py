@@ -65,13 +65,13 @@ def adopted(names: Sequence[str], x: Any, h: Any, device: object) -> tuple[Kind,
     if kind is not HOST and isinstance(taps, np.ndarray):
         taps = kind.beside(x, names[1], taps, host_copy)
     x, taps = kind.adopt(names, (x, taps), device, as_numpy_reads)
-    for name, array in zip(names, (x, taps), strict=True):
+    for name, array in zip(names, (x, taps)):
         kind.check_layout(name, array)
     return kind, x, taps
 
 
 def result_dtype(kind: Kind, arrays: Sequence[Any], originals: Sequence[object]) -> str:
-    dtypes = [check_name(name, kind.name_of(a.dtype)) for name, a in zip("xh", arrays, strict=True)]
+    dtypes = [check_name(name, kind.name_of(a.dtype)) for name, a in zip("xh", arrays)]
     for own in (0, 1):
         other, is_weak = dtypes[1 - own], isinstance(originals[own], (*UNTYPED, np.ndarray))
         if kind.has_weak_lists and is_weak and other not in INTEGERS:
