@@ -101,11 +101,11 @@ fn accumulate<const CHANNELS: usize, const ROWS: usize, const HELD: usize>(
     totals: &mut [[Quad; ROWS]; CHANNELS],
 ) {
     let (weights, halo) = design.factors(thread, stage);
-    let (mut sums, mut partners) = (*totals, [Partners::<MOST_QUADS>::UNREAD; CHANNELS]);
-    let columns = design.footprint.window_columns();
-    // Each run ends with a quad of the partners, so that few of them wait in registers for the next.
+    let (mut sums, mut carried) = (*totals, [[0.0; 4]; CHANNELS]);
+    let (columns, step) = (design.footprint.window_columns(), design.sizes.step);
+    // Each run ends with a whole quad of the partners, which alone is carried into the next.
     let end = |run: usize| (run * (HELD - 1) + 1).min(columns);
-    assert!(end(5) == columns);
+    assert!(end(5) == columns && (step * (HELD - 1)).is_multiple_of(4));
     for_each_of_five(|run| {
         let first = if run == 0 { 0 } else { end(run) };
         let count = end(run + 1) - first;
@@ -116,13 +116,16 @@ fn accumulate<const CHANNELS: usize, const ROWS: usize, const HELD: usize>(
             }
         }
         for c in 0..CHANNELS {
+            let mut partners = Partners::<MOST_QUADS>::UNREAD;
+            partners.0[step * first / 4] = carried[c];
             for k in 0..count {
-                let read = |quad| halo.read(thread, [c / 4, c % 4, quad]);
-                let partners = partners[c].at(first + k, design.sizes.step, read);
+                let met =
+                    partners.at(first + k, step, |quad| halo.read(thread, [c / 4, c % 4, quad]));
                 for row in rows.clone() {
-                    add_products(&mut sums[c][row], held[k][row], partners);
+                    add_products(&mut sums[c][row], held[k][row], met);
                 }
             }
+            carried[c] = partners.0[step * end(run + 1) / 4];
         }
     });
     *totals = sums;

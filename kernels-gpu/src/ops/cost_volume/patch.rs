@@ -46,7 +46,7 @@ pub fn cell_of<const N: usize>(index: [usize; N], pitches: [usize; N]) -> usize 
 /// their row at its first use, so that the quad holds no registers before.
 // To shift a window of two quads instead makes rustc 1.95 emit wrong code for x86.
 #[derive(Clone, Copy)]
-pub struct Partners<const QUADS: usize>([Quad; QUADS]);
+pub struct Partners<const QUADS: usize>(pub [Quad; QUADS]);
 
 /// The quads of a row that a quad of pixels meets, in `columns` of the window that lie `step` apart.
 pub const fn quads_met(columns: usize, step: usize) -> usize {
