@@ -31,13 +31,16 @@ extern "C" __global__ void splat(
 """
 
 
+def smooth_flow(height: int, width: int) -> torch.Tensor:
+    rows, columns = torch.meshgrid(torch.arange(height), torch.arange(width), indexing="ij")
+    return 8 * torch.sin(torch.stack([columns, rows]).cuda() / 50)
+
+
 def splat_in_cuda(image: torch.Tensor) -> Run:
     import cupy
 
     _, height, width = image.shape
-    rows, columns = torch.meshgrid(torch.arange(height), torch.arange(width), indexing="ij")
-    flow = 8 * torch.sin(torch.stack([columns, rows]).cuda() / 50)
-    arrays = map(cupy.from_dlpack, (image, flow, torch.zeros_like(image)))
+    arrays = map(cupy.from_dlpack, (image, smooth_flow(height, width), torch.zeros_like(image)))
     arguments = (*arrays, *map(cupy.int32, image.shape))
     return partial(cupy.RawKernel(SPLAT, "splat"), (-(-height * width // 256),), (256,), arguments)
 

@@ -6,6 +6,7 @@ use crate::hardware::{BlockContext, SharedOffset};
 use crate::param::{Kernel, Param, Params, Slot, Slots};
 use crate::shared::SharedParam;
 use crate::signature::mix;
+use crate::span::{Span, Text};
 use crate::tuning::SharedSlice;
 
 /// Where a kernel's PTX is.
@@ -29,16 +30,17 @@ impl Ptx {
 }
 
 /// What `#[kernel]` reads from a function. Memory safety rests on none of it.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub struct Source {
     /// The function's name and the values of its generic parameters. It is also the PTX entry's.
-    pub name: &'static str,
+    pub name: Text,
     /// The function's path, which tells apart those of one name.
-    pub path: &'static str,
+    pub path: Text,
     /// Those that take an argument, and then those in shared memory.
-    pub parameter_names: &'static [&'static str],
+    pub parameter_names: Span<Text>,
     /// The parameters as they are written.
-    pub spelling: &'static str,
+    pub spelling: Text,
     /// How many blocks must fit on one multiprocessor, or 0. It limits the registers of a thread.
     pub min_blocks: usize,
     /// Where the PTX is.

@@ -50,6 +50,7 @@ mod ragged;
 mod records;
 mod shared;
 mod signature;
+mod span;
 mod tiles;
 pub mod tuning;
 mod value;
@@ -98,16 +99,23 @@ macro_rules! cpu_println {
 #[doc(hidden)]
 pub mod abi {
     pub use crate::body::{Body, ParamAt, Passed, Ptx, SharedArrays, SlotAt, Source};
-    pub use crate::declaration::{Declaration, Parameter};
+    pub use crate::declaration::{ABI_VERSION, Declaration, Exported, Generic, Parameter};
     pub use crate::fault::{FaultKind, FaultRecord, LaunchRecord, Site};
     pub use crate::hardware::exports::*;
-    pub use crate::param::{Flag, Param, Params, Slot, Slots};
+    pub use crate::param::{ArrayForm, Flag, Form, Param, Params, Slot, Slots};
     pub use crate::ragged::RawRagged;
     pub use crate::records::{Field, Fields, RawTable};
     pub use crate::signature::{Tag, Untagged, hash_of};
+    pub use crate::span::{Span, Text};
     pub use crate::tuning::grid::RawGrids;
     pub use crate::view::RawView;
     pub use inbounds_macros::ptx_text;
+
+    /// What a lone file of kernels sees with no `use`.
+    pub mod file_prelude {
+        pub use crate::prelude::*;
+        pub use core::prelude::rust_2024::*;
+    }
 }
 
 /// Embeds the crate's PTX. A kernel crate calls this once, at its root.

@@ -1,8 +1,11 @@
 //! How arguments cross from the host into a kernel.
 
+use crate::access::Access;
 use crate::declaration::{Declaration, Parameter};
+use crate::element::Storable;
 use crate::fault::Site;
 use crate::signature::{hash_of, mix};
+use crate::span::{Span, Text};
 use bytemuck::Pod;
 
 /// A kernel that the host can launch. [`#[kernel]`](crate::kernel) implements it.
@@ -15,7 +18,7 @@ pub unsafe trait Kernel {
 
     /// The values of the generic parameters.
     #[doc(hidden)]
-    const KEY: &'static [u64];
+    const KEY: &'static [[u64; 2]];
     /// The `Tag` of each parameter.
     #[doc(hidden)]
     const VALUE_TYPES: &'static [u64];
@@ -29,7 +32,8 @@ pub unsafe trait Kernel {
 /// The type of a kernel parameter: a view, or any plain value.
 ///
 /// # Safety
-/// Two types with the same `SIGNATURE` must make the same demands of their `Raw`.
+/// Two types with the same `SIGNATURE` must make the same demands of their `Raw`, and `FORM` must state
+/// those demands.
 pub unsafe trait Param {
     /// What the host passes.
     type Raw: Copy + Sync;
@@ -37,8 +41,8 @@ pub unsafe trait Param {
     type Bound<'k>;
     /// Identifies the layout and the meaning of `Raw`.
     const SIGNATURE: u64;
-    /// For error messages about the arrays within a record.
-    const FIELD_NAMES: &'static [&'static str] = &[];
+    /// For a host that does not know the type.
+    const FORM: Form;
 
     /// Makes the kernel's value.
     ///
@@ -46,6 +50,48 @@ pub unsafe trait Param {
     /// All memory that `raw` describes is live for `'k`, and each element is aligned to its size.
     /// During `'k` nothing writes the memory of an input, and only this launch touches an output.
     unsafe fn bind<'k>(raw: &'k Self::Raw, site: Site) -> Self::Bound<'k>;
+}
+
+/// What a parameter takes.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, u32)]
+pub enum Form {
+    /// Any bytes of this size. The function gives the type's name.
+    Value(usize, extern "C" fn() -> Text),
+    /// A `bool`.
+    Flag,
+    /// A `RawView`.
+    View(ArrayForm),
+    /// `RawGrids`, of an array whose first axis is the batch.
+    Grids(ArrayForm),
+    /// `RawRagged` rows.
+    Ragged(ArrayForm),
+    /// A `RawTable` of `RawView`s.
+    List(ArrayForm),
+    /// A `RawTable` of records, whose fields have these names and forms.
+    Records(Span<Text>, Span<Parameter>),
+}
+
+/// What a parameter asks of each of its arrays.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct ArrayForm {
+    /// The `TAG` of the elements.
+    pub element: u64,
+    /// The number of axes.
+    pub rank: usize,
+    /// Whether the kernel may write it.
+    pub is_written: bool,
+}
+
+impl ArrayForm {
+    pub(crate) const fn of<T: Storable, A: Access>(rank: usize) -> Self {
+        Self { element: T::TAG, rank, is_written: !A::IS_CONSTANT }
+    }
+}
+
+extern "C" fn name_of<T>() -> Text {
+    Text::new(core::any::type_name::<T>())
 }
 
 /// Keeps the signatures of the kinds of parameter apart.
@@ -74,6 +120,7 @@ unsafe impl<T: Pod + Sync> Param for T {
     type Raw = T;
     type Bound<'k> = T;
     const SIGNATURE: u64 = Kind::Value.signature(&[size_of::<T>() as u64]);
+    const FORM: Form = Form::Value(size_of::<T>(), name_of::<T>);
 
     #[inline(always)]
     unsafe fn bind(raw: &T, _: Site) -> T {
@@ -89,6 +136,7 @@ unsafe impl Param for Flag {
     type Raw = u8;
     type Bound<'k> = bool;
     const SIGNATURE: u64 = Kind::Flag.signature(&[]);
+    const FORM: Form = Form::Flag;
 
     #[inline(always)]
     unsafe fn bind(raw: &u8, _: Site) -> bool {
@@ -151,7 +199,8 @@ macro_rules! params {
         impl<$($param: Param),*> Params for ($($param,)*) {
             type Slots = ($(Slot<$param::Raw>,)*);
             type Bound<'k> = ($($param::Bound<'k>,)*);
-            const PARAMETERS: &'static [Parameter] = &[$(Parameter::of::<$param>()),*];
+            const PARAMETERS: &'static [Parameter] =
+                &[$(Parameter::of::<$param>(core::mem::offset_of!(Self::Slots, $position))),*];
 
             #[inline(always)]
             unsafe fn bind(slots: &Self::Slots) -> Self::Bound<'_> {

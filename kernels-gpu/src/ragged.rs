@@ -4,7 +4,7 @@ use crate::access::{self, Access};
 use crate::element::Element;
 use crate::fault::Site;
 use crate::index::Coordinate;
-use crate::param::{Kind, Param};
+use crate::param::{ArrayForm, Form, Kind, Param};
 use crate::view::{Input, RawView, View};
 
 /// Rows of different lengths that the kernel reads.
@@ -16,8 +16,10 @@ pub type RaggedOutput<'k, T> = Ragged<'k, T, access::Write>;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct RawRagged {
-    /// The rows, end to end.
+    /// The rows, end to end, unless they lie `apart`.
     pub values: RawView<1>,
+    /// Zero, or the address of a table with a view of each row.
+    pub apart: usize,
     /// Where each row starts, and then where the last one ends.
     pub offsets: RawView<1>,
 }
@@ -26,6 +28,7 @@ pub struct RawRagged {
 #[derive(Clone, Copy)]
 pub struct Ragged<'k, T, A> {
     values: View<'k, T, 1, A>,
+    apart: usize,
     offsets: Input<'k, u64, 1>,
     site: Site,
 }
@@ -35,13 +38,14 @@ unsafe impl<T: Element, A: Access> Param for Ragged<'static, T, A> {
     type Raw = RawRagged;
     type Bound<'k> = Ragged<'k, T, A>;
     const SIGNATURE: u64 = Kind::Ragged.signature(&[View::<T, 1, A>::SIGNATURE]);
+    const FORM: Form = Form::Ragged(ArrayForm::of::<T, A>(1));
 
     #[inline(always)]
     unsafe fn bind<'k>(raw: &'k RawRagged, site: Site) -> Ragged<'k, T, A> {
         // SAFETY: the caller's promise covers both views.
         unsafe {
             let values = View::from_raw(raw.values, site.skip_axes(1));
-            Ragged { values, offsets: View::from_raw(raw.offsets, site), site }
+            Ragged { values, apart: raw.apart, offsets: View::from_raw(raw.offsets, site), site }
         }
     }
 }
@@ -64,6 +68,11 @@ impl<'k, T: Element, A: Access> Ragged<'k, T, A> {
     pub fn at(self, row: impl Coordinate) -> View<'k, T, 1, A> {
         let row = row.widen();
         self.site.check(row, self.rows());
+        if self.apart != 0 {
+            let table = core::ptr::with_exposed_provenance::<RawView<1>>(self.apart);
+            // SAFETY: the row is checked, no kernel can write the table, and the host vouches for its views.
+            return unsafe { View::from_raw(*table.add(row as usize), self.site.skip_axes(1)) };
+        }
         let start = self.offset(row);
         self.values.window(start, [self.offset(row + 1) - start])
     }

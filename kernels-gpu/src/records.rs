@@ -1,10 +1,12 @@
 //! Checked views of arrays of structs, whose fields may be arrays or lists of arrays.
 
+use crate::access::Read;
 use crate::element::Element;
 use crate::fault::Site;
 use crate::index::Coordinate;
-use crate::param::{Kind, Param, Params, Slot};
+use crate::param::{ArrayForm, Form, Kind, Param, Params, Slot};
 use crate::signature::mix;
+use crate::span::{Span, Text};
 use crate::view::{Input, RawView};
 use core::marker::PhantomData;
 
@@ -19,7 +21,7 @@ pub unsafe trait Record {
     #[doc(hidden)]
     type Bound<'k>;
     #[doc(hidden)]
-    const FIELD_NAMES: &'static [&'static str];
+    const FIELD_NAMES: &'static [Text];
     #[doc(hidden)]
     const SPELLING: u64;
     #[doc(hidden)]
@@ -110,7 +112,7 @@ unsafe impl<R: Record + 'static> Param for Records<'static, R> {
     type Raw = RawTable;
     type Bound<'k> = Records<'k, R>;
     const SIGNATURE: u64 = mix(<R::Fields as Fields>::SIGNATURE, R::SPELLING);
-    const FIELD_NAMES: &'static [&'static str] = R::FIELD_NAMES;
+    const FORM: Form = Form::Records(Span::new(R::FIELD_NAMES), Span::new(R::Fields::PARAMETERS));
 
     #[inline(always)]
     unsafe fn bind<'k>(raw: &'k RawTable, site: Site) -> Records<'k, R> {
@@ -153,6 +155,7 @@ unsafe impl<T: Element, const N: usize> Param for List<'static, T, N> {
     type Raw = RawTable;
     type Bound<'k> = List<'k, T, N>;
     const SIGNATURE: u64 = Kind::List.signature(&[Input::<T, N>::SIGNATURE]);
+    const FORM: Form = Form::List(ArrayForm::of::<T, Read>(N));
 
     #[inline(always)]
     unsafe fn bind<'k>(raw: &'k RawTable, site: Site) -> List<'k, T, N> {

@@ -7,7 +7,7 @@ use crate::element::{Element, Quad, Run, Storable, VECTOR_BYTES};
 use crate::fault::Site;
 use crate::hardware;
 use crate::index::{Coordinate, Index, element_count, is_inside, span_is_inside};
-use crate::param::{Kind, Param};
+use crate::param::{ArrayForm, Form, Kind, Param};
 use crate::tuning::Place;
 use core::array::from_fn;
 use core::marker::PhantomData;
@@ -47,6 +47,7 @@ unsafe impl<T: Storable, const N: usize, A: Access> Param for View<'static, T, N
     type Raw = RawView<N>;
     type Bound<'k> = View<'k, T, N, A>;
     const SIGNATURE: u64 = Kind::View.signature(&[T::TAG, N as u64, A::SIGNATURE]);
+    const FORM: Form = Form::View(ArrayForm::of::<T, A>(N));
 
     #[inline(always)]
     unsafe fn bind<'k>(raw: &'k RawView<N>, site: Site) -> View<'k, T, N, A> {

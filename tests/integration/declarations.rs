@@ -36,7 +36,7 @@ fn fault_2_each_declaration_matches_its_ptx(_: &Stream) -> Result<()> {
     let entries = shipped[0].source.ptx.files().concat().matches(".entry ").count();
     assert_eq!(entries, shipped.len(), "a kernel is missing from this test");
     for kernel in shipped.iter().chain(OTHERS) {
-        let name = kernel.source.name;
+        let name = kernel.source.name.get();
         let title = format!("// kernel {name} {} ", kernel.signature);
         let mut files = kernel.source.ptx.files().iter();
         let section = files.find_map(|file| file.split_once(&title)).expect(name).1;
@@ -73,7 +73,7 @@ fn each_type_of_parameter_has_its_own_signature(_: &Stream) -> Result<()> {
 
 fn every_shipped_kernel_has_run_on_the_checking_device(_: &Stream) -> Result<()> {
     let checked = inbounds::foreign::checked_kernels();
-    let names = shipped().into_iter().map(|kernel| kernel.source.name);
+    let names = shipped().into_iter().map(|kernel| kernel.source.name.get());
     assert_eq!(names.filter(|name| !checked.contains(name)).collect::<Vec<_>>(), [""; 0]);
     Ok(())
 }

@@ -24,16 +24,22 @@ pub fn bundle() -> Result<()> {
         }
     }
     KernelCrate::build_unchecked(&folder.join("unchecked.ptx"))?;
-    python::wheel(&folder)?;
+    let wheel = python::wheel(&folder)?;
     sh.copy_file(python::fake_driver()?, &folder)?;
     // With the checkout's layout, in which the tests find each other and the docs.
     for name in
-        cmd!(sh, "git ls-files host/bench/*.py host/python/tests host/python/examples docs/*.md")
+        cmd!(sh, "git ls-files host/bench/*.py host/python/tests host/python/examples docs/*.md README.md pyproject.toml")
             .read()?
             .lines()
     {
         sh.write_file(folder.join(name), sh.read_binary_file(name)?)?;
     }
+    let samples = "host/python/tests/kernels/samples.rs";
+    let kernels = [
+        (samples, folder.join(samples).with_extension("kernels")),
+        ("docs/examples", folder.join("examples.kernels")),
+    ];
+    python::build_kernels(&wheel, &kernels)?;
     sh.copy_file("xtask/run.sh", &folder)?;
     println!("Copy {} to the GPU machine, and start its run.sh there.", folder.display());
     Ok(())

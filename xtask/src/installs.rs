@@ -59,7 +59,7 @@ fn python_routes(sh: &Shell, url: &str) -> Result<()> {
     let folder = sh.current_dir().join("dist");
     let (wheel, archive) = (python::wheel(&folder)?, python::source_archive(&folder)?);
     python::test_oldest(&wheel)?;
-    let (example, bin) = (block("README.md", "python", 0)?, sh.current_dir().join("venv/bin"));
+    let (example, bin) = (block("README.md", "python", 1)?, sh.current_dir().join("venv/bin"));
     cmd!(sh, "python3 -m venv venv").run()?;
     for source in [wheel.display().to_string(), archive.display().to_string(), format!("git+{url}")]
     {
@@ -86,7 +86,7 @@ fn rust_routes(sh: &Shell, url: &str) -> Result<()> {
     {
         cmd!(sh, "tar -xf {archive} -C vendor").run()?;
     }
-    sh.write_file("src/main.rs", block("README.md", "rust", 0)?)?;
+    sh.write_file("src/main.rs", block("README.md", "rust", 1)?)?;
     for dependencies in code_blocks("README.md", "toml")? {
         let package = "[package]\nname = \"user\"\nedition = \"2024\"\n\n";
         sh.write_file("Cargo.toml", package.to_owned() + &dependencies.replace("URL", url))?;

@@ -40,6 +40,25 @@ pub fn fake_driver() -> Result<PathBuf> {
     Ok(folder.join("release/libfake_cuda.so"))
 }
 
+/// Installs `wheel` into the folder `site`.
+fn install(bin: &Path, wheel: &Path, site: &Path) -> Result<()> {
+    let sh = shell()?;
+    Ok(cmd!(sh, "{bin}/python -m pip install --quiet --no-deps --target {site} {wheel}").run()?)
+}
+
+/// Builds each source into its file, as a user of `wheel` would.
+pub fn build_kernels(wheel: &Path, sources: &[(&str, PathBuf)]) -> Result<()> {
+    let (sh, bin) = (shell()?, tools::python_environment(tools::NEWEST)?);
+    let site = sh.create_temp_dir()?;
+    install(&bin, wheel, site.path())?;
+    sh.set_var("PYTHONPATH", site.path());
+    sh.set_var("RUST_SRC_PATH", tools::rust_src()?);
+    for (source, file) in sources {
+        cmd!(sh, "{bin}/python -m inbounds build {source} -o {file}").run()?;
+    }
+    Ok(())
+}
+
 fn pytest(bin: &Path, site: &Path, arguments: &[&str]) -> Result<()> {
     let sh = shell()?;
     Ok(cmd!(sh, "{bin}/python -m pytest -q -rs -n auto host/python/tests {arguments...}")
@@ -47,6 +66,7 @@ fn pytest(bin: &Path, site: &Path, arguments: &[&str]) -> Result<()> {
         // The compiler of conda-forge's PyTorch 2.7 expects an environment that is activated.
         .env("CONDA_PREFIX", bin.join(".."))
         .env("INBOUNDS_FAKE_DRIVER", fake_driver()?)
+        .env("RUST_SRC_PATH", tools::rust_src()?)
         .run()?)
 }
 
@@ -65,7 +85,7 @@ pub fn test_oldest(wheel: &Path) -> Result<()> {
     let (sh, bin) = (shell()?, tools::python_environment(tools::OLDEST)?);
     let scratch = sh.create_temp_dir()?;
     let site = scratch.path();
-    cmd!(sh, "{bin}/python -m zipfile --extract {wheel} {site}").run()?;
+    install(&bin, wheel, site)?;
     let glibc = bin.join("../x86_64-conda-linux-gnu/sysroot/lib64");
     let script = "import inbounds, os; print(os.confstr('CS_GNU_LIBC_VERSION'), inbounds.convolve([2], [3]))";
     let printed =
@@ -73,8 +93,11 @@ pub fn test_oldest(wheel: &Path) -> Result<()> {
             .env("PYTHONPATH", site)
             .read()?;
     ensure!(printed == "glibc 2.28 [6]", "it printed {printed:?}");
-    // That suite is the newest SciPy's, which needs a newer NumPy.
-    pytest(&bin, site, &["--ignore=host/python/tests/test_scipy_suite.py"])
+    // The first is the newest SciPy's, which needs a newer NumPy. The second is slow, and depends on
+    // none of these versions.
+    let [scipy, building] =
+        ["scipy_suite", "building"].map(|name| format!("--ignore=host/python/tests/test_{name}.py"));
+    pytest(&bin, site, &[&scipy, &building])
 }
 
 pub fn lint() -> Result<()> {

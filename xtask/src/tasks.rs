@@ -20,7 +20,7 @@ pub fn test() -> Result<()> {
 
 pub fn lint() -> Result<()> {
     let sh = shell()?;
-    let outside_cargo = ["tests/compile_fail", RELEASED_CRATE]
+    let outside_cargo = ["tests/compile_fail", "host/python/tests", RELEASED_CRATE]
         .map(|folder| crate::source_files(&root().join(folder), "rs"))
         .concat();
     cmd!(sh, "cargo fmt --all --check").run()?;

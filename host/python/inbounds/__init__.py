@@ -1,6 +1,7 @@
 """GPU kernels in safe Rust for NumPy, CuPy and PyTorch arrays.
 
 A result is the same kind of array as the input, on the same device. `inbounds.torch` has the layers.
+`load` compiles kernels of your own.
 """
 
 from importlib import import_module
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from inbounds import _pickles as _pickles
 from inbounds._devices import devices, synchronize
+from inbounds._kernels.loading import load
 from inbounds._native import VERSION as _VERSION
-from inbounds._native import DeviceError, KernelError
+from inbounds._native import BuildError, DeviceError, KernelError
 from inbounds._ops.convolve.ndimage import convolve1d, correlate1d
 from inbounds._ops.convolve.signal import convolve, correlate
 from inbounds._ops.convolve.streaming import StreamingFilter
@@ -20,6 +22,7 @@ from inbounds._ops.rasterize import Raster, RasterWithBarycentrics, rasterize, z
 
 __version__ = _VERSION
 __all__ = [
+    "BuildError",
     "DeviceError",
     "KernelError",
     "PreparedFilter",
@@ -34,6 +37,7 @@ __all__ = [
     "cost_volume_backward",
     "depth_mask",
     "devices",
+    "load",
     "rasterize",
     "synchronize",
     "zbuffertri",

@@ -1,6 +1,8 @@
-"""`python -m inbounds`: the driver, the devices, and a short check of each."""
+"""`python -m inbounds` prints the driver and the devices, and runs a short check on each."""
 
+import argparse
 import sys
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +11,7 @@ import inbounds
 from inbounds import _native
 from inbounds._arrays.host import HOST
 from inbounds._declaration import Operation
+from inbounds._kernels.loading import build_to_file
 
 READ_PAST_END = Operation("read_past_end")
 
@@ -33,7 +36,7 @@ def self_check(device: str) -> str | None:
     return next((f"{name} gave a wrong result" for name in wrong), None)
 
 
-def main() -> int:
+def check_devices() -> int:
     version, gpus, problems = _native.survey()
     print(f"inbounds {inbounds.__version__}")
     print(f"driver: CUDA {version[0]}.{version[1]}" if version else "driver: none")
@@ -48,6 +51,26 @@ def main() -> int:
         print(f"{device} ({name}): self-check {f'FAILED: {failure}' if failure else 'passed'}")
         status |= failure is not None
     return status
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m inbounds", description=__doc__)
+    purpose = "compile kernels into one file, which `inbounds.load` opens without Rust"
+    build = parser.add_subparsers(dest="command").add_parser(
+        "build", help=purpose, description=purpose
+    )
+    build.add_argument("source", type=Path, help="a .rs file of kernels, or a crate's folder")
+    build.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    build.add_argument("--allow-unsafe", action="store_true", help="let the source use `unsafe`")
+    given = parser.parse_args()
+    if given.command is None:
+        return check_devices()
+    try:
+        build_to_file(given.source, given.output, given.allow_unsafe)
+    except (inbounds.BuildError, OSError, ValueError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return 0
 
 
 if __name__ == "__main__":

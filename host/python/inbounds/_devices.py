@@ -3,6 +3,7 @@
 import atexit
 
 from inbounds import _native
+from inbounds._arrays.base import KINDS_BY_TYPE
 
 
 class _LastAtExit:
@@ -34,3 +35,5 @@ def synchronize() -> None:
     asking us. So a fault is raised here, or by the next inbounds call on that device.
     """
     _native.synchronize()
+    for kind in list(KINDS_BY_TYPE.values()):
+        kind.release_finished()

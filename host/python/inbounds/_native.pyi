@@ -1,7 +1,9 @@
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 VERSION: str
+ABI_VERSION: int
 
 # A DLPack capsule or a NumPy array, then the address and size of its storage if they are known.
 Export: TypeAlias = tuple[object, int, int] | tuple[object]
@@ -12,8 +14,18 @@ OutputSpec: TypeAlias = tuple[str, tuple[int, ...], bool]
 # A stream's handle for arrays on a GPU. For others, the CPU's threads or a device's name.
 Place: TypeAlias = int | str
 Parameters: TypeAlias = dict[str, Any]
+# A name, "value", "array", "list" or "records", whether it is written, and a record's fields.
+KernelParameter: TypeAlias = tuple[str, str, bool, list[KernelParameter]]
+# The position and the value of each generic parameter that the caller gave.
+Generics: TypeAlias = Sequence[tuple[int, object]]
 
-class KernelError(RuntimeError): ...
+class KernelError(RuntimeError):
+    kernel: str | None
+    parameter: str | None
+    index: int | None
+    length: int | None
+
+class BuildError(RuntimeError): ...
 class DeviceError(RuntimeError): ...
 
 class Framework:
@@ -50,6 +62,38 @@ class Operation:
         self, framework: Framework, arrays: tuple[Any, ...], parameters: Parameters
     ) -> Any: ...
 
+class Kernel:
+    path: str
+    doc: str
+    heading: str
+    parameters: list[KernelParameter]
+    generics: list[tuple[str, bool, str]]
+    def launch(
+        self,
+        blocks: int,
+        values: tuple[Any, ...],
+        generics: Generics,
+        exports: Sequence[Export],
+        place: Place,
+        allocate: Callable[[int], Export],
+    ) -> None: ...
+    def shortcut(
+        self,
+        framework: Framework,
+        blocks: int,
+        values: tuple[Any, ...],
+        generics: Generics,
+        on_cpu: Callable[[], Place],
+        allocate: Callable[[int], Export],
+    ) -> bool: ...
+
+def open_kernels(library: bytes, ptx: str) -> list[Kernel]: ...
+def workspace() -> bytes: ...
+def cache_folder() -> Path: ...
+def compiler() -> str | None: ...
+def compile(
+    folder: Path, target_dir: Path, is_for_gpu: bool, allows_unsafe: bool
+) -> tuple[bytes, list[Path], list[str]]: ...
 def check_storage(
     name: str, address: int, shape: Sequence[int], strides: Sequence[int], storage: tuple[int, int]
 ) -> None: ...

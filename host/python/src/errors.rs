@@ -20,6 +20,12 @@ create_exception!(
     PyRuntimeError,
     "A GPU cannot be used, or its driver failed."
 );
+create_exception!(
+    inbounds,
+    BuildError,
+    PyRuntimeError,
+    "Kernels did not compile, or a file of built kernels cannot be used."
+);
 
 thread_local! {
     static SET_ASIDE: Cell<Option<PyErr>> = const { Cell::new(None) };
@@ -37,7 +43,9 @@ pub fn raised<T>(result: inbounds::Result<T>) -> PyResult<T> {
         let message = error.to_string();
         match error {
             _ if error.is_out_of_memory() => PyMemoryError::new_err(message),
-            Error::WrongDtype { .. } => PyTypeError::new_err(message),
+            Error::WrongDtype { .. } | Error::Mismatch { is_of_type: true, .. } => {
+                PyTypeError::new_err(message)
+            }
             Error::VertexOutOfRange { .. } | Error::NotAVertexIndex { .. } => {
                 PyIndexError::new_err(message)
             }
@@ -46,13 +54,37 @@ pub fn raised<T>(result: inbounds::Result<T>) -> PyResult<T> {
             | Error::Forked
             | Error::Exiting => DeviceError::new_err(message),
             Error::InvalidArgument { .. }
+            | Error::Mismatch { .. }
             | Error::ShapeMismatch { .. }
             | Error::WrongDevice { .. }
             | Error::Overlap { .. }
             | Error::TooLarge { .. } => PyValueError::new_err(message),
-            _ => KernelError::new_err(message),
+            _ => Python::attach(|py| kernel_error(py, error).unwrap_or_else(|failure| failure)),
         }
     })
+}
+
+/// With the attributes that the error has. The others are `None`.
+fn kernel_error(py: Python<'_>, error: Error) -> PyResult<PyErr> {
+    let exception = KernelError::new_err(error.to_string());
+    let (kernel, parameter, place) = match error {
+        Error::OutOfBounds { kernel, array, index, len, .. } => {
+            (Some(kernel), Some(array), Some((index, len)))
+        }
+        Error::DataRace { kernel, array, .. } | Error::UnwrittenRead { kernel, array, .. } => {
+            (Some(kernel), Some(array), None)
+        }
+        Error::Rejected { kernel, .. } | Error::KernelPanic { kernel, .. } => {
+            (Some(kernel), None, None)
+        }
+        _ => (None, None, None),
+    };
+    let (value, (index, length)) = (exception.value(py), place.unzip());
+    value.setattr("kernel", kernel)?;
+    value.setattr("parameter", parameter)?;
+    value.setattr("index", index)?;
+    value.setattr("length", length)?;
+    Ok(exception)
 }
 
 /// Runs `work` without the GIL. A panic, which would be a bug here, becomes an ordinary exception.

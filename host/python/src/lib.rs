@@ -1,10 +1,13 @@
-//! `inbounds._native`. It knows no operation: `Operation` serves all that the library declares.
-//! `_native.pyi` has the signatures.
+//! `inbounds._native`. It knows no operation: `Operation` serves all that the library declares, and
+//! `Kernel` all that users write. `_native.pyi` has the signatures.
 
 mod arrays;
+mod building;
 mod errors;
 mod exit;
+mod framework;
 mod interrupt;
+mod kernel;
 mod operation;
 mod values;
 
@@ -59,14 +62,20 @@ fn lags<'py>(given: &Bound<'py, PyDict>) -> PyResult<Vec<Bound<'py, PyAny>>> {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::errors::{DeviceError, KernelError};
+    use super::building::{cache_folder, compile, compiler, workspace};
     #[pymodule_export]
-    use super::operation::{Framework, Operation};
+    use super::errors::{BuildError, DeviceError, KernelError};
+    #[pymodule_export]
+    use super::kernel::{Kernel, open_kernels};
     #[pymodule_export]
     use super::{arrays::check_storage, exit::begin_exit};
     #[pymodule_export]
     use super::{cpu_threads, default_device, lags, survey, synchronize};
+    #[pymodule_export]
+    use super::{framework::Framework, operation::Operation};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const ABI_VERSION: u64 = inbounds::foreign::loaded::ABI_VERSION;
 }

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -126,3 +127,11 @@ def fake_driver(tmp_path_factory):
     folder = tmp_path_factory.mktemp("driver")
     (folder / "libcuda.so.1").symlink_to(os.path.abspath(library))
     return lambda settings: {"LD_LIBRARY_PATH": str(folder), "FAKE_CUDA": settings}
+
+
+@pytest.fixture(scope="session")
+def kernels():
+    """Those in `kernels/samples.rs`. A bundle has them built, as its machine has no Rust."""
+    source = Path(__file__).parent / "kernels/samples.rs"
+    built = source.with_suffix(".kernels")
+    return inbounds.load(built if built.exists() else source)

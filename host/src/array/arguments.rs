@@ -147,15 +147,15 @@ unsafe impl<'a, T: Element, const N: usize> Argument<'a, InOut<'static, T, N>>
     }
 }
 
-fn as_grids<T, const RANK: usize, const N: usize>(
-    name: &'static str,
+/// An error says what is wrong with the array.
+pub(crate) fn as_grids<const RANK: usize, const N: usize>(
     view: RawView<RANK>,
-) -> Result<RawGrids<N>> {
-    RawGrids::new::<T, RANK>(view).ok_or_else(|| {
+    element_bytes: usize,
+) -> Result<RawGrids<N>, String> {
+    RawGrids::new(view, element_bytes).ok_or_else(|| {
         let RawView { shape, strides, .. } = view;
         let limits = "2^32 - 1 grids, 2^30 elements on an axis and strides below 2^31 bytes";
-        let problem = format!("has shape {shape:?} and strides of {strides:?} bytes, but a batch of grids has at most {limits}");
-        Error::invalid(name, problem)
+        format!("has shape {shape:?} and strides of {strides:?} bytes, but a batch of grids has at most {limits}")
     })
 }
 
@@ -170,7 +170,8 @@ macro_rules! grid_arguments {
         // SAFETY: the grids hold the elements of the view, whose buffer is listed.
         unsafe impl<'a, T: Element> Argument<'a, $param<'static, T, $n>> for $argument {
             fn lower(self, name: &'static str, touches: &mut Vec<Touch<'a>>) -> Result<RawGrids<$n>> {
-                as_grids::<T, $rank, $n>(name, Argument::<$plain<T, $rank>>::lower(self, name, touches)?)
+                let view = Argument::<$plain<T, $rank>>::lower(self, name, touches)?;
+                as_grids(view, size_of::<T>()).map_err(|problem| Error::invalid(name, problem))
             }
         }
     )*};
@@ -199,7 +200,8 @@ impl Stream {
     ) -> Result<()> {
         let (kernel, blocks) = (K::DECLARATION, block_count(&[blocks])? as u32);
         let (mut names, mut touches) = (kernel.source.parameter_names.iter(), Vec::new());
-        let slots = arguments.lower(|| names.next().unwrap_or(&"?"), &mut touches)?;
+        let slots =
+            arguments.lower(|| names.next().map_or("?", |name| name.get()), &mut touches)?;
         let (mut addresses, mut count) = ([std::ptr::null(); MAX_ARGUMENTS], 0);
         K::Params::each_slot(&slots, |slot| {
             addresses[count] = slot;

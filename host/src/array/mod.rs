@@ -11,6 +11,8 @@ mod records;
 mod transfer;
 mod view;
 
+#[cfg(feature = "foreign")]
+pub(crate) use arguments::as_grids;
 pub use arguments::{Argument, Arguments};
 pub(crate) use arguments::{OrEmpty, Replaced};
 pub(crate) use batches::{Batch, Batches};

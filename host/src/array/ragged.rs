@@ -35,6 +35,7 @@ impl<T: Element> RaggedArray<T> {
     ) -> RawRagged {
         RawRagged {
             values: self.values.view().lower_for(usage, name, touches),
+            apart: 0,
             offsets: self.offsets.view().lower_for(Use::Read, name, touches),
         }
     }

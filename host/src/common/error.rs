@@ -151,6 +151,11 @@ pub enum Error {
     #[error("`{argument}` {problem}")]
     WrongDtype { argument: &'static str, problem: String },
 
+    /// An argument from another language does not fit its parameter. `argument` may be a path into a list.
+    #[doc(hidden)]
+    #[error("`{argument}` {problem}")]
+    Mismatch { argument: String, problem: String, is_of_type: bool },
+
     /// Another framework called off the work, as after Ctrl-C.
     #[doc(hidden)]
     #[error("the call was interrupted")]

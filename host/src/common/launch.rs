@@ -1,7 +1,7 @@
 //! A launch with its types erased, so that one copy of the code below it serves every kernel.
 
 use super::error::{Error, Result};
-use inbounds_kernels::abi::{Declaration, FaultKind, Site};
+use inbounds_kernels::abi::{Declaration, FaultKind, Form, Site};
 
 /// The longest tuple of arguments.
 pub(crate) const MAX_ARGUMENTS: usize = 12;
@@ -46,7 +46,7 @@ pub(crate) fn describe(
     (index, len): (i64, usize),
     (block, thread): (u32, u32),
 ) -> Error {
-    let kernel = declaration.source.name;
+    let kernel = declaration.source.name.get();
     match site.kind() {
         FaultKind::OutOfBounds => {
             let (array, axis) = (array_name(declaration, site), site.axis());
@@ -63,10 +63,13 @@ pub(crate) fn describe(
 
 /// Such as `signal`, or `particles.history` for an array within a record.
 pub(crate) fn array_name(kernel: &Declaration, site: Site) -> String {
-    let name = kernel.source.parameter_names.get(site.parameter()).unwrap_or(&"?");
-    let fields = kernel.parameters.get(site.parameter()).map_or(&[][..], |passed| passed.fields);
+    let name = kernel.source.parameter_names.get(site.parameter()).map_or("?", |name| name.get());
+    let fields = match kernel.parameters.get(site.parameter()).map(|passed| passed.form) {
+        Some(Form::Records(names, _)) => names.items(),
+        _ => &[],
+    };
     match site.field().and_then(|field| fields.get(field)) {
         Some(field) => format!("{name}.{field}"),
-        None => (*name).to_owned(),
+        None => name.to_owned(),
     }
 }

@@ -24,6 +24,8 @@ mod survey;
 mod symbols;
 
 pub(crate) use gpu::Gpu;
+#[cfg(feature = "foreign")]
+pub(crate) use ptx::kernel_paths;
 pub(crate) use stream::GpuStream;
 #[cfg(feature = "foreign")]
 pub use survey::survey;

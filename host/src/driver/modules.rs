@@ -55,7 +55,7 @@ impl Modules {
 fn compile(text: &str, kernel: &Declaration) -> Result<sys::CUfunction> {
     let module = Module::from_ptx(text, &[]).map_err(|_| failure_with_log(text))?;
     lifecycle::watch_exit();
-    let function = module.get_function(kernel.source.name).check()?.to_raw();
+    let function = module.get_function(kernel.source.name.get()).check()?.to_raw();
     let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
     // SAFETY: the function is live. Without this a block gets at most 48 KiB.
     unsafe { sys::cuFuncSetAttribute(function, limit, kernel.shared_bytes as i32) }.check()?;

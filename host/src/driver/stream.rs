@@ -2,6 +2,8 @@
 
 use super::chain;
 use super::context::Handle;
+#[cfg(feature = "foreign")]
+use super::context::{despite_capture, pinned};
 use super::event::Event;
 use super::fault_slot::FaultSlot;
 use super::gpu::{Gpu, Handles};
@@ -227,6 +229,30 @@ impl GpuStream {
             let lender = self.gpu.context.with(|| Handles::idle_or_new(self.gpu))?;
             (self.handles.fault, self.lender) = (lender.fault, Some(lender));
         }
+        Ok(())
+    }
+
+    /// [`upload`](Self::upload) for a foreign stream, which has no pinned memory of its own.
+    ///
+    /// # Safety
+    /// As for that.
+    pub unsafe fn upload_foreign(&self, source: &[u8], target: usize) -> Result<()> {
+        let (context, stream) = (self.gpu.context, self.handles.stream);
+        if self.is_captured()? {
+            // The graph copies from here at each replay, so this is never freed.
+            let kept = context.with(|| despite_capture(|| pinned(source.len(), 0)))?.0;
+            // SAFETY: the memory is new and as long as the source, and the caller vouches for the target.
+            return self.call(|stream| unsafe {
+                kept.copy_from_nonoverlapping(source.as_ptr(), source.len());
+                sys::cuMemcpyHtoDAsync_v2(target as u64, kept.cast(), source.len(), stream)
+            });
+        }
+        let mut staging = lock(&self.gpu.idle_staging).pop().unwrap_or_default();
+        // SAFETY: the caller's promise. Memory whose copy failed is not used again.
+        context.with(|| {
+            despite_capture(|| unsafe { staging.upload(context, stream, source, target) })
+        })?;
+        lock(&self.gpu.idle_staging).push(staging);
         Ok(())
     }
 

@@ -67,6 +67,14 @@ impl<'a> Reached<'a> {
         }
     }
 
+    /// Of the element at index zero, on the stream's device.
+    pub(super) fn address(&self) -> usize {
+        match &self.memory {
+            Memory::InPlace(_) => self.operand.address,
+            Memory::Staged(copy) => copy.buffer.address(),
+        }
+    }
+
     /// Its buffer, and its place there. Any bits are a valid `T`, so only the size must agree.
     pub fn parts<T: Element>(&self) -> (&Buffer, Strided<'a>) {
         assert!(size_of::<T>() == self.operand.dtype.bytes() && self.operand.is_aligned());

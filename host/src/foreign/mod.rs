@@ -3,11 +3,14 @@
 //!
 //! An operation is declared once, as an [`Operation`]. A caller parses its [`Parameters`], asks for the
 //! [`Spec`]s of the outputs, allocates them, asks for a [`Job`], lends that its scratch memory, and runs it.
+//! A user's own kernels are [`loaded`].
 
 mod call;
 mod dtype;
+pub mod loaded;
 mod operand;
 mod operation;
+mod overlap;
 mod parameters;
 mod spec;
 mod streams;

@@ -5,7 +5,7 @@ use super::dtype::Dtype;
 use super::operand::Operand;
 use super::parameters::Parameters;
 use super::spec::Spec;
-use super::streams::{Place, lent_stream, own_stream};
+use super::streams::{Place, finish};
 use crate::common::{Device, Error, Result};
 use inbounds_kernels::Element;
 
@@ -134,15 +134,7 @@ impl Job<'_> {
         ensure_apart(inputs, outputs)?;
         let lent = scratch.map_or(0..0, |scratch| scratch.span.clone());
         // SAFETY: the caller's promise.
-        let stream = unsafe {
-            match (place, gpu) {
-                (Place::Stream(handle), Some(gpu)) => {
-                    lent_stream(gpu, handle, lent, self.is_awaited)
-                }
-                (Place::Device(name, options), None) => own_stream(name.parse()?, options, lent),
-                _ => Err(Error::invalid("device", "does not match the arrays")),
-            }
-        }?;
+        let stream = unsafe { place.open(gpu, lent, self.is_awaited) }?;
         if (target == Target::Staged) != (gpu.is_none() && stream.device().is_gpu()) {
             return Err(Error::invalid("device", "is not the one that was planned for"));
         }
@@ -161,8 +153,7 @@ impl Job<'_> {
         work(&call)?;
         // SAFETY: the caller's promise.
         call.outputs.iter().try_for_each(|output| unsafe { output.deliver(&stream) })?;
-        let is_waited_for = stream.queue.gpu.as_ref().is_none_or(|gpu| gpu.has_own_fault_record());
-        if is_waited_for { stream.wait() } else { Ok(()) }
+        finish(&stream)
     }
 }
 

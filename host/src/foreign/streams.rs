@@ -1,6 +1,6 @@
 //! Streams for work on another framework's arrays.
 
-use crate::common::{Device, Result};
+use crate::common::{Device, Error, Result};
 use crate::driver::{Gpu, GpuStream};
 use crate::runtime::{CpuOptions, Queue, Scratch, Stream, thread_count};
 use std::ops::Range;
@@ -12,6 +12,34 @@ pub enum Place {
     Stream(usize),
     /// For arrays in host memory: the name of a device.
     Device(String, CpuOptions),
+}
+
+impl Place {
+    /// The stream for arrays on `gpu`, or in host memory.
+    ///
+    /// # Safety
+    /// As for [`lent_stream`] or `own_stream`.
+    pub(super) unsafe fn open(
+        self,
+        gpu: Option<usize>,
+        scratch: Range<usize>,
+        is_awaited: bool,
+    ) -> Result<Stream> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (self, gpu) {
+                (Self::Stream(handle), Some(gpu)) => lent_stream(gpu, handle, scratch, is_awaited),
+                (Self::Device(name, options), None) => own_stream(name.parse()?, options, scratch),
+                _ => Err(Error::invalid("device", "does not match the arrays")),
+            }
+        }
+    }
+}
+
+/// Waits for a stream from [`Place::open`], unless its fault is left for a later call to report.
+pub(super) fn finish(stream: &Stream) -> Result<()> {
+    let is_waited_for = stream.queue.gpu.as_ref().is_none_or(|gpu| gpu.has_own_fault_record());
+    if is_waited_for { stream.wait() } else { Ok(()) }
 }
 
 /// The threads of the CPU device.
@@ -27,8 +55,8 @@ pub fn cpu_threads() -> usize {
 ///
 /// # Safety
 /// `handle` is null or a stream of that GPU's primary context, and outlives the result. The result is
-/// used for nothing but one `Job`. `scratch` is memory of that GPU, which nothing else uses until the
-/// job ends.
+/// used for nothing but one call. `scratch` is memory of that GPU, which nothing else uses until the
+/// call ends.
 pub unsafe fn lent_stream(
     ordinal: usize,
     handle: usize,
@@ -53,11 +81,7 @@ pub unsafe fn lent_stream(
 ///
 /// # Safety
 /// For the CPU, `scratch` is host memory that nothing else uses while the stream lives.
-pub(super) unsafe fn own_stream(
-    device: Device,
-    options: CpuOptions,
-    scratch: Range<usize>,
-) -> Result<Stream> {
+unsafe fn own_stream(device: Device, options: CpuOptions, scratch: Range<usize>) -> Result<Stream> {
     if let Some(gpu) = device.gpu() {
         return gpu.report_foreign_fault(false).and_then(|()| device.stream());
     }

@@ -2,11 +2,11 @@
 
 use super::cpu_threads::pool_for;
 use crate::common::{Error, Launch, Result, array_name, describe, lock};
-use inbounds_kernels::abi::{BlockContext, Hazard, Stop};
+use inbounds_kernels::abi::{CpuLaunch, Hazard, Stop, Stopped};
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use std::{panic, thread};
 
@@ -46,7 +46,7 @@ struct Work<'a> {
     launch: &'a Launch<'a>,
     is_checking: bool,
     next_block: AtomicUsize,
-    is_cancelled: Arc<AtomicBool>,
+    is_cancelled: AtomicBool,
     fault: OnceLock<Error>,
 }
 
@@ -57,24 +57,29 @@ impl Work<'_> {
     /// As for [`Cpu::run`].
     unsafe fn take_blocks(&self, run_len: usize, before_block: &dyn Fn()) {
         let &Launch { kernel, blocks, slots, .. } = self.launch;
-        let context = BlockContext::new(
+        let (is_checking, is_cancelled) = (self.is_checking, &self.is_cancelled);
+        let own = CpuLaunch {
             blocks,
-            kernel.shared_bytes,
-            self.is_checking,
-            self.is_cancelled.clone(),
-        );
-        loop {
-            let first = self.next_block.fetch_add(run_len, Relaxed);
-            for block in first..first + run_len {
-                if block >= blocks as usize || self.is_cancelled.load(Relaxed) {
-                    return;
-                }
-                before_block();
-                // SAFETY: the caller's promise, and the context has the declared shared memory.
-                if let Err((thread, stop)) = unsafe { context.run(kernel, block as u32, slots) } {
-                    self.fail(error_of(self.launch, block as u32, thread, stop));
-                }
-            }
+            shared_bytes: kernel.shared_bytes,
+            slots,
+            is_checking,
+            is_cancelled,
+        };
+        let mut run = 0..0;
+        let mut next_block = || {
+            let block = run.next().or_else(|| {
+                let first = self.next_block.fetch_add(run_len, Relaxed);
+                run = first..first + run_len;
+                run.next()
+            });
+            let block =
+                block.filter(|&block| block < blocks as usize && !is_cancelled.load(Relaxed))?;
+            before_block();
+            Some(block as u32)
+        };
+        // SAFETY: the caller's promise, and that is the declared shared memory.
+        if let Some((stopped, message)) = unsafe { kernel.runner.run(&own, &mut next_block) } {
+            self.fail(error_of(self.launch, stopped, message));
         }
     }
 
@@ -139,7 +144,7 @@ impl Cpu {
             return Err(Error::Interrupted);
         }
         if is_checking && work.fault.get().is_none() {
-            lock(&CHECKED_KERNELS).insert(launch.kernel.source.name);
+            lock(&CHECKED_KERNELS).insert(launch.kernel.source.name.get());
         }
         Ok(work.fault.into_inner())
     }
@@ -157,16 +162,14 @@ fn without_stealing(wait: impl FnOnce() + Send, otherwise: impl FnOnce()) {
     })
 }
 
-fn error_of(launch: &Launch, block: u32, thread: u32, stop: Stop) -> Error {
-    let kernel = launch.kernel.source.name;
-    match stop {
+fn error_of(launch: &Launch, stopped: Stopped, message: String) -> Error {
+    let (kernel, Stopped { block, thread, reason }) = (launch.kernel.source.name.get(), stopped);
+    match reason {
         Stop::Cancelled => Error::Interrupted,
         Stop::Fault(site, index, len) => {
             describe((launch.kernel, launch.options), site, (index, len), (block, thread))
         }
-        Stop::Panic(message) => {
-            Error::KernelPanic { kernel, message: Some(message), block, thread }
-        }
+        Stop::Panic => Error::KernelPanic { kernel, message: Some(message), block, thread },
         Stop::Hazard(site, hazard) => {
             let array = array_name(launch.kernel, site);
             match hazard {

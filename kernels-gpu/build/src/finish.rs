@@ -7,7 +7,7 @@
 use crate::explain::not_inlined;
 use crate::remainder::with_exact_remainders;
 use anyhow::{Context, Result, bail, ensure};
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -145,8 +145,26 @@ fn section(symbol: &str, entry: &str) -> Result<([String; 2], String)> {
         entry = leaves.replace_all(&entry, format!("{DRAIN}\n$0")).into_owned();
         entry = entry.replace("$L__fault:", &format!("$L__fault:\n{DRAIN}"));
     }
-    let entry = with_exact_remainders(path, entry)?;
+    let entry = with_exact_remainders(path, with_reductions(&entry)?)?;
     Ok(([name.into(), path.into()], format!("// kernel {name} {signature} {path}\n{entry}")))
+}
+
+/// An atomic whose old value goes unused becomes a `red`. ptxas gives both the same instruction, but takes
+/// a loop with an `atom` and a volatile load for a lock, and makes it yield in each turn.
+fn with_reductions(entry: &str) -> Result<String> {
+    if !entry.contains("atom.") {
+        return Ok(entry.into());
+    }
+    let mut uses = BTreeMap::<_, usize>::new();
+    for register in entry.split(|letter: char| !letter.is_alphanumeric() && letter != '%') {
+        *uses.entry(register).or_default() += 1;
+    }
+    let atomic = Regex::new(r"\batom(\.\w+\.(?:add|min|max)\.\w+) (%\w+),")?;
+    let reduced = atomic.replace_all(entry, |found: &Captures| match uses.get(&found[2]) {
+        Some(1) => format!("red{}", &found[1]),
+        _ => found[0].to_owned(),
+    });
+    Ok(reduced.into_owned())
 }
 
 #[cfg(test)]
@@ -179,6 +197,14 @@ mod tests {
         assert_eq!(waits("$L__fault:\n\t// sm_80: cp.async.commit_group;\n\tret;"), 2);
         assert_eq!(waits("// sm_80: cp.async.commit_group;\n\t@%p1 ret;\n\texit;"), 2);
         assert_eq!(waits("$L__fault:\n\tret;"), 0);
+    }
+
+    #[test]
+    fn only_an_atomic_whose_result_is_unused_becomes_a_reduction() {
+        let body = "atom.global.max.u64 %rd1, [%rd12], %rd3;\natom.shared.add.u32 %r2, [%r4], %r5;\n\
+            atom.global.exch.b32 %r6, [%rd12], %r2;";
+        let reduced = body.replace("atom.global.max.u64 %rd1,", "red.global.max.u64");
+        assert!(finish(&entry(body)).unwrap().contains(&reduced));
     }
 
     #[test]

@@ -17,7 +17,9 @@ mod sysroot;
 mod toolchain;
 
 #[doc(hidden)]
-pub use {compile::KernelCrate, finish::Finished};
+pub use {
+    compile::Inputs, compile::KernelCrate, finish::Finished, sysroot::cache, toolchain::ask_rustc,
+};
 
 use anyhow::{Context, Result};
 use std::path::PathBuf;
@@ -44,19 +46,19 @@ fn given(name: &str) -> Result<String> {
 fn compile_package() -> Result<()> {
     let (folder, out) = (given("CARGO_MANIFEST_DIR")?, PathBuf::from(given("OUT_DIR")?));
     println!("cargo::rerun-if-changed={folder}/Cargo.toml");
-    // The GPU's build runs this script too.
-    if given("TARGET")? == toolchain::TARGET {
+    // The GPU's build runs this script too, and Python makes the PTX itself.
+    if given("TARGET")? == toolchain::TARGET || env::var_os(compile::FOR_PYTHON).is_some() {
         return Ok(());
     }
     // OUT_DIR is `target/PROFILE/build/PACKAGE/out`. All profiles and packages share the dependencies.
     let target_dir = out.ancestors().nth(4).unwrap_or(&out).join("inbounds-gpu");
     let features = Some(given("CARGO_CFG_FEATURE")?);
     let kernels = KernelCrate { features, ..KernelCrate::new(folder.clone().into(), target_dir) };
-    let (finished, sources) = kernels.compile(&out)?;
+    let (finished, inputs) = kernels.compile(&out)?;
     fs::write(out.join("kernels.ptx"), finished.text_of(""))?;
 
     let lock_file = kernels.folder.ancestors().map(|each| each.join("Cargo.lock"));
-    for source in sources.into_iter().chain(lock_file.filter(|file| file.exists()).take(1)) {
+    for source in inputs.files.into_iter().chain(lock_file.filter(|file| file.exists()).take(1)) {
         println!("cargo::rerun-if-changed={}", source.display());
     }
     println!("cargo::rustc-env=INBOUNDS_BUILT_PACKAGE={folder}");

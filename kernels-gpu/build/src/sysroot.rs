@@ -3,16 +3,34 @@
 use crate::toolchain::{self, RUSTFLAGS, TARGET, ask_rustc, output_of};
 use anyhow::{Context, Result, ensure};
 use std::env;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// The name of the script in a sysroot.
 pub const WRAPPER: &str = "rustc-wrapper";
 const WRAPPER_TEXT: &str = include_str!("rustc-wrapper.sh");
+/// rustc wants this crate. Nothing is linked, so none of its functions could be called.
+const BUILTINS: &str = "#![feature(compiler_builtins)]\n#![compiler_builtins]\n#![no_std]";
+const LIBRARY_FLAGS: &[&str] = &[
+    "--edition=2024",
+    "--crate-type=rlib",
+    "--cap-lints=allow",
+    "-Copt-level=3",
+    "-Ccodegen-units=1",
+    "-Clinker-plugin-lto",
+    "-Zforce-unstable-if-unmarked",
+];
 
-fn cache() -> Result<PathBuf> {
+/// Inlining everything would take a minute here. A kernel's own build inlines what it calls.
+fn library_flags() -> Vec<&'static str> {
+    let shared = RUSTFLAGS.iter().filter(|flag| !flag.starts_with("-Cllvm-args"));
+    shared.chain(LIBRARY_FLAGS).copied().collect()
+}
+
+/// The folder of all that is kept between builds. It may not exist yet.
+pub fn cache() -> Result<PathBuf> {
     let given = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let folder = given.or_else(|| Some(env::home_dir()?.join(".cache")));
     Ok(folder.context("there is no home folder: set XDG_CACHE_HOME")?.join("inbounds"))
@@ -21,11 +39,12 @@ fn cache() -> Result<PathBuf> {
 /// Builds it if it is not there. `rust_src` stands in for a toolchain that lacks its source.
 pub fn sysroot(rust_src: Option<&Path>) -> Result<PathBuf> {
     let (cache, mut key) = (cache()?, DefaultHasher::new());
-    (ask_rustc("-vV")?, RUSTFLAGS, WRAPPER_TEXT).hash(&mut key);
+    (ask_rustc("-vV")?, library_flags(), WRAPPER_TEXT).hash(&mut key);
     let sysroot = cache.join(format!("sysroot-{}-{:x}", toolchain::version()?, key.finish()));
     if !sysroot.exists() {
         let library = library_source(rust_src)?;
-        let lock = fs::create_dir_all(&cache).and_then(|()| File::create(cache.join("lock")));
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&cache);
+        let lock = made.and_then(|()| File::create(cache.join("lock")));
         let lock = lock.with_context(|| {
             format!("cannot write to {}: set XDG_CACHE_HOME to another folder", cache.display())
         })?;
@@ -54,26 +73,26 @@ fn library_source(otherwise: Option<&Path>) -> Result<PathBuf> {
     Ok(std::path::absolute(library)?)
 }
 
-/// `sysroot` appears whole or not at all, even if the build is killed.
+/// `sysroot` appears whole or not at all, even if the build is killed. Cargo's `-Zbuild-std` would need
+/// the network.
 fn build(library: &Path, draft: &Path, sysroot: &Path) -> Result<()> {
     _ = fs::remove_dir_all(draft);
-    let (built, result) = (draft.join("target"), draft.join("sysroot"));
-    let libraries = result.join(format!("lib/rustlib/{TARGET}/lib"));
+    let libraries = draft.join(format!("lib/rustlib/{TARGET}/lib"));
     fs::create_dir_all(&libraries)?;
-    let manifest =
-        "[package]\nname = 'empty'\nedition = '2024'\n[lib]\npath = 'lib.rs'\n[workspace]\n";
-    fs::write(draft.join("Cargo.toml"), manifest)?;
-    fs::write(draft.join("lib.rs"), "#![no_std]")?;
-    let mut cargo = toolchain::cargo("build", draft, &built, &[]);
-    cargo.args(["--quiet", "-Zbuild-std=core,alloc"]).env("__CARGO_TESTS_ONLY_SRC_ROOT", library);
-    output_of(&mut cargo).with_context(toolchain::failure)?;
-
-    for file in fs::read_dir(built.join(TARGET).join("release/deps"))? {
-        let file = file?;
-        fs::rename(file.path(), libraries.join(file.file_name()))?;
+    let builtins = draft.join("builtins.rs");
+    fs::write(&builtins, BUILTINS)?;
+    for (name, source) in [
+        ("core", Path::new("core/src/lib.rs")),
+        ("compiler_builtins", &builtins),
+        ("alloc", Path::new("alloc/src/lib.rs")),
+    ] {
+        let mut rustc = toolchain::rustc()?;
+        rustc.current_dir(library).arg(source).args(["--crate-name", name, "--target", TARGET]);
+        rustc.arg("--sysroot").arg(draft).arg("--out-dir").arg(&libraries);
+        rustc.args(library_flags()).env("RUSTC_BOOTSTRAP", "1");
+        output_of(&mut rustc).with_context(toolchain::failure)?;
     }
-    fs::write(result.join(WRAPPER), WRAPPER_TEXT)?;
-    fs::set_permissions(result.join(WRAPPER), Permissions::from_mode(0o755))?;
-    fs::rename(result, sysroot)?;
-    Ok(fs::remove_dir_all(draft)?)
+    fs::write(draft.join(WRAPPER), WRAPPER_TEXT)?;
+    fs::set_permissions(draft.join(WRAPPER), Permissions::from_mode(0o755))?;
+    Ok(fs::rename(draft, sysroot)?)
 }

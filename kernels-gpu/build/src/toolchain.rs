@@ -1,4 +1,4 @@
-//! How cargo and rustc are called for the GPU.
+//! How cargo and rustc are called.
 
 use anyhow::{Context, Result, bail};
 use std::env;
@@ -55,8 +55,17 @@ pub fn output_of(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?.trim_end().to_owned())
 }
 
+/// What rustc prints for one option.
 pub fn ask_rustc(option: &str) -> Result<String> {
     output_of(program("RUSTC").arg(option))
+}
+
+/// This one compiler, wherever it runs. In another folder, rustup could choose another.
+pub fn rustc() -> Result<Command> {
+    Ok(match env::var_os("RUSTC") {
+        Some(named) => Command::new(named),
+        None => Command::new(Path::new(&ask_rustc("--print=sysroot")?).join("bin/rustc")),
+    })
 }
 
 /// Such as "1.95.0".
@@ -74,15 +83,27 @@ pub fn failure() -> String {
     }
 }
 
-/// Cargo's `subcommand` for the library in `folder`, optimised for the GPU.
-pub fn cargo(subcommand: &str, folder: &Path, target_dir: &Path, more_flags: &[&str]) -> Command {
+/// Cargo's `subcommand` for the library in `folder`, optimised, and with no flags but `flags`.
+pub fn cargo(
+    subcommand: &str,
+    folder: &Path,
+    target_dir: &Path,
+    flags: &[&str],
+) -> Result<Command> {
     let mut cargo = program("CARGO");
-    cargo.current_dir(folder).args([subcommand, "--lib", "--release", "--target", TARGET]);
-    cargo.env("RUSTC_BOOTSTRAP", "1").env_remove("RUSTC_WORKSPACE_WRAPPER");
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", [RUSTFLAGS, more_flags].concat().join("\x1f"));
+    cargo.current_dir(folder).args([subcommand, "--lib", "--release"]);
+    cargo.env("RUSTC", rustc()?.get_program()).env("RUSTC_BOOTSTRAP", "1");
+    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
     // In a folder of the calling build, this would wait for that one's lock for ever.
     cargo.env("CARGO_TARGET_DIR", target_dir).env("CARGO_BUILD_BUILD_DIR", target_dir);
-    let profile = [("LTO", "fat"), ("CODEGEN_UNITS", "1"), ("OPT_LEVEL", "3"), ("DEBUG", "0")];
-    cargo.envs(profile.map(|(setting, value)| (format!("CARGO_PROFILE_RELEASE_{setting}"), value)));
-    cargo
+    let checks = [("DEBUG_ASSERTIONS", "false"), ("OVERFLOW_CHECKS", "false")];
+    set_profile(&mut cargo, &[("OPT_LEVEL", "3"), ("DEBUG", "0")]);
+    set_profile(&mut cargo, &checks);
+    Ok(cargo)
+}
+
+pub fn set_profile(cargo: &mut Command, settings: &[(&str, &str)]) {
+    cargo.envs(
+        settings.iter().map(|(name, value)| (format!("CARGO_PROFILE_RELEASE_{name}"), value)),
+    );
 }

@@ -4,8 +4,9 @@
 //! the sizes and the binding of arguments from those names, so nothing that the function's attributes
 //! or its neighbours do to it can make the two disagree.
 
+use crate::export::{export, is_for_python};
 use crate::instances::{Instance, Options};
-use crate::types::{is_named, spelling, with_static_lifetime};
+use crate::types::{is_named, shown, spelling, with_static_lifetime};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
@@ -16,6 +17,8 @@ use syn::{
 struct Parameter {
     name: String,
     declared: Type,
+    /// The name and the type, for a reader.
+    shown: String,
 }
 
 /// A function's parameters.
@@ -53,7 +56,7 @@ impl Signature {
                 true => syn::parse_quote!(::inbounds_kernels::abi::Flag),
                 false => with_static_lifetime(&typed.ty),
             };
-            all.push(Parameter { name, declared });
+            all.push(Parameter { shown: format!("{name}: {}", shown(&typed.ty)), name, declared });
         }
         let mut all = all.into_iter();
         let Some(Type::Reference(block)) = all.next().map(|first| first.declared) else {
@@ -81,8 +84,8 @@ impl Signature {
 pub fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
     let abi = quote!(::inbounds_kernels::abi);
     let instances = options.instances(&function.sig)?;
-    let passed: Vec<_> =
-        Signature::of(&function)?.passed.into_iter().map(|each| each.declared).collect();
+    let parameters = Signature::of(&function)?.passed;
+    let passed: Vec<_> = parameters.iter().map(|each| &each.declared).collect();
     let visibility = std::mem::replace(&mut function.vis, Visibility::Inherited);
     let docs: Vec<_> = function.attrs.extract_if(.., |a| a.path().is_ident("doc")).collect();
     let (name, generics) = (&function.sig.ident, &function.sig.generics);
@@ -93,14 +96,16 @@ pub fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
     let declarations = declarations.collect::<Result<Vec<_>>>()?;
     let key = generics.params.iter().map(|parameter| match parameter {
         GenericParam::Type(syn::TypeParam { ident, .. }) => {
-            quote!(<#ident as ::inbounds_kernels::Storable>::TAG)
+            quote!([<#ident as ::inbounds_kernels::Storable>::TAG, 0])
         }
         GenericParam::Const(syn::ConstParam { ident, .. }) => {
-            quote!(#ident as u64, (#ident as u128 >> 64) as u64)
+            quote!([#ident as u64, (#ident as u128 >> 64) as u64])
         }
         GenericParam::Lifetime(_) => unreachable!("`instances` refuses a lifetime"),
     });
     let definition = definition(name, &visibility, &instances[0]);
+    let heading = parameters.iter().map(|each| &*each.shown).collect::<Vec<_>>().join(", ");
+    let export = is_for_python().then(|| export(&function.sig, &docs, &heading, &statics));
 
     Ok(quote! {
         #(#docs)*
@@ -110,11 +115,12 @@ pub fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
 
         const _: () = {
             #(static #statics: #abi::Declaration = #declarations;)*
+            #export
 
             // SAFETY: each declaration is derived from the `Params` of the instance that has its key.
             unsafe impl #of_impl ::inbounds_kernels::Kernel for #name #of_type #bounds {
                 type Params = (#(#passed,)*);
-                const KEY: &'static [u64] = &[#(#key),*];
+                const KEY: &'static [[u64; 2]] = &[#(#key),*];
                 const VALUE_TYPES: &'static [u64] = {
                     use #abi::Untagged as _;
                     &[#(#abi::Tag::<#passed>::VALUE),*]
@@ -187,10 +193,10 @@ fn declaration(options: &Options, generic: &ItemFn, instance: &Instance) -> Resu
             type Kernel = #name #of_kernel;
             type Shared = #shared_types;
             const SOURCE: #abi::Source = #abi::Source {
-                name: #entry_text,
-                path: ::core::concat!(::core::module_path!(), "::", #name_text),
-                parameter_names: &[#(#names),*],
-                spelling: #spelled,
+                name: #abi::Text::new(#entry_text),
+                path: #abi::Text::new(::core::concat!(::core::module_path!(), "::", #name_text)),
+                parameter_names: #abi::Span::new(&[#(#abi::Text::new(#names)),*]),
+                spelling: #abi::Text::new(#spelled),
                 min_blocks: #min_blocks,
                 ptx: &crate::PTX,
             };

@@ -1,5 +1,6 @@
 //! The procedural macros of `inbounds-kernels`, which re-exports and documents them.
 
+mod export;
 mod inline;
 mod instances;
 mod kernel;
@@ -60,11 +61,14 @@ pub fn nvvm_internal(_: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// The text of the crate's PTX: what its build script made, else the file of `cargo xtask build-ptx`.
+/// Python keeps the PTX beside the library.
 #[doc(hidden)]
 #[proc_macro]
 pub fn ptx_text(_: TokenStream) -> TokenStream {
     let folder = var("CARGO_MANIFEST_DIR").unwrap_or_default();
-    let text = if var("INBOUNDS_BUILT_PACKAGE").is_ok_and(|built| built == folder) {
+    let text = if export::is_for_python() {
+        quote!("")
+    } else if var("INBOUNDS_BUILT_PACKAGE").is_ok_and(|built| built == folder) {
         quote!(include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")))
     } else if Path::new(&folder).join("ptx/sm_75.ptx").exists() {
         quote!(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/ptx/sm_75.ptx")))

@@ -31,7 +31,7 @@ pub fn expand(definition: &DeriveInput) -> Result<TokenStream> {
         unsafe impl ::inbounds_kernels::Record for #name<'_> {
             type Fields = (#(#types,)*);
             type Bound<'k> = #name<'k>;
-            const FIELD_NAMES: &'static [&'static str] = &[#(#names),*];
+            const FIELD_NAMES: &'static [#abi::Text] = &[#(#abi::Text::new(#names)),*];
             const SPELLING: u64 = {
                 use #abi::Untagged as _;
                 #abi::hash_of(#spelled, &[#(#abi::Tag::<#types>::VALUE),*])

@@ -60,3 +60,9 @@ pub fn spelling<'a>(parameters: impl Iterator<Item = (&'a str, &'a Type)>) -> St
     let each = parameters.map(|(name, declared)| format!("{name}:{};", declared.to_token_stream()));
     each.collect::<String>().split_whitespace().collect()
 }
+
+/// The type as one would write it.
+pub fn shown(declared: &Type) -> String {
+    let text: String = declared.to_token_stream().to_string().split_whitespace().collect();
+    text.replace(',', ", ").replace(';', "; ")
+}

@@ -5,8 +5,8 @@
 //! a wrong value, and never undefined behaviour.
 
 use super::shadow::{Hazard, Shadow, Touch, Toucher};
+use super::{CpuLaunch, Stopped};
 use crate::atomic::{AtomicNumber, Update};
-use crate::declaration::Declaration;
 use crate::element::Element;
 use crate::fault::Site;
 use bytemuck::cast;
@@ -18,7 +18,6 @@ use core::sync::atomic::{
 use std::boxed::Box;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::string::{String, ToString};
-use std::sync::Arc;
 use std::{vec, vec::Vec};
 
 /// A byte offset into shared memory.
@@ -29,21 +28,23 @@ pub type SharedOffset = usize;
 pub struct Owner(usize);
 
 /// Why a block ended early.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
+#[repr(C, u32)]
 pub enum Stop {
     /// A check failed: its site, the index and the length.
     Fault(Site, i64, usize),
     /// The launch was called off.
     Cancelled,
-    /// The kernel panicked with this message.
-    Panic(String),
+    /// The kernel panicked.
+    Panic,
     /// The checking mode found a hazard on the array at this site.
     Hazard(Site, Hazard),
 }
 
-/// Unwinds to [`BlockContext::run`], without calling the panic hook.
+/// Unwinds to [`BlockContext::catch_stop`], without calling the panic hook. `reason` is a [`Stop`], or a
+/// panic's message.
 #[cold]
-fn stop(reason: Stop) -> ! {
+fn stop(reason: impl core::fmt::Debug + Send + 'static) -> ! {
     if cfg!(panic = "abort") {
         panic!("a kernel failed, and with `panic = \"abort\"` that cannot be returned: {reason:?}");
     }
@@ -66,7 +67,7 @@ fn cancel() -> ! {
 #[cold]
 #[inline(never)]
 fn refuse_foreign_shared_memory() -> ! {
-    stop(Stop::Panic("it used the shared memory of another block".into()))
+    stop("it used the shared memory of another block")
 }
 
 pub struct Registers<T, const THREADS: usize>(pub(super) Vec<T>);
@@ -105,18 +106,15 @@ pub struct BlockContext {
     blocks: u32,
     shared: Box<[Cell<u8>]>,
     shadow: Option<Box<RefCell<Shadow>>>,
-    is_cancelled: Arc<AtomicBool>,
+    /// Invariant: it outlives the context.
+    is_cancelled: *const AtomicBool,
 }
 
 impl BlockContext {
-    /// With `is_checking`, it reports hazards among all the blocks that it runs. Once `is_cancelled` is
-    /// set, a block stops within 32 threads.
-    pub fn new(
-        blocks: u32,
-        shared_bytes: usize,
-        is_checking: bool,
-        is_cancelled: Arc<AtomicBool>,
-    ) -> Self {
+    /// # Safety
+    /// The launch outlives the context.
+    pub(super) unsafe fn new(launch: &CpuLaunch) -> Self {
+        let &CpuLaunch { blocks, shared_bytes, is_checking, is_cancelled, .. } = launch;
         Self {
             blocks,
             is_cancelled,
@@ -127,31 +125,23 @@ impl BlockContext {
         }
     }
 
-    /// Runs one block. An error holds the thread that stopped, and why.
-    ///
-    /// # Safety
-    /// The context has the kernel's shared memory. `slots` is the address of its `Slots`, each of which
-    /// meets `Param::bind`'s condition.
-    pub unsafe fn run(
+    /// Calls `run` as that block. An error holds the thread that stopped, and the message of a panic.
+    pub(super) fn catch_stop(
         &self,
-        kernel: &Declaration,
         block: u32,
-        slots: *const u8,
-    ) -> Result<(), (u32, Stop)> {
+        run: impl FnOnce(),
+    ) -> Result<(), (Stopped, String)> {
         self.current.set(Toucher { block, thread: 0, phase: 0 });
-        // SAFETY: the caller's promise.
-        catch_unwind(AssertUnwindSafe(|| unsafe { (kernel.runner.0)(self, slots) })).map_err(
-            |payload| {
-                let reason =
-                    payload.downcast::<Stop>().map(|stop| *stop).unwrap_or_else(|payload| {
-                        let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
-                        Stop::Panic(
-                            literal.or_else(|| payload.downcast_ref().cloned()).unwrap_or_default(),
-                        )
-                    });
-                (self.current.get().thread, reason)
-            },
-        )
+        catch_unwind(AssertUnwindSafe(run)).map_err(|payload| {
+            let reason = payload.downcast_ref().copied().unwrap_or(Stop::Panic);
+            let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
+            let message = literal.or_else(|| payload.downcast_ref().cloned()).unwrap_or_default();
+            // A payload of the kernel's own could panic again as it is dropped.
+            if !(payload.is::<Stop>() || payload.is::<&str>() || payload.is::<String>()) {
+                core::mem::forget(payload);
+            }
+            (Stopped { block, thread: self.current.get().thread, reason }, message)
+        })
     }
 
     #[inline(always)]
@@ -192,7 +182,8 @@ impl BlockContext {
     /// Looks before each warp's first thread.
     #[inline(always)]
     fn end_if_cancelled(&self, thread: usize) {
-        if thread.is_multiple_of(super::WARP) && self.is_cancelled.load(Relaxed) {
+        // SAFETY: the invariant.
+        if thread.is_multiple_of(super::WARP) && unsafe { &*self.is_cancelled }.load(Relaxed) {
             cancel();
         }
     }

@@ -41,7 +41,7 @@ mod nvvm {
 pub struct BlockContext(PhantomData<*const ()>);
 
 /// The GPU's build has no code for the CPU.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Runner;
 
 impl Runner {

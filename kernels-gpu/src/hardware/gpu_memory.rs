@@ -80,8 +80,8 @@ macro_rules! store {
     }};
 }
 
-/// Updates a `T` in `$space` atomically, and gives what it held. Where that goes unused, the driver
-/// compiles an instruction that does not wait for it.
+/// Updates a `T` in `$space` atomically, and gives what it held. Where that goes unused, the PTX build
+/// puts in an instruction that does not wait for it.
 macro_rules! update {
     ($space:literal, $how:expr, $value:expr, $($address:tt)*) => {{
         macro_rules! word {

@@ -82,7 +82,7 @@ pub mod exports {
     pub use super::{BlockContext, print_line};
     #[cfg(not(target_os = "cuda"))]
     pub use super::{
-        Stop,
+        CpuLaunch, Stop, Stopped,
         shadow::{Hazard, Toucher},
     };
     #[cfg(target_os = "cuda")]

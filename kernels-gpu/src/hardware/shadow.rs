@@ -10,6 +10,7 @@ use std::{vec, vec::Vec};
 
 /// A thread in a phase.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
 pub struct Toucher {
     /// Its block.
     pub block: u32,
@@ -26,6 +27,7 @@ impl Toucher {
 
 /// An access whose result the GPU does not define.
 #[derive(Clone, Copy, Debug)]
+#[repr(C, u32)]
 pub enum Hazard {
     /// This earlier thread touched the same cell, one of the two wrote, and nothing orders them.
     Race(Toucher),

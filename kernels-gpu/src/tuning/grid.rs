@@ -4,7 +4,7 @@ use crate::access::{Access, Read, Write};
 use crate::element::{Element, Quad};
 use crate::fault::Site;
 use crate::index::Coordinate;
-use crate::param::{Kind, Param};
+use crate::param::{ArrayForm, Form, Kind, Param};
 use crate::view::RawView;
 use core::array::from_fn;
 use core::hint::select_unpredictable;
@@ -42,11 +42,11 @@ pub(super) struct RawGrid<const N: usize> {
 
 impl<const N: usize> RawGrids<N> {
     /// The array with its first axis as the batch, unless a length or a stride is too large.
-    pub fn new<T, const RANK: usize>(view: RawView<RANK>) -> Option<Self> {
+    pub fn new<const RANK: usize>(view: RawView<RANK>, element_bytes: usize) -> Option<Self> {
         const { assert!(RANK == N + 1 && N <= 32) };
         let (mut first, quad) = (
             RawGrid { address: view.address, lens: [0; N], strides: [0; N], quad_axes: 0 },
-            4 * size_of::<T>(),
+            4 * element_bytes,
         );
         let strides: [isize; RANK] =
             from_fn(|i| if view.shape[i] > 1 { view.strides[i] } else { 0 });
@@ -56,11 +56,19 @@ impl<const N: usize> RawGrids<N> {
             let others = (0..RANK).filter(|&other| other != axis);
             let starts = others.fold(view.address, |bits, other| bits | strides[other] as usize);
             let has_quads = starts.is_multiple_of(quad)
-                && (strides[axis] == size_of::<T>() as isize || view.shape[axis] == 0)
+                && (strides[axis] == element_bytes as isize || view.shape[axis] == 0)
                 && view.shape[axis].is_multiple_of(4);
             first.quad_axes |= u32::from(has_quads) << (axis - 1);
         }
         Some(Self { count: view.shape[0].try_into().ok()?, stride: strides[0], first })
+    }
+
+    /// What memory holds for it, in words of 32 bits, with zero for the padding after `count`.
+    pub fn halves(self) -> impl Iterator<Item = u32> {
+        let RawGrid { address, lens, strides, quad_axes } = self.first;
+        let words = [self.count.into(), self.stride as u64, address as u64];
+        let axes = lens.into_iter().chain(strides).map(i32::cast_unsigned);
+        bytemuck::cast::<_, [u32; 6]>(words).into_iter().chain(axes).chain([quad_axes])
     }
 }
 
@@ -82,6 +90,7 @@ unsafe impl<T: Element, const N: usize, A: Access> Param for Grids<'static, T, N
     type Raw = RawGrids<N>;
     type Bound<'k> = Grids<'k, T, N, A>;
     const SIGNATURE: u64 = Kind::Grids.signature(&[T::TAG, N as u64, A::SIGNATURE]);
+    const FORM: Form = Form::Grids(ArrayForm::of::<T, A>(N + 1));
 
     #[inline(always)]
     unsafe fn bind<'k>(raw: &'k RawGrids<N>, site: Site) -> Grids<'k, T, N, A> {

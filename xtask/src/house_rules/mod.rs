@@ -23,7 +23,7 @@ fn files_matching(folder: &str, pattern: &str) -> Vec<String> {
 fn unsafe_code_stays_in_the_files_that_define_the_views() {
     let allowed = "block.rs body.rs hardware/cpu.rs hardware/cpu_runner.rs \
         hardware/cpu_warp.rs hardware/gpu.rs hardware/gpu_arithmetic.rs hardware/gpu_memory.rs \
-        hardware/gpu_warp.rs lib.rs param.rs ragged.rs records.rs shared.rs tiles/warp.rs \
+        hardware/gpu_warp.rs lib.rs param.rs ragged.rs records.rs shared.rs span.rs tiles/warp.rs \
         tuning/cursor.rs tuning/grid.rs tuning/matrix.rs tuning/slice.rs view.rs";
     assert_eq!(files_matching("kernels-gpu/src", r"\bunsafe\b|asm!").join(" "), allowed);
 }
@@ -52,13 +52,14 @@ fn the_operations_use_nothing_that_is_hidden() {
 #[test]
 fn the_host_uses_unsafe_only_where_addresses_cross() {
     let allowed = "array/arguments.rs array/ragged.rs array/records.rs array/transfer.rs \
-        common/launch.rs foreign/call.rs foreign/operation.rs foreign/streams.rs runtime/buffer.rs \
-        runtime/cpu.rs runtime/cpu_memory.rs runtime/cpu_threads.rs runtime/stream.rs runtime/submit.rs";
+        common/launch.rs foreign/call.rs foreign/loaded/library.rs foreign/loaded/plan.rs \
+        foreign/operation.rs foreign/streams.rs runtime/buffer.rs runtime/cpu.rs \
+        runtime/cpu_memory.rs runtime/cpu_threads.rs runtime/stream.rs runtime/submit.rs";
     let mut users = files_matching("host/src", r"\bunsafe\b");
     users.retain(|file| !file.starts_with("driver/"));
     assert_eq!(users.join(" "), allowed);
     let of_python = files_matching("host/python/src", r"\bunsafe\b");
-    assert_eq!(of_python, ["arrays.rs", "interrupt.rs", "operation.rs"]);
+    assert_eq!(of_python, ["arrays.rs", "interrupt.rs", "kernel.rs", "operation.rs"]);
 }
 
 #[test]

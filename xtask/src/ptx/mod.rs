@@ -91,12 +91,13 @@ impl KernelCrate {
     }
 
     fn for_gpu(&self, has_checks: bool) -> Result<inbounds_build::KernelCrate> {
+        let target_dir =
+            root().join(if has_checks { "target/ptx" } else { "target/ptx-unchecked" });
         Ok(inbounds_build::KernelCrate {
-            folder: self.folder.clone(),
-            target_dir: root().join(if has_checks { "target/ptx" } else { "target/ptx-unchecked" }),
             features: self.features.map(Into::into),
             rust_src: Some(tools::rust_src()?),
             has_checks,
+            ..inbounds_build::KernelCrate::new(self.folder.clone(), target_dir)
         })
     }
 

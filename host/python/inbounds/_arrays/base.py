@@ -64,12 +64,16 @@ class Kind(ABC):
     #: Whether a list takes the precision of a floating array beside it.
     has_weak_lists = False
 
-    def route(self, operation: Operation, arrays: Arrays) -> Route | None:
-        """`None` for a direct call, if the arrays `have_storage`."""
+    def route(self, operation: Operation | None, arrays: Arrays) -> Route | None:
+        """`None` for a direct call, if the arrays `have_storage`. A user's kernel has no `operation`."""
         return None
 
     def have_storage(self, arrays: Arrays) -> bool:
         """It is slow to ask, and the shortcut finds that out for itself."""
+        return True
+
+    def have_memory(self, arrays: Arrays) -> bool:
+        """Whether a kernel can reach the elements of them all."""
         return True
 
     def is_recording(self) -> bool:
@@ -185,6 +189,18 @@ class Kind(ABC):
     @abstractmethod
     def export(self, array: Any, place: int | str) -> Any:
         """The array as the native module takes it: a copy, unless it `is_writable`."""
+
+    def mark_written(self, arrays: Sequence[Any]) -> None:
+        """Tells the framework that a kernel has changed them."""
+        return
+
+    def keep_while_in_use(self, arrays: Sequence[Any]) -> None:
+        """Stops the reuse of their memory until the current stream has done what is queued on it."""
+        return
+
+    def release_finished(self) -> None:
+        """Lets go of the arrays that were kept for work that has ended."""
+        return
 
     def specs(self, operation: Operation, arrays: Arrays, dtype: str | None = None) -> list[Any]:
         """The arrays without their memory, after checking that. `dtype` stands for their own."""

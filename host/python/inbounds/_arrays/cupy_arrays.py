@@ -1,5 +1,7 @@
 """CuPy arrays."""
 
+import threading
+from collections import deque
 from collections.abc import Sequence
 from operator import methodcaller
 from typing import Any
@@ -67,6 +69,11 @@ class CupyArrays(Kind):
     )
     empty = staticmethod(empty)
 
+    def __init__(self) -> None:
+        #: Arrays after the event that ends their use, oldest first.
+        self.kept: deque[tuple[Any, Sequence[Any]]] = deque()
+        self.lock = threading.RLock()
+
     def are_alike(self, first: Any, second: Any) -> bool:
         return (
             type(first) is type(second) and first.dtype is second.dtype and first.dtype.kind == "f"
@@ -112,6 +119,19 @@ class CupyArrays(Kind):
 
     def export(self, array: Any, place: int | str) -> Any:
         return export_if_plain(aligned(array), is_aligned=True)
+
+    def keep_while_in_use(self, arrays: Sequence[Any]) -> None:
+        with arrays[0].device:
+            stream = cupy.cuda.get_current_stream()
+            # A graph's arrays are its owner's to keep.
+            if not stream.is_capturing():
+                self.release_finished()
+                self.kept.append((stream.record(), arrays))
+
+    def release_finished(self) -> None:
+        with self.lock:
+            while self.kept and self.kept[0][0].done:
+                self.kept.popleft()
 
     def check_out(self, name: str, out: Any, leader_name: str, leader: Any) -> None:
         super().check_out(name, out, leader_name, leader)

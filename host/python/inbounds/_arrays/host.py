@@ -123,6 +123,10 @@ class Host(Kind):
     def place(self, leader: Any, device: object, products: float, size: float) -> int | str:
         return choose_device(products, size) if device is None else str(device)
 
+    def may_leave_gpu(self, place: int | str, device: object) -> bool:
+        """Whether a call that finds its GPU full may go to the CPU: nobody asked for that GPU."""
+        return is_gpu(place) and device is None and not os.environ.get("INBOUNDS_DEVICE")
+
     def is_writable(self, out: Any, place: int | str) -> bool:
         return is_usable(out, is_gpu(place))
 
@@ -157,8 +161,7 @@ class Host(Kind):
         try:
             super().launch(operation, place, inputs, targets, parameters, device)
         except MemoryError:
-            was_asked_for = device is not None or os.environ.get("INBOUNDS_DEVICE")
-            if was_asked_for or not is_gpu(place):
+            if not self.may_leave_gpu(place, device):
                 raise
             super().launch(operation, "cpu", inputs, targets, parameters, device)
         for out, target in zip(outputs, targets):

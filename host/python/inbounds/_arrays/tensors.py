@@ -86,7 +86,7 @@ class Tensors(Kind):
     )
     empty = staticmethod(empty)
 
-    def route(self, operation: Operation, arrays: Arrays) -> Route | None:
+    def route(self, operation: Operation | None, arrays: Arrays) -> Route | None:
         if is_dynamo_compiling():
             return Route.COMPILED
         if is_forward_mode() or are_transforms_active():
@@ -99,7 +99,7 @@ class Tensors(Kind):
                 needs_gradient = True
         if dispatch_modes() or is_tracing():
             return Route.OBSERVED
-        if is_any_autocast_enabled() and needs_autocast(operation, arrays):
+        if is_any_autocast_enabled() and operation and needs_autocast(operation, arrays):
             return Route.OBSERVED
         if needs_gradient and torch.is_grad_enabled():
             return Route.DIFFERENTIATED if all(map(has_storage, arrays)) else Route.OBSERVED
@@ -107,6 +107,9 @@ class Tensors(Kind):
 
     def have_storage(self, arrays: Arrays) -> bool:
         return all(map(has_storage, arrays))
+
+    def have_memory(self, arrays: Arrays) -> bool:
+        return all(map(has_memory, arrays))
 
     def is_recording(self) -> bool:
         return bool(is_compiling() or is_tracing())
@@ -209,6 +212,15 @@ class Tensors(Kind):
             array = copy.view(array.dtype).squeeze(-1)
         return export_if_plain(array)
 
+    def mark_written(self, arrays: Sequence[Any]) -> None:
+        torch.autograd.graph.increment_version(arrays)
+
+    def keep_while_in_use(self, arrays: Sequence[Any]) -> None:
+        if arrays[0].is_cuda:
+            stream = torch.cuda.current_stream(arrays[0].device)
+            for array in arrays:
+                array.record_stream(stream)
+
     def launch(
         self,
         operation: Operation,
@@ -224,7 +236,7 @@ class Tensors(Kind):
             if not has_storage(array) or torch_private.is_functional_tensor(array):
                 raise TypeError(f"`{name}` wraps another tensor, and has no memory of its own")
         super().launch(operation, place, inputs, outputs, parameters, device)
-        torch.autograd.graph.increment_version(outputs[0])
+        self.mark_written(outputs[:1])
 
 
 TENSORS = Tensors()

@@ -1,6 +1,7 @@
 """The operations as PyTorch custom ops, and layers that replace the correlation extensions."""
 
 from inbounds import _dispatch as _dispatch
+from inbounds._kernels import torch_op as _torch_op  # noqa: F401
 from inbounds._ops.convolve.signal import convolve, correlate
 from inbounds._ops.cost_volume.functions import cost_volume
 from inbounds._ops.depth_mask import depth_mask

@@ -17,6 +17,13 @@ pub(super) fn module_for(kernel: &Declaration, substitute: Option<&str>) -> Resu
     cut_module(substitute.iter().chain(kernel.source.ptx.files()).copied(), kernel)
 }
 
+/// The Rust path of each kernel in a file.
+#[cfg(feature = "foreign")]
+pub(crate) fn kernel_paths(file: &str) -> std::collections::BTreeSet<&str> {
+    let titles = file.split(SECTION).skip(1).filter_map(|section| section.lines().next());
+    titles.filter_map(|title| title.rsplit(' ').next()).collect()
+}
+
 fn cut_module<'a>(
     mut files: impl Iterator<Item = &'a str>,
     kernel: &Declaration,
@@ -27,7 +34,9 @@ fn cut_module<'a>(
         let preamble = sections.next()?;
         Some([preamble, SECTION, sections.find(|section| section.starts_with(&title))?].concat())
     });
-    module.filter(|text| !text.contains('\0')).ok_or(Error::StalePtx { kernel: kernel.source.name })
+    module
+        .filter(|text| !text.contains('\0'))
+        .ok_or(Error::StalePtx { kernel: kernel.source.name.get() })
 }
 
 #[cfg(test)]

@@ -1,0 +1,1 @@
+"""Users' own kernels: how they are built, kept, opened and launched."""
