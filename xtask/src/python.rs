@@ -95,8 +95,8 @@ pub fn test_oldest(wheel: &Path) -> Result<()> {
     ensure!(printed == "glibc 2.28 [6]", "it printed {printed:?}");
     // The first is the newest SciPy's, which needs a newer NumPy. The second is slow, and depends on
     // none of these versions.
-    let [scipy, building] =
-        ["scipy_suite", "building"].map(|name| format!("--ignore=host/python/tests/test_{name}.py"));
+    let [scipy, building] = ["scipy_suite", "building"]
+        .map(|name| format!("--ignore=host/python/tests/test_{name}.py"));
     pytest(&bin, site, &[&scipy, &building])
 }
 

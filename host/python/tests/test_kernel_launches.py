@@ -277,10 +277,10 @@ def test_a_fault_within_a_list(kernels, backend):
     assert (caught.value.index, caught.value.length) == (2, 2)
 
 
-def test_a_panic_has_its_message_and_prints_nothing(kernels, capfd):
+def test_a_panic_has_its_message_and_prints_its_line(kernels, capfd):
     with pytest.raises(inbounds.KernelError, match="`divide` panicked.*divide by zero") as caught:
         kernels.divide[1](0, zeros(1, dtype="i4"), device="cpu")
-    assert (caught.value.parameter, capfd.readouterr().err) == (None, "")
+    assert caught.value.parameter is None and "samples.rs:" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("make", [zeros, torch.zeros])

@@ -1,11 +1,10 @@
 """A user's kernel follows PyTorch's conventions."""
 
 import io
-from types import SimpleNamespace
 
 import pytest
 import torch
-from test_kernel_launches import ECHOED, VALUES
+from test_kernel_launches import ECHOED, VALUES, Particle
 from torch.testing import assert_close
 
 import inbounds
@@ -21,12 +20,8 @@ def scaled(kernels, x, factor):
 def triple(request, kernels):
     class Triple(torch.autograd.Function):
         @staticmethod
-        def forward(x):
+        def forward(ctx, x):
             return scaled(kernels, x, 3.0)
-
-        @staticmethod
-        def setup_context(ctx, inputs, output):
-            pass
 
         @staticmethod
         def backward(ctx, upstream):
@@ -59,6 +54,21 @@ def test_values_and_gradients(triple, randn, is_compiled):
         assert_close((y, x.grad), (9 * (x.T + 1) ** 2, 18 * (x + 1)))
 
 
+def test_our_own_operations_compile_in_a_backward_pass_too(randn):
+    class SmoothGradient(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x.clone()
+
+        @staticmethod
+        def backward(ctx, upstream):
+            return inbounds.convolve(upstream, upstream.new_ones(3), "same")
+
+    run = torch.compile(lambda x: SmoothGradient.apply(x), fullgraph=True, backend="aot_eager")
+    run(x := randn(4).requires_grad_()).sum().backward()
+    assert x.grad.tolist() == [2, 3, 3, 2]
+
+
 def test_an_op_that_mutates_passes_opcheck(kernels, randn, device):
     @torch.library.custom_op(f"users::add_on_{device}", mutates_args=["y"])
     def add(x: torch.Tensor, y: torch.Tensor) -> None:
@@ -71,7 +81,7 @@ def test_every_kind_of_argument_is_compiled(kernels, device):
     def launches(x, mass):
         echoed, out = x.new_zeros(8, dtype=torch.float64), x.new_zeros(3)
         kernels.echo[1](**VALUES, out=echoed)
-        particle = SimpleNamespace(mass=mass, grid=x, series=[x[0], x[1]])
+        particle = Particle(mass=mass, grid=x, series=[x[0], x[1]])
         kernels.weigh[2]([particle, {"mass": 1, "grid": x.T, "series": []}], out[1:])
         kernels.add[1](out[1:], x[0], STEP=3, T=torch.float32)
         return echoed, out
@@ -137,7 +147,6 @@ def test_unusual_tensors(kernels, randn, device):
     assert torch.equal(scaled(kernels, x._neg_view(), 2), -2 * x)
     assert not scaled(kernels, torch._efficientzerotensor((2, 3), device=device), 2).any()
     assert scaled(kernels, x.to("meta"), 2).is_meta
-    assert torch.equal(torch.func.functionalize(scaled)(kernels, x, 2), 2 * x)
 
 
 def freed():

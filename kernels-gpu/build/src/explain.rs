@@ -18,6 +18,19 @@ pub fn not_inlined(callee: &str) -> String {
     )
 }
 
+/// LLVM writes an unusual byte as a backslash and two hexadecimal digits.
+fn unescaped(text: &str) -> Option<String> {
+    let text = text.replace(r"\\", r"\5C");
+    let mut parts = text.split('\\');
+    let mut bytes = Vec::from(parts.next()?);
+    for part in parts {
+        let (digits, rest) = part.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(digits, 16).ok()?);
+        bytes.extend(rest.bytes());
+    }
+    Some(String::from_utf8_lossy(&bytes).into())
+}
+
 /// The numbered nodes of debug information.
 struct Nodes<'a>(HashMap<&'a str, &'a str>);
 
@@ -37,7 +50,7 @@ impl<'a> Nodes<'a> {
         let workspace = self.of_file(inlined.clone().last()?, "directory");
         let own = inlined.find(|node| self.of_file(node, "directory") == workspace)?;
         let (line, column) = (self.field(own, "line")?, self.field(own, "column")?);
-        Some(format!("\n  --> {}:{line}:{column}", self.of_file(own, "filename")?))
+        Some(format!("\n  --> {}:{line}:{column}", unescaped(self.of_file(own, "filename")?)?))
     }
 }
 

@@ -135,7 +135,8 @@ class Tensors(Kind):
         return torch.from_numpy(array).to(leader.device)
 
     def check_layout(self, name: str, array: Any) -> None:
-        if array.is_nested or array.layout is not torch.strided:
+        # Dynamo takes no other layout, and forbids the question in a backward pass.
+        if array.is_nested or not (is_dynamo_compiling() or array.layout is torch.strided):
             what = "a nested tensor" if array.is_nested else array.layout
             raise TypeError(f"`{name}` is {what}, but only dense tensors are supported")
 

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 #: An array of a launch: what an error calls it, the array, and whether the kernel writes it.
 Found = tuple[str, Any, bool]
 
-#: By name, since the last two are PyTorch's, which stand for numbers while it traces.
-PLAIN_TYPES = frozenset(("int", "float", "bool", "complex", "bytes", "SymInt", "SymFloat"))
+#: The names of PyTorch's types that stand for numbers while it traces.
+SYMBOLS = ("SymInt", "SymFloat")
 
 
 def wrong_type(name: str, value: object, wanted: str) -> TypeError:
@@ -34,7 +34,7 @@ def as_block_count(blocks: Any) -> Any:
 
 
 def as_value(name: str, value: Any) -> Any:
-    if type(value).__name__ in PLAIN_TYPES:
+    if type(value) in (float, int, bool, complex, bytes) or type(value).__name__ in SYMBOLS:
         return value
     if isinstance(value, (list, tuple, range)):
         return tuple(as_value(f"{name}[{i}]", item) for i, item in enumerate(value))

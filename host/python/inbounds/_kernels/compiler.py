@@ -14,6 +14,7 @@ CRATE_AROUND_A_FILE = """
 #![no_std]
 #![feature(prelude_import)]
 #![allow(internal_features, unused_imports)]
+extern crate inbounds_kernels;
 #[prelude_import]
 use inbounds_kernels::abi::file_prelude::*;
 embed_ptx!();

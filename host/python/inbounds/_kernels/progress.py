@@ -20,7 +20,7 @@ def progress(title: str) -> Iterator[None]:
 
     def count() -> None:
         for seconds in itertools.count():
-            note = " (a first build takes a minute or two)" if seconds >= SLOW_SECONDS else ""
+            note = " (a first build takes about a minute)" if seconds >= SLOW_SECONDS else ""
             print(f"{CLEAR_LINE}{title}, {seconds} s{note}", end="", file=terminal, flush=True)
             if is_done.wait(1):
                 return print(CLEAR_LINE, end="", file=terminal, flush=True)
