@@ -17,14 +17,13 @@ from overhead import seconds
 
 import inbounds
 
-Run = Callable[[], object]
-Pointer, Constant = tl.tensor, tl.constexpr
+Run = Callable[..., object]
 #: Triton gets the fastest of these.
 WARPS = (2, 4, 8, 16)
 
 
 @triton.jit
-def softplus(x: Pointer, y: Pointer, length: int, SPAN: Constant) -> None:
+def softplus(x: tl.tensor, y: tl.tensor, length: int, SPAN: tl.constexpr) -> None:
     places = tl.program_id(0) * SPAN + tl.arange(0, SPAN)
     values = tl.load(x + places, places < length)
     tail = tl.extra.cuda.libdevice.log1p(tl.exp(-tl.abs(values)))
@@ -32,7 +31,7 @@ def softplus(x: Pointer, y: Pointer, length: int, SPAN: Constant) -> None:
 
 
 @triton.jit
-def softmax(x: Pointer, y: Pointer, width: int, SPAN: Constant) -> None:
+def softmax(x: tl.tensor, y: tl.tensor, width: int, SPAN: tl.constexpr) -> None:
     columns, start = tl.arange(0, SPAN), tl.program_id(0) * width
     row = tl.load(x + start + columns, columns < width, -float("inf"))
     powers = tl.exp(row - tl.max(row))
@@ -41,7 +40,13 @@ def softmax(x: Pointer, y: Pointer, width: int, SPAN: Constant) -> None:
 
 @triton.jit
 def layer_norm(
-    x: Pointer, weight: Pointer, bias: Pointer, eps: float, y: Pointer, width: int, SPAN: Constant
+    x: tl.tensor,
+    weight: tl.tensor,
+    bias: tl.tensor,
+    eps: float,
+    y: tl.tensor,
+    width: int,
+    SPAN: tl.constexpr,
 ) -> None:
     columns, start = tl.arange(0, SPAN), tl.program_id(0) * width
     inside = columns < width
@@ -54,7 +59,7 @@ def layer_norm(
 
 @triton.jit
 def splat(
-    image: Pointer, flow: Pointer, to: Pointer, channels: int, height: int, width: int
+    image: tl.tensor, flow: tl.tensor, to: tl.tensor, channels: int, height: int, width: int
 ) -> None:
     pixel, pixels = tl.program_id(0) * 256 + tl.arange(0, 256), height * width
     exists = pixel < pixels

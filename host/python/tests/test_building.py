@@ -107,6 +107,29 @@ def test_a_crate(tmp_path, builds):
     (tmp_path / "Cargo.toml").write_text(manifest + '[features]\nmore = []\ndefault = ["more"]\n')
     assert value_of(inbounds.load(tmp_path)) == 2
 
+    (helper := tmp_path / "helper").mkdir()
+    (helper / "Cargo.toml").write_text('[package]\nname = "helper"\n[lib]\npath = "lib.rs"\n')
+    (tmp_path / "Cargo.toml").write_text(manifest + 'helper = { path = "helper" }\n')
+    (tmp_path / "src/lib.rs").write_text(library.replace(kernel, KERNEL.format("helper::VALUE")))
+    for value in (3, 4):
+        (helper / "lib.rs").write_text(f"#![no_std]\npub const VALUE: f32 = {value}.0;")
+        os.utime(helper / "lib.rs", (0, 0))
+        assert value_of(inbounds.load(tmp_path)) == value
+
+
+def test_a_linked_cache_and_closed_descriptors(source, tmp_path, python):
+    (tmp_path / "link").symlink_to(cache.private_folder().parents[1])
+    script = f"""
+        import inbounds, numpy, os, pathlib
+        source, y = pathlib.Path({str(source)!r}), numpy.zeros(1, "f4")
+        for value in (5.0, 6.0):
+            source.write_text({KERNEL!r}.format(value))
+            inbounds.load(source).fill[1](y, device="cpu")
+            os.closerange(3, 100)
+            print(y[0])
+    """
+    assert python(script, XDG_CACHE_HOME=str(tmp_path / "link")) == "5.0\n6.0\n"
+
 
 RECURSIVE = "fn fibonacci(n: usize) -> f32 { if n < 2 { 1.0 } else { fibonacci(n - 1) + fibonacci(n - 2) } }"
 

@@ -350,3 +350,22 @@ def test_a_graph_replays_plain_arrays_and_lists(kernels, cuda):
         kernels.reverse_rows[1]([x[0]], [z[1]])
         graph.replay()
         assert torch.equal(z, 2 * x.flip(1))
+
+
+def test_one_element_is_contiguous(kernels):
+    for x, want in [(zeros(1), True), (zeros(4), True), (zeros(4)[::2], False)]:
+        kernels.is_contiguous[1](x, y := np.zeros(1, bool), device="cpu")
+        assert y[0] == want
+
+
+def test_a_graph_of_cupy_keeps_its_table(kernels, cupy):
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        rows, out = [cupy.arange(3, dtype="f")], [cupy.zeros(3, "f")]
+        kernels.reverse_rows[1](rows, out)
+        stream.begin_capture()
+        kernels.reverse_rows[1](rows, out)
+        graph = stream.end_capture()
+        later = [cupy.zeros(64, "f") for _ in range(8)]
+        rows[0] += 1
+        graph.launch(stream)
+        assert out[0].tolist() == [3, 2, 1] and not any(each.any() for each in later)

@@ -248,8 +248,8 @@ impl GpuStream {
             });
         }
         let mut staging = lock(&self.gpu.idle_staging).pop().unwrap_or_default();
-        // SAFETY: the caller's promise. Memory whose copy failed is not used again.
         context.with(|| {
+            // SAFETY: the caller's promise. Memory whose copy failed is not used again.
             despite_capture(|| unsafe { staging.upload(context, stream, source, target) })
         })?;
         lock(&self.gpu.idle_staging).push(staging);

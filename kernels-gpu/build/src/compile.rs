@@ -70,7 +70,11 @@ impl KernelCrate {
 
     fn plain_cargo(&self, subcommand: &str, target: &str, flags: &[&str]) -> Result<Command> {
         let mut cargo = toolchain::cargo(subcommand, &self.folder, &self.target_dir, flags)?;
-        cargo.args(["--target", target]).envs(self.is_for_python.then_some((FOR_PYTHON, "1")));
+        cargo.args(["--target", target]);
+        if self.is_for_python {
+            // Crates share a target folder, so a date does not tell whether a dependency is the same.
+            cargo.env(FOR_PYTHON, "1").arg("-Zchecksum-freshness");
+        }
         if let Some(features) = &self.features {
             cargo.args(["--no-default-features", "--features", features]);
         }

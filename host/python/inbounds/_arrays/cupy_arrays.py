@@ -46,8 +46,15 @@ def export_if_plain(array: Any, is_aligned: bool = False) -> Any:
     return (capsule, memory.ptr, memory.size) if type(memory) in OWN_MEMORY else (capsule,)
 
 
+#: A graph writes its scratch memory at each replay. CuPy has no pool for graphs, and would reuse it.
+CAPTURED_BYTES: list[Any] = []
+
+
 def empty(like: Any, dtype: str, shape: Sequence[int], is_channels_last: bool = False) -> Any:
     with like.device:
+        if dtype == "uint8" and cupy.cuda.get_current_stream().is_capturing():
+            CAPTURED_BYTES.append(array := cupy.empty(shape, dtype))
+            return array
         if is_channels_last:
             return cupy.empty([shape[axis] for axis in (0, 2, 3, 1)], dtype).transpose(0, 3, 1, 2)
         return cupy.empty(shape, dtype)

@@ -51,7 +51,7 @@ def release() -> str:
 
 def private_folder() -> Path:
     """This release's. Whoever can write to the cache can run code as its user."""
-    root = _native.cache_folder()
+    root = _native.cache_folder().resolve()
     root.mkdir(0o700, parents=True, exist_ok=True)
     status = root.stat()
     if status.st_uid != os.geteuid() or status.st_mode & 0o022:

@@ -59,7 +59,8 @@ def compile_source(source: Path, allows_unsafe: bool, folder: Path) -> Compiled:
             pool.submit(_native.compile, crate, targets / name, name == "gpu", allows_unsafe)
             for name in ("cpu", "gpu")
         ]
-    products, paths, variables = zip(*(build.result() for build in builds))
+        # After an interrupt here, the pool still waits for the compilers, which use `folder`.
+        products, paths, variables = zip(*(build.result() for build in builds))
     files.update(path for each in paths for path in each if not path.is_relative_to(folder))
     if source.is_dir():
         above = {parent for path in (*files, source / "Cargo.toml") for parent in path.parents}

@@ -49,6 +49,11 @@ pub fn take(block: &mut Block<1>, x: Input<f32, 1>, index: i64, y: Output<f32, 1
 }
 
 #[kernel]
+pub fn is_contiguous(block: &mut Block<1>, x: Input<f32, 1>, y: Output<bool, 1>) {
+    block.phase(|thread| y.write(thread, 0, x.contiguous().is_some()));
+}
+
+#[kernel]
 pub fn divide(block: &mut Block<1>, by: i32, y: Output<i32, 1>) {
     block.phase(|thread| y.write(thread, 0, 12 / by));
 }

@@ -6,6 +6,7 @@ use super::argument::{
 use super::plan::Plan;
 use crate::common::Result;
 use inbounds_kernels::abi::{ArrayForm, Declaration, Exported, Form, Generic};
+use std::mem::discriminant;
 
 /// A `#[kernel]` function of a library.
 pub struct Kernel {
@@ -32,6 +33,21 @@ fn form_at(instance: &Declaration, position: usize) -> Option<ArrayForm> {
 }
 
 impl Kernel {
+    /// A caller checks that arrays are writable before an instance is chosen.
+    pub(super) fn ensure_one_access(&self) -> Result<(), String> {
+        let access = |instance: &Declaration, position: usize| {
+            let is_written = form_at(instance, position).map(|form| form.is_written);
+            (discriminant(&instance.parameters[position].form), is_written)
+        };
+        for (position, (name, _)) in self.parameters().enumerate() {
+            let first = access(&self.instances[0], position);
+            if self.instances.iter().any(|each| access(each, position) != first) {
+                return Err(format!("the instances of `{}` use `{name}` differently", self.path));
+            }
+        }
+        Ok(())
+    }
+
     /// The name and the form of each parameter that takes an argument. Instances differ only in the details.
     pub fn parameters(&self) -> impl Iterator<Item = (&'static str, Form)> + use<> {
         let Declaration { source, parameters, .. } = &self.instances[0];

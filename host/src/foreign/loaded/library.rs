@@ -7,9 +7,14 @@ use libloading::Library;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{FromRawFd, IntoRawFd};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-/// The path of a new file in memory. It stays open, because the loader knows a library by its path.
+/// The path of a new file in memory. The loader knows a library by its path, so no two are the same, even
+/// where the program has closed the descriptor and its number comes again.
 fn in_memory(bytes: &[u8]) -> io::Result<String> {
+    static OPENED: AtomicU32 = AtomicU32::new(0);
+    let number = OPENED.fetch_add(1, Relaxed);
+    let detour: String = (0..32).map(|bit| ["./", ".//"][(number >> bit & 1) as usize]).collect();
     // SAFETY: the name ends in a zero.
     let mut file = match unsafe { libc::memfd_create(c"kernels".as_ptr(), libc::MFD_CLOEXEC) } {
         -1 => return Err(io::Error::last_os_error()),
@@ -17,7 +22,7 @@ fn in_memory(bytes: &[u8]) -> io::Result<String> {
         descriptor => unsafe { File::from_raw_fd(descriptor) },
     };
     file.write_all(bytes)?;
-    Ok(format!("/proc/self/fd/{}", file.into_raw_fd()))
+    Ok(format!("/proc/self/fd/{detour}{}", file.into_raw_fd()))
 }
 
 /// The kernels that are in both the library and `ptx`, or why it cannot be used. It is never closed.
@@ -39,7 +44,8 @@ pub unsafe fn open(library: &[u8], ptx: String) -> Result<Vec<Kernel>, String> {
             &**own.ok_or("it was built with the `inbounds-kernels` of another release")?
         };
         let instances = exported.instances.iter().map(|each| each.with_ptx(ptx));
-        Ok(Kernel { path, exported, instances: instances.collect::<Vec<_>>().leak() })
+        let kernel = Kernel { path, exported, instances: instances.collect::<Vec<_>>().leak() };
+        kernel.ensure_one_access().map(|()| kernel)
     });
     found.collect()
 }

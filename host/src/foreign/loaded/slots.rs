@@ -1,6 +1,8 @@
 //! Checks each argument against its parameter, and lays it out as the kernel reads it.
 
-use super::argument::{Argument, each_item, element_of, fits, misfit, within, wrong_value};
+use super::argument::{
+    Argument, each_item, element_of, fits, misfit, within, wrong_type, wrong_value,
+};
 use super::values::push_value;
 use crate::array::as_grids;
 use crate::common::Result;
@@ -87,7 +89,10 @@ impl<'a> Builder<'a, '_> {
                     push_grids::<4, 3>,
                     push_grids::<5, 4>,
                 ];
-                push[form.rank - 2](&view, bytes, to)?;
+                let push = push.get(form.rank.wrapping_sub(2));
+                push.ok_or_else(|| wrong_type("has grids of no rank from 1 to 4".into()))?(
+                    &view, bytes, to,
+                )?;
             }
             Form::List(form) => {
                 let views = self.views(form, given)?;
@@ -158,6 +163,10 @@ impl<'a> Builder<'a, '_> {
             return Err(wrong_value("has strides that could write an element twice".into()));
         }
         let shape = array.shape[..form.rank].iter().copied();
+        // A kernel may ask whether a line is contiguous, which one element is.
+        let strides = shape.clone().zip(strides).enumerate().map(|(axis, (len, stride))| {
+            if axis + 1 == form.rank && len <= 1 { element_bytes } else { stride }
+        });
         to.extend([address].into_iter().chain(shape).chain(strides).map(|word| word as u64));
         self.slots.arrays.push(Reach {
             array,
