@@ -7,6 +7,7 @@
 #   python    the Python tests, except those that compile kernels
 #   overhead  what the Python package costs on the host
 #   loaded    time kernels from `inbounds.load`, beside Triton's
+#   networks  time the lookups as networks call them, and torchvision's RAFT
 #   peers     time the Python package and the peers, into peers.json
 #   cpu       time the correlation layer on the CPU, beside spatial-correlation-sampler's
 #   bench     the benchmark, into benchmark.json, beside peers.json if there is one
@@ -61,6 +62,7 @@ step() {
     racecheck) racecheck ;;
     python) with_wheel -m pytest -q host/python/tests -m 'not compiles' ;;
     loaded) with_wheel host/bench/loaded.py examples.kernels ;;
+    networks) with_wheel host/bench/networks.py ;;
     overhead) with_wheel host/bench/overhead.py ;;
     peers) ./benchmark --list "${meshes[@]}" | with_wheel host/bench/peers.py >peers.tmp && mv peers.tmp peers.json ;;
     cpu) with_wheel host/bench/peers.py --cpu ;;

@@ -21,6 +21,7 @@ from typing import Any
 import torch
 import torch._functorch.config
 from example_peers import example_peers
+from lookup_peers import lookup_peers
 from rasterizers import rasterize_peers
 
 import inbounds
@@ -197,6 +198,7 @@ PEERS: dict[str, Callable[..., dict[str, Run]]] = {
     "convolve": convolve_peers,
     "depth_mask": depth_mask_peers,
     "cost_volume": cost_volume_peers,
+    "lookup": lambda shape, dtype, is_rough: lookup_peers(shape, DTYPES[dtype], is_rough),
     "rasterize": rasterize_peers,
     "example": lambda formula, shape, dtype: example_peers(formula, shape, DTYPES[dtype]),
 }

@@ -3,6 +3,7 @@
     include_str!("convolve.ptx"),
     include_str!("cost_volume.ptx"),
     include_str!("depth_mask.ptx"),
+    include_str!("lookup.ptx"),
     include_str!("rasterize.ptx"),
     include_str!("read_at.ptx"),
 ]

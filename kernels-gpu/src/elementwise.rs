@@ -7,6 +7,9 @@ use crate::index::element_count;
 use crate::view::View;
 use core::array::from_fn;
 
+/// The runs that a fold loads together.
+const AHEAD: usize = 4;
+
 mod sealed {
     use super::Thread;
 
@@ -234,6 +237,17 @@ impl Share<'_> {
         function: &impl Fn(B, S::Item) -> B,
     ) -> B {
         let (shape, mut run) = (S::shape_of(source), self.first);
+        // Several loads are in flight at once.
+        while run + (AHEAD - 1) * self.step < S::runs::<LEN>(source) {
+            let runs: [_; AHEAD] = from_fn(
+                #[inline(always)]
+                |k| S::run::<LEN>(source, self.thread, run + k * self.step),
+            );
+            for item in runs.as_flattened() {
+                result = function(result, *item);
+            }
+            run += AHEAD * self.step;
+        }
         while run < S::runs::<LEN>(source) {
             for item in S::run::<LEN>(source, self.thread, run) {
                 result = function(result, item);

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use inbounds::{CostVolume, Stream, bf16, f16, reference};
 
 register!(All: every_kernel_f32, every_kernel_f16, every_kernel_bf16, edge_sizes);
-register!(All: random_tiled_layers, random_general_layers);
+register!(All: random_tiled_layers, random_general_layers, random_thin_layers);
 register!(CpuAndGpu: many_channels_and_displacements, one_gradient_alone, results_repeat_bit_for_bit);
 register!(CpuAndGpu: more_than_65535_batch_items, parameters_at_their_limits);
 
@@ -102,7 +102,7 @@ fn check_seeded(
 }
 
 /// A test of the plan holds that these reach every tiled kernel.
-fn tiled_cases() -> Result<[([usize; 4], CostVolume); 6]> {
+fn tiled_cases() -> Result<[([usize; 4], CostVolume); 7]> {
     let square = CostVolume::new([9, 9]).scale(0.2);
     Ok([
         ([1, 12, 9, 36], square),
@@ -110,6 +110,7 @@ fn tiled_cases() -> Result<[([usize; 4], CostVolume); 6]> {
         ([64, 20, 5, 12], square),
         ([1, 20, 11, 40], CostVolume::mmcv(10, 2)),
         ([1, 20, 5, 72], CostVolume::stereo(0, -99)),
+        ([2, 14, 5, 77], CostVolume::stereo(3, -69)),
         ([1, 12, 13, 44], CostVolume::flownet(6, 1, 6, 2, 2)?),
     ])
 }
@@ -143,6 +144,23 @@ fn edge_sizes(stream: &Stream) -> Result<()> {
     for shape in channels.into_iter().chain(heights).chain(widths).chain([[0, 2, 4, 4]]) {
         check::<f32>(stream, 1, shape, CostVolume::new([9, 9]), CLEAN)?;
         check::<f16>(stream, 1, shape, CostVolume::new([9, 9]), CLEAN)?;
+    }
+    Ok(())
+}
+
+fn random_thin_layers(stream: &Stream) -> Result<()> {
+    for seed in 0..40 {
+        let rng = &mut Rng::with_seed(seed);
+        let shape = [rng.usize(1..3), rng.usize(1..=16), rng.usize(1..6), rng.usize(1..150)];
+        let layer = CostVolume::stereo(rng.isize(-70..70), rng.isize(-70..70));
+        let gradients = [[true, true], [true, false], [false, true]][rng.usize(..3)];
+        check::<f32>(
+            stream,
+            seed,
+            shape,
+            layer,
+            Data { strides: Strides::Any, is_spoiled: rng.bool(), gradients },
+        )?;
     }
     Ok(())
 }

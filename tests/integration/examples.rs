@@ -2,7 +2,9 @@
 
 use crate::support::{Number, Placement, assert_close, assert_close_as, random};
 use anyhow::Result;
-use examples::{matmul::matmul, matmul_half::matmul_half, reference, rows, softplus, splat};
+use examples::{
+    matmul::matmul, matmul_half::matmul_half, reference, rows, short_rows, softplus, splat,
+};
 use fastrand::Rng;
 use inbounds::{Stream, View, ViewMut, bf16, f16};
 
@@ -29,7 +31,7 @@ fn softplus_of_every_type(stream: &Stream) -> Result<()> {
 
 fn kernels_of_rows(stream: &Stream) -> Result<()> {
     let rng = &mut Rng::with_seed(1);
-    for width in [1, 7, 1024, 2501] {
+    for width in [1, 7, 1024, 2501, 4096, 9001] {
         let (shape, [values, weight, bias]) =
             ([2, width], [2 * width, width, width].map(|len| random(rng, len)));
         let x = Placement::random(rng, shape).upload(stream, &values)?;
@@ -37,10 +39,18 @@ fn kernels_of_rows(stream: &Stream) -> Result<()> {
         let want = |formula: &dyn Fn(&[f32]) -> Vec<f64>| -> Vec<_> {
             values.chunks(width).flat_map(formula).collect()
         };
-        stream.launch(rows::softmax, 2, (x.view(), y.view_mut()))?;
-        let scaled: Vec<_> = y.download(stream)?.iter().map(|y| y * width as f32).collect();
         let shares: Vec<_> = want(&reference::softmax).iter().map(|y| y * width as f64).collect();
-        assert_close(&scaled, &shares, 8, ("softmax", width));
+        let check = |y: Vec<f32>| {
+            let scaled: Vec<_> = y.iter().map(|y| y * width as f32).collect();
+            assert_close(&scaled, &shares, 8, ("softmax", width));
+        };
+        stream.launch(rows::softmax, 2, (x.view(), y.view_mut()))?;
+        check(y.download(stream)?);
+        if width <= 4096 {
+            let mut y = Placement::random(rng, shape).upload(stream, &[])?;
+            stream.launch(short_rows::short_softmax, 2, (x.view(), y.view_mut()))?;
+            check(y.download(stream)?);
+        }
         stream.launch(rows::prefix_sum, 2, (x.view(), y.view_mut()))?;
         assert_close(
             &y.download(stream)?,
@@ -52,6 +62,13 @@ fn kernels_of_rows(stream: &Stream) -> Result<()> {
         stream.launch(rows::layer_norm, 2, (x.view(), &scales, &shifts, 1e-5, y.view_mut()))?;
         let normal = want(&|row| reference::layer_norm(row, &weight, &bias, 1e-5));
         assert_close(&y.download(stream)?, &normal, 8, ("layer norm", width));
+        let mut y = Placement::random(rng, shape).upload(stream, &[])?;
+        let arguments = (x.view(), &scales, &shifts, 1e-5, y.view_mut());
+        let short = stream.launch(short_rows::short_layer_norm, 2, arguments);
+        match short.and_then(|()| stream.wait()) {
+            Ok(()) => assert_close(&y.download(stream)?, &normal, 8, ("short", width)),
+            Err(error) => assert!(width > 4096, "{error}"),
+        }
     }
     Ok(())
 }

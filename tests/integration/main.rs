@@ -25,6 +25,7 @@ mod examples;
 mod faults;
 mod kernels;
 mod large;
+mod lookup;
 mod maths;
 mod memory;
 mod nested;

@@ -8,6 +8,7 @@ pub mod matmul_half;
 #[cfg(not(target_os = "cuda"))]
 pub mod reference;
 pub mod rows;
+pub mod short_rows;
 pub mod softplus;
 pub mod splat;
 

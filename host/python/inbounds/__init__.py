@@ -18,6 +18,7 @@ from inbounds._ops.convolve.streaming import StreamingFilter
 from inbounds._ops.convolve.taps import PreparedFilter
 from inbounds._ops.cost_volume.functions import cost_volume, cost_volume_backward
 from inbounds._ops.depth_mask import depth_mask
+from inbounds._ops.lookup.functions import pyramid_lookup, row_lookup, volume_lookup
 from inbounds._ops.rasterize import Raster, RasterWithBarycentrics, rasterize, zbuffertri
 
 __version__ = _VERSION
@@ -38,8 +39,11 @@ __all__ = [
     "depth_mask",
     "devices",
     "load",
+    "pyramid_lookup",
     "rasterize",
+    "row_lookup",
     "synchronize",
+    "volume_lookup",
     "zbuffertri",
 ]
 

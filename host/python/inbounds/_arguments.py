@@ -27,6 +27,13 @@ def pair_of(name: str, value: Any, least: int, most: int) -> tuple[int, int]:
     return rows, columns
 
 
+def integer_of(name: str, value: Any, least: int, most: int) -> int:
+    try:
+        return pair_of(name, value if type(value) is int else operator.index(value), least, most)[0]
+    except TypeError:
+        raise TypeError(f"`{name}` is {value!r}, but must be one integer") from None
+
+
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         *others, last = map(repr, choices)

@@ -2,12 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any
 
 from inbounds import _native
 
 Arrays = tuple[Any, ...]
 Parameters = dict[str, Any]
+
+
+def deferred(module: str, name: str) -> Callable[[Arrays, Parameters], Any]:
+    """A function whose module imports PyTorch, which must wait until the caller has."""
+    return lambda *arguments: getattr(import_module(module), name)(*arguments)
 
 
 @dataclass(eq=False)
@@ -25,6 +31,10 @@ class Operation:
     trait: Callable[[Any], object] = lambda _: None
     #: The same result from other operations: for `torch.func`, or if there is no schema.
     decomposition: Callable[[Arrays, Parameters], Any] | None = None
+    #: The same result from PyTorch's own operations, for ONNX.
+    formula: Callable[[Arrays, Parameters], Any] | None = None
+    #: Whether autocast gives the inputs one dtype.
+    is_autocast: bool = True
     #: The dtypes that autocast may leave. `None` stands for all.
     autocast_dtypes: Sequence[str] | None = None
     #: Between the parameters and the schema's, where they differ.

@@ -66,7 +66,7 @@ class Op:
             qualified, self.backward, setup_context=self.setup_context, lib=LIBRARY
         )
         # `register_autocast` can only cast to one fixed dtype.
-        for key in ("AutocastCPU", "AutocastCUDA"):
+        for key in ("AutocastCPU", "AutocastCUDA") if operation.is_autocast else ():
             LIBRARY.impl(name, partial(self.cast_and_call, key), key)
         self.apply_eager = torch_private.plain_apply(eager_function(operation))
         self.apply_transformed = transformed_function(self).apply
@@ -176,6 +176,8 @@ def call(operation: Operation, route: Route, arrays: Arrays, parameters: Paramet
                 raise TypeError(f"`{name}` has escaped from a `vmap` that has ended")
         elif not hasattr(array, "__torch_function__"):
             raise TypeError(f"`{name}` is a {type(array).__name__}, but must be a tensor")
+    if operation.formula is not None and route is Route.OBSERVED and torch.onnx.is_in_onnx_export():
+        return operation.formula(arrays, parameters)
     if operation.decomposition is not None and (op is None or route is Route.TRANSFORMED):
         return operation.decomposition(arrays, parameters)
     if op is None:

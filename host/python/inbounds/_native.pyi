@@ -79,12 +79,12 @@ class Kernel:
     ) -> None: ...
     def shortcut(
         self,
-        framework: Framework,
+        framework: Any,
         blocks: int,
         values: tuple[Any, ...],
         generics: Generics,
         on_cpu: Callable[[], Place],
-        allocate: Callable[[int], Export],
+        allocate: Callable[[int], Export] | None,
     ) -> bool: ...
 
 def open_kernels(library: bytes, ptx: str) -> list[Kernel]: ...

@@ -48,6 +48,7 @@ impl Symbol for Symbolic {
             Ok(Some(to_length(&match arithmetic {
                 Arithmetic::Add => left.add(right),
                 Arithmetic::Subtract => left.sub(right),
+                Arithmetic::Multiply => left.mul(right),
                 Arithmetic::Divide => left.floor_div(right),
                 Arithmetic::Minimum if is_known => right.call_method1("__sym_min__", (left,)),
                 Arithmetic::Minimum => left.call_method1("__sym_min__", (right,)),

@@ -43,3 +43,39 @@ def cost_volume(
             padded = pad(products, (padding[1], padding[1], padding[0], padding[0]))
             maps.append(torch.conv2d(padded, ones, stride=stride, dilation=dilation))
     return scale * torch.cat(maps, 1).unflatten(1, window)
+
+
+def tents(coordinate, level, radius, length):
+    """The weight of each cell of a level in each sample, on two new axes."""
+    steps = torch.arange(-radius, radius + 1, device=coordinate.device)[:, None]
+    cells = torch.arange(length, device=coordinate.device)
+    return (1 - (coordinate[..., None, None] / 2**level + steps - cells).abs()).relu()
+
+
+def means(values, axis, level):
+    whole = values.narrow(axis, 0, values.shape[axis] >> level << level)
+    return whole.unflatten(axis, (-1, 2**level)).mean(axis + 1)
+
+
+def pyramid_lookup(a, b, coords, levels, radius):
+    samples = []
+    for level in range(levels):
+        pooled = means(means(b, 2, level), 3, level)
+        across, down = (tents(coords[:, k], level, radius, pooled.shape[3 - k]) for k in (0, 1))
+        pairs = torch.einsum("ncyx,ncuv->nyxuv", a, pooled) / a.shape[1] ** 0.5
+        samples.append((across @ (down @ pairs).mT).flatten(3).movedim(3, 1))
+    return torch.cat(samples, 1)
+
+
+def volume_lookup(volume, disp, levels, radius):
+    samples = []
+    for level in range(levels):
+        pooled = means(volume, 2, level)
+        weights = tents(disp[:, 0], level, radius, pooled.shape[2])
+        samples.append(torch.einsum("ngdyx,nyxkd->ngkyx", pooled, weights).flatten(1, 2))
+    return torch.cat(samples, 1)
+
+
+def row_lookup(a, b, coords, levels, radius):
+    pairs = torch.einsum("ncyx,ncyv->nvyx", a, b) / a.shape[1] ** 0.5
+    return volume_lookup(pairs[:, None], coords, levels, radius)

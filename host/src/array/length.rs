@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
-use std::ops::{Add, Div, Sub};
+use std::ops::{Add, Div, Mul, Sub};
 use std::sync::Arc;
 
 /// A length or a position. Comparing a symbolic one ties the compiled program to the answer.
@@ -21,6 +21,7 @@ pub enum Length {
 pub enum Arithmetic {
     Add,
     Subtract,
+    Multiply,
     /// Rounding down.
     Divide,
     Minimum,
@@ -55,6 +56,7 @@ impl Length {
             (&Self::Known(left), &Self::Known(right)) => Self::Known(match arithmetic {
                 Arithmetic::Add => left + right,
                 Arithmetic::Subtract => left - right,
+                Arithmetic::Multiply => left.saturating_mul(right).min(1 << 100),
                 Arithmetic::Divide => left.div_euclid(right),
                 Arithmetic::Minimum => left.min(right),
             }),
@@ -94,7 +96,7 @@ macro_rules! operators {
     )*};
 }
 
-operators!(Add add Add, Sub sub Subtract, Div div Divide);
+operators!(Add add Add, Sub sub Subtract, Mul mul Multiply, Div div Divide);
 
 impl fmt::Display for Length {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

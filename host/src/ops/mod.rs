@@ -3,6 +3,7 @@
 mod convolve;
 mod cost_volume;
 mod depth_mask;
+mod lookup;
 mod rasterize;
 #[cfg(feature = "foreign")]
 mod read_at;
@@ -11,6 +12,7 @@ mod shared;
 pub use convolve::public::*;
 pub use cost_volume::public::*;
 pub use depth_mask::depth_mask;
+pub use lookup::public::*;
 pub use rasterize::public::*;
 
 /// Each operation as its plain formula, in f64 on one core. They are slow, and share no index
@@ -19,6 +21,7 @@ pub mod reference {
     pub use super::convolve::reference::*;
     pub use super::cost_volume::reference::*;
     pub use super::depth_mask::reference::*;
+    pub use super::lookup::reference::*;
     pub use super::rasterize::reference::*;
 }
 
@@ -29,6 +32,7 @@ pub const DECLARATIONS: &[&[crate::foreign::Declaration]] = &[
     convolve::declaration::ALL,
     cost_volume::declaration::ALL,
     depth_mask::declaration::ALL,
+    lookup::declaration::ALL,
     rasterize::declaration::ALL,
     read_at::ALL,
 ];

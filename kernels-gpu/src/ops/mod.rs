@@ -5,5 +5,6 @@
 pub mod convolve;
 pub mod cost_volume;
 pub mod depth_mask;
+pub mod lookup;
 pub mod rasterize;
 pub mod read_at;

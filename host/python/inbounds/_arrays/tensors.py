@@ -70,7 +70,9 @@ def empty(like: Any, dtype: str, shape: Sequence[int], is_channels_last: bool = 
 
 def needs_autocast(operation: Operation, arrays: Arrays) -> bool:
     dtypes = {DTYPE_NAMES.get(array.dtype) for array in arrays}
-    return len(dtypes) > 1 or not dtypes <= {*(operation.autocast_dtypes or NAMES)}
+    return operation.is_autocast and (
+        len(dtypes) > 1 or not dtypes <= {*(operation.autocast_dtypes or NAMES)}
+    )
 
 
 class Tensors(Kind):

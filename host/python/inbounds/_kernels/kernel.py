@@ -54,6 +54,8 @@ class Kernel:
         return [*given, *(keywords.pop(name) for name in self._names[len(given) :])]
 
     def _launch(self, blocks: int, /, *given: Any, **keywords: Any) -> None:
+        if not keywords and self._loaded.ran_directly(blocks, given):
+            return
         values: Sequence[Any] = given
         generics, device = [], None
         if keywords or len(given) != len(self._names):

@@ -3,9 +3,11 @@
 import math
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from inbounds import _native
+from inbounds._arrays import kind_of
 from inbounds._arrays.base import Kind, check_device, location, mismatch
 from inbounds._arrays.host import HOST, is_gpu
 from inbounds._kernels.arguments import Found, as_argument
@@ -14,12 +16,48 @@ CHECKING_DEVICE = "cpu:check"
 MOST_BLOCKS = 2**31 - 1
 
 
+def are_own(kind: Kind, arrays: Sequence[Any]) -> bool:
+    """Whether the native shortcut can take them."""
+    for array in arrays:
+        if not isinstance(array, kind.array_type):
+            return False
+    return kind.framework is not None
+
+
+def place_of(kind: Kind, leader: Any, device: str | None = None) -> int | str:
+    """For a framework's arrays, which stay where they are."""
+    asked = device or os.environ.get("INBOUNDS_DEVICE", "").strip().lower()
+    if asked == CHECKING_DEVICE and location(leader) == "cpu":
+        return asked
+    return kind.place(leader, None, 0, 0)
+
+
 class Loaded:
     """A kernel, with its parameters where PyTorch's compiler can read them."""
 
     def __init__(self, native: _native.Kernel) -> None:
         self.native, self.parameters = native, native.parameters
         self.has_lists = any(form in ("list", "records") for _, form, _, _ in self.parameters)
+        self.arrays = [i for i, each in enumerate(self.parameters) if each[1] == "array"]
+        self.written = [i for i in self.arrays if self.parameters[i][2]]
+
+    def ran_directly(self, blocks: int, values: tuple[Any, ...]) -> bool:
+        """Runs a launch that needs nothing converted. To make a `Launch` would add a quarter to it."""
+        if self.has_lists or not self.arrays or len(values) != len(self.parameters):
+            return False
+        arrays = tuple([values[i] for i in self.arrays])
+        kind = kind_of(arrays[0])
+        if kind.route(None, arrays) or not are_own(kind, arrays) or not 0 <= blocks <= MOST_BLOCKS:
+            return False
+        written, on_cpu = [values[i] for i in self.written], partial(place_of, kind, arrays[0])
+        try:
+            has_run = self.native.shortcut(kind.framework, blocks, values, (), on_cpu, None)
+        except (_native.KernelError, KeyboardInterrupt):
+            kind.mark_written(written)
+            raise
+        if has_run:
+            kind.mark_written(written)
+        return has_run
 
 
 #: By the name that a traced program has for each.
@@ -80,20 +118,12 @@ class Launch:
         return True
 
     def took_shortcut(self) -> bool:
-        framework, array_type = self.kind.framework, self.kind.array_type
-        for array in self.arrays:
-            if not isinstance(array, array_type):
-                return False
-        return framework is not None and self.kernel.native.shortcut(
-            framework, self.blocks, self.values, self.generics, self.place, self.allocate
+        return are_own(self.kind, self.arrays) and self.kernel.native.shortcut(
+            self.kind.framework, self.blocks, self.values, self.generics, self.place, self.allocate
         )
 
     def place(self) -> int | str:
-        """For a framework's arrays, which stay where they are."""
-        asked = self.device or os.environ.get("INBOUNDS_DEVICE", "").strip().lower()
-        if asked == CHECKING_DEVICE and location(self.arrays[0]) == "cpu":
-            return asked
-        return self.kind.place(self.arrays[0], None, 0, 0)
+        return place_of(self.kind, self.arrays[0], self.device)
 
     def allocate(self, count: int) -> Any:
         return self.kind.export(self.kind.empty(self.arrays[0], "uint8", (count,)), 0)

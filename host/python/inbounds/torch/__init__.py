@@ -5,6 +5,19 @@ from inbounds._kernels import torch_op as _torch_op  # noqa: F401
 from inbounds._ops.convolve.signal import convolve, correlate
 from inbounds._ops.cost_volume.functions import cost_volume
 from inbounds._ops.depth_mask import depth_mask
+from inbounds.torch._companions import (
+    ChannelNorm,
+    FunctionCorrelation,
+    Resample2d,
+    build_gwc_volume,
+)
+from inbounds.torch._lookups import (
+    AlternateCorrBlock,
+    CorrBlock,
+    CorrBlock1D,
+    GeoEncodingVolume,
+    TorchvisionCorrBlock,
+)
 from inbounds.torch._modules import (
     Correlation,
     CorrelationFunction,
@@ -14,10 +27,19 @@ from inbounds.torch._modules import (
 )
 
 __all__ = [
+    "AlternateCorrBlock",
+    "ChannelNorm",
+    "CorrBlock",
+    "CorrBlock1D",
     "Correlation",
     "CorrelationFunction",
+    "FunctionCorrelation",
+    "GeoEncodingVolume",
     "MmcvCorrelation",
+    "Resample2d",
     "SpatialCorrelationSampler",
+    "TorchvisionCorrBlock",
+    "build_gwc_volume",
     "convolve",
     "correlate",
     "cost_volume",

@@ -3,18 +3,9 @@
 Pickled layers name these functions, so they stay here.
 """
 
-import operator
-
-from inbounds._arguments import Pair, pair_of, renamed
+from inbounds._arguments import Pair, integer_of, pair_of, renamed
 from inbounds._declaration import Parameters
 from inbounds._ops.cost_volume.layer import LIMIT, layer_of
-
-
-def single(name: str, value: int, least: int, most: int = LIMIT) -> int:
-    try:
-        return pair_of(name, value if type(value) is int else operator.index(value), least, most)[0]
-    except TypeError:
-        raise TypeError(f"`{name}` is {value!r}, but must be one integer") from None
 
 
 def flownet(
@@ -25,12 +16,18 @@ def flownet(
     stride2: int,
     corr_multiply: int,
 ) -> Parameters:
-    if single("kernel_size", kernel_size, 1) % 2 == 0:
+    if integer_of("kernel_size", kernel_size, 1, LIMIT) % 2 == 0:
         raise ValueError(f"`kernel_size` is {kernel_size}, but must be odd")
     if corr_multiply != 1:
         raise ValueError(f"`corr_multiply` is {corr_multiply}, but only 1 is defined")
-    reach, step = single("max_displacement", max_displacement, 0), single("stride2", stride2, 1)
-    stride, padding = single("stride1", stride1, 1), single("pad_size", pad_size, 0) - reach
+    reach, step = (
+        integer_of("max_displacement", max_displacement, 0, LIMIT),
+        integer_of("stride2", stride2, 1, LIMIT),
+    )
+    stride, padding = (
+        integer_of("stride1", stride1, 1, LIMIT),
+        integer_of("pad_size", pad_size, 0, LIMIT) - reach,
+    )
     if reach // step >= LIMIT // 2:
         raise ValueError(
             f"`max_displacement` is {reach}, but must be under {LIMIT // 2} steps of `stride2`"
@@ -61,7 +58,7 @@ def mmcv(
     dilation: Pair,
     dilation_patch: Pair,
 ) -> Parameters:
-    reach = single("max_displacement", max_displacement, 0, LIMIT // 2 - 1)
+    reach = integer_of("max_displacement", max_displacement, 0, LIMIT // 2 - 1)
     if reach * max(pair_of("dilation_patch", dilation_patch, 1, LIMIT)) > LIMIT:
         raise ValueError(f"`max_displacement` times `dilation_patch` reaches past {LIMIT} pixels")
     return sampler(kernel_size, 2 * reach + 1, stride, padding, dilation, dilation_patch)

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
+from torch.jit import is_scripting  # type: ignore[attr-defined]
 
 from inbounds._arguments import Pair, renamed
 from inbounds._arrays.tensors import TENSORS
 from inbounds._call import call
 from inbounds._declaration import Parameters
 from inbounds._ops.cost_volume.declarations import VOLUME
-from inbounds._ops.cost_volume.layer import unpack
+from inbounds._ops.cost_volume.layer import pack, unpack
 from inbounds.torch import _conventions
 
 
@@ -35,24 +37,36 @@ class Layer(nn.Module):
 
     def __init__(self, convention: Callable[..., Parameters], **arguments: Any) -> None:
         super().__init__()
-        self._convention, self._geometry = convention, convention(**arguments)
-        self._names = tuple(arguments)
+        self._convention, self._names = convention, tuple(arguments)
+        self._configure(convention(**arguments))
         vars(self).update(arguments)
+
+    def _configure(self, layer: Parameters) -> None:
+        """TorchScript can read only the last two."""
+        self._geometry = layer
+        self._packed, self._is_flownet = pack(layer)["geometry"], layer["is_flownet"]
 
     def _arguments(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._names}
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in vars(self).get("_names", ()):
-            self._geometry = self._convention(**self._arguments() | {name: value})
+            self._configure(self._convention(**self._arguments() | {name: value}))
         super().__setattr__(name, value)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = upgraded(state, state["_convention"] is _conventions.flownet)
         super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self._configure(self._geometry)
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
-        return volume(input1, input2, self._geometry)
+        if is_scripting():
+            result: Tensor = torch.ops.inbounds.cost_volume(
+                input1, input2, self._packed, 1.0, self._is_flownet
+            )
+        else:
+            result = volume(input1, input2, self._geometry)
+        return result
 
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={value}" for name, value in self._arguments().items())

@@ -11,6 +11,7 @@ use inbounds_kernels::ops::cost_volume::forward::{self, volume_f32};
 use inbounds_kernels::ops::cost_volume::forward_half::{self, volume_half};
 use inbounds_kernels::ops::cost_volume::forward_small::{self, volume_small};
 use inbounds_kernels::ops::cost_volume::general::{gradients_general, volume_general};
+use inbounds_kernels::ops::cost_volume::thin::{gradients_thin, volume_thin};
 use inbounds_kernels::ops::cost_volume::tiling::Footprint;
 use inbounds_kernels::ops::cost_volume::{DENSE, Family, NARROW, ROW, SMALL, SPARSE};
 use inbounds_kernels::{Element, bf16, f16};
@@ -67,7 +68,8 @@ macro_rules! floats {
                             ROW => stream.launch($volume::<$($half,)? ROW>, blocks, arguments),
                             _ => stream.launch(volume_small, blocks, arguments),
                         }
-                    })?
+                    }
+                    Variant::Thin(sizes) => stream.launch(volume_thin, blocks, (a, b, volume, layer, sizes)),)?
                     _ => unreachable!("a plan names only a kernel that has a footprint"),
                 }
             }
@@ -87,6 +89,9 @@ macro_rules! floats {
                             SPARSE => stream.launch($gradients::<$($half,)? SPARSE>, blocks, arguments),
                             _ => stream.launch($gradients::<$($half,)? ROW>, blocks, arguments),
                         }
+                    }
+                    Variant::Thin(sizes) => {
+                        stream.launch(gradients_thin, blocks, (a, b, upstream, of_a, of_b, layer, sizes))
                     })?
                     _ => unreachable!("a plan names only a kernel that has a footprint"),
                 }
@@ -125,12 +130,15 @@ pub(super) fn problem<T: Float>(
 mod tests {
     use super::*;
 
+    const THIN: Family = Family::MAX;
+
     /// `None` stands for the general kernel.
     fn families<T: Float>(image: Layout<4>, layer: CostVolume) -> [Option<Family>; 2] {
         let volume = Layout::contiguous(layer.output_shape(image.shape).unwrap());
         let problem = problem::<T>(Device::cpu(), (image, &[]), volume, &layer).unwrap();
         [problem.forward(), problem.backward(2)].map(|plan| match plan.unwrap().variant {
             Variant::General(_) => None,
+            Variant::Thin(_) => Some(THIN),
             Variant::Tiled(family, _) => Some(family),
         })
     }
@@ -145,6 +153,7 @@ mod tests {
             ([64, 20, 5, 12], square, [DENSE, DENSE]),
             ([1, 20, 11, 40], CostVolume::mmcv(10, 2), [SPARSE, SPARSE]),
             ([1, 20, 5, 72], CostVolume::stereo(0, -99), [ROW, ROW]),
+            ([2, 14, 5, 77], CostVolume::stereo(3, -69), [THIN, THIN]),
             ([1, 12, 13, 44], CostVolume::flownet(6, 1, 6, 2, 2).unwrap(), [DENSE, NARROW]),
         ] {
             let image = Layout::contiguous(shape);

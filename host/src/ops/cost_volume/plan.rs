@@ -10,8 +10,9 @@ use crate::ops::shared::divisor;
 use inbounds_kernels::ops::cost_volume::general::{self, Split};
 use inbounds_kernels::ops::cost_volume::tiling::{Footprint, Tiling};
 use inbounds_kernels::ops::cost_volume::{
-    DENSE, Family, Layer, NARROW, ROW, SMALL, SPARSE, forward_small,
+    DENSE, Family, Layer, NARROW, ROW, SMALL, SPARSE, forward_small, thin,
 };
+use inbounds_kernels::tuning::Divisor;
 
 /// Multiprocessors of a large GPU, and the threads that keep them busy.
 const MULTIPROCESSORS: usize = 128;
@@ -32,6 +33,8 @@ pub enum Pass {
 pub enum Variant {
     General(Split),
     Tiled(Family, Tiling),
+    /// With the blocks of one item, and the width.
+    Thin([Divisor; 2]),
 }
 
 #[derive(Debug)]
@@ -117,6 +120,7 @@ impl Problem {
             Some((Variant::Tiled(family, tiling), blocks))
         };
         let (variant, blocks) = match (rows, columns) {
+            (1, _) if let Some(thin) = self.thin(pass) => thin,
             (..=2, 10..) => cover(ROW)?,
             (_, 10..) if layer.x.step % 2 == 0 => cover(SPARSE)?,
             _ if pass == Pass::Backward && channels <= 16 => cover(NARROW)?,
@@ -128,6 +132,17 @@ impl Problem {
             },
         };
         Some(Plan { layer, lattices, variant, blocks: block_count(&[blocks, sides]).ok()? })
+    }
+
+    /// For a few channels, where each displacement stays in its row and the next is a pixel further.
+    fn thin(&self, pass: Pass) -> Option<(Variant, usize)> {
+        let ([batch, channels, height, width], Layer { y, x, .. }) = (self.image.shape, self.layer);
+        let is_plain = [y, x].iter().all(|axis| (axis.stride, axis.padding) == (1, 0));
+        let is_thin = channels <= thin::MOST_CHANNELS && (y.first, x.step) == (0, 1);
+        (self.footprint)(pass, ROW).filter(|_| is_plain && is_thin && height * width <= 1 << 30)?;
+        let strips = (height * width).div_ceil(thin::PIXELS);
+        let sizes = [divisor(strips).ok()?, divisor(width).ok()?];
+        Some((Variant::Thin(sizes), block_count(&[batch, strips]).ok()?))
     }
 
     /// The tiling and its blocks, unless it wastes too much or has too many.

@@ -14,6 +14,7 @@ mod gradient_tile;
 mod half_images;
 mod patch;
 mod staging;
+pub mod thin;
 pub mod tiling;
 mod volume_tile;
 mod weights;

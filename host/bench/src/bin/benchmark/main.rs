@@ -4,6 +4,7 @@ mod data;
 mod filters;
 mod formulas;
 mod layers;
+mod lookups;
 mod meshes;
 mod prepare;
 mod report;

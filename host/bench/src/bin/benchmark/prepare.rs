@@ -37,6 +37,7 @@ fn verified(stream: &Stream, job: Job) -> Result<Run> {
         Job::DepthMask { side } => depth_mask(stream, [side, side]),
         Job::Rasterize(scene) => crate::scenes::verified(stream, scene),
         Job::Example(example) => crate::formulas::verified(stream, example),
+        Job::Lookup(flow) => crate::lookups::verified(stream, flow),
         Job::CostVolume(layer) => crate::layers::verified(stream, layer),
     }
 }

@@ -4,6 +4,7 @@ use crate::data::Dtype;
 use crate::filters::{self, Filter};
 use crate::formulas::{self, Example};
 use crate::layers::Layer;
+use crate::lookups::{self, Flow};
 use crate::scenes::{self, Scene};
 use anyhow::Result;
 use serde::Serialize;
@@ -15,6 +16,7 @@ pub enum Job {
     Convolve(Filter),
     DepthMask { side: usize },
     CostVolume(Layer),
+    Lookup(Flow),
     Rasterize(Scene),
     Example(Example),
 }
@@ -37,6 +39,10 @@ fn layers() -> Vec<(String, Layer)> {
         ("7 x 7", Layer::new([8, 64, 80, 112], 7, 1)),
         ("7 x 7 strided", Layer { stride: 2, ..Layer::new([8, 64, 160, 224], 7, 2) }),
         ("stereo", Layer { window: [1, 192], step: [1, -1], ..stereo }),
+        (
+            "group-wise",
+            Layer { shape: [160, 8, 64, 128], window: [1, 48], step: [1, -1], ..stereo },
+        ),
     ];
     let middle = [4, 64, 48, 64];
     let other = [
@@ -84,6 +90,9 @@ pub fn standard(meshes: Option<&Path>) -> Result<Vec<Workload>> {
             add(format!("{pass} {name}"), Job::CostVolume(Layer { is_backward, ..layer }));
         }
     }
+    for (name, flow) in lookups::standard() {
+        add(name, Job::Lookup(flow));
+    }
     for (name, scene) in scenes::standard(meshes)? {
         add(name, Job::Rasterize(scene));
     }
@@ -102,7 +111,7 @@ impl Job {
         match self {
             Self::Convolve(filter) => Some(filter.input_bytes() / 4),
             Self::DepthMask { side } => Some(side * side),
-            Self::CostVolume(_) | Self::Rasterize(_) | Self::Example(_) => None,
+            Self::CostVolume(_) | Self::Lookup(_) | Self::Rasterize(_) | Self::Example(_) => None,
         }
     }
 
@@ -113,6 +122,7 @@ impl Job {
             Self::Convolve(filter) => (2 * filter.input_bytes(), 0),
             Self::DepthMask { side } => (8 * side * side, 0),
             Self::Rasterize(scene) => (scene.bytes(), 0),
+            Self::Lookup(flow) => flow.least_work(),
             Self::Example(example) => example.least_work(),
             Self::CostVolume(layer) => {
                 let shape = layer.parameters().output_shape(layer.shape).expect("a valid layer");

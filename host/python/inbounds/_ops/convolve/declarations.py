@@ -6,7 +6,7 @@ from typing import Any
 from inbounds import _native
 from inbounds._arrays import kind_of
 from inbounds._call import call
-from inbounds._declaration import Arrays, Operation, Parameters
+from inbounds._declaration import Arrays, Operation, Parameters, deferred
 
 
 def length(shape: Sequence[int], axis: int) -> int:
@@ -53,22 +53,25 @@ def with_extended_signal(arrays: Arrays, parameters: Parameters) -> Any:
 
 
 HOW = "int axis, bool is_convolution, str method"
+SHARED: dict[str, Any] = {
+    "is_bilinear": True,
+    "trait": lambda array: array.shape,
+    "formula": deferred("inbounds._ops.convolve.formula", "filtered"),
+}
 
 #: `count` lags from `first`. The method may also be "ordered", for sums of float64 in SciPy's order.
 FILTER = Operation(
     "filter",
     f"filter(Tensor x, Tensor h, SymInt first, SymInt count, {HOW}) -> Tensor",
     backward,
-    is_bilinear=True,
-    trait=lambda array: array.shape,
+    **SHARED,
 )
 #: The lags follow from the lengths within the op, so a trace is right at every length.
 FILTER_BY_MODE = Operation(
     "filter",
     f"filter_by_mode(Tensor x, Tensor h, str mode, {HOW}) -> Tensor",
     backward,
-    is_bilinear=True,
-    trait=lambda array: array.shape,
+    **SHARED,
 )
 #: `FILTER` with a `boundary` of `scipy.ndimage`, and its constant as `cval` and `cval_imag`.
 FILTER_WITH_BOUNDARY = Operation("filter", decomposition=with_extended_signal)

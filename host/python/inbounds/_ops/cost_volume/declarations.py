@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from inbounds._arrays import kind_of
 from inbounds._call import call
-from inbounds._declaration import Arrays, Operation, Parameters
+from inbounds._declaration import Arrays, Operation, Parameters, deferred
 from inbounds._ops.cost_volume.layer import pack, unpack
 
 
@@ -79,6 +79,7 @@ VOLUME = Operation(
     f"cost_volume(Tensor a, Tensor b, {LAYER}) -> Tensor",
     volume_backward,
     is_bilinear=True,
+    formula=deferred("inbounds._ops.cost_volume.formula", "volume"),
     **SHARED,
 )
 GRADIENT = Operation(

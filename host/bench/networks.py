@@ -1,0 +1,110 @@
+"""Times the lookups as a network calls them, with the host's part, and their peak memory.
+
+It needs PyTorch and torchvision. RAFT has random weights.
+"""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from lookup_peers import CHANNELS, AllPairs, coordinates
+from torch import Tensor
+
+from inbounds.torch import CorrBlock, CorrBlock1D, TorchvisionCorrBlock
+
+FLOWS = {"train": (6, 46, 62), "Sintel": (1, 55, 128), "1080p": (1, 135, 240), "4K": (1, 270, 480)}
+STEREO = {"rows, train": (4, 80, 180), "rows, 1080p": (1, 270, 480)}
+FRAMES = {"Sintel": (440, 1024), "1080p": (1080, 1920), "4K": (2160, 3840)}
+#: All pairs of more pixels do not fit on any card.
+MOST_PAIRED_PIXELS = 100_000
+
+
+def measured(run: Callable[[], object]) -> tuple[float, float]:
+    """The milliseconds, and the most megabytes beyond those held before."""
+    times, held = [], torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    for _ in range(6):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        run()
+        torch.cuda.synchronize()
+        times.append(1e3 * (time.perf_counter() - start))
+    return statistics.median(times[1:]), (torch.cuda.max_memory_allocated() - held) / 1e6
+
+
+def report(name: str, ours: Callable[[], object], theirs: Callable[[], object] | None) -> float:
+    """Returns our megabytes."""
+    (ms, megabytes), other = measured(ours), measured(theirs) if theirs else None
+    peer = f"; PyTorch {other[0]:.1f} ms, {other[1]:.0f} MB: {other[0] / ms:.2f}x" if other else ""
+    print(f"{name}: {ms:.2f} ms, {megabytes:.0f} MB{peer}")
+    return megabytes
+
+
+def iterate(block: Any, maps: Sequence[Tensor], steps: Sequence[Tensor], upstream: Tensor) -> None:
+    look_up = block(*maps)
+    if maps[0].requires_grad:
+        torch.autograd.grad([look_up(each) for each in steps], maps, [upstream] * len(steps))
+    else:
+        for each in steps:
+            look_up(each)
+
+
+def time_block(name: str, shape: tuple[int, int, int], is_rows: bool, dtype: torch.dtype) -> None:
+    batch, height, width = shape
+    maps = [torch.randn(batch, CHANNELS, height, width, dtype=dtype, device="cuda") for _ in "ab"]
+    steps = [coordinates(*shape) for _ in range(22 if is_rows else 12)]
+    ours, theirs = CorrBlock1D if is_rows else CorrBlock, partial(AllPairs, is_rows=is_rows)
+    upstream = ours(*maps)(steps[0])
+    has_peer = dtype == torch.float32 and (is_rows or height * width <= MOST_PAIRED_PIXELS)
+    if has_peer:
+        torch.testing.assert_close(upstream, theirs(*maps)(steps[0]), rtol=0, atol=1e-3)
+    for is_training in (False, True):
+        runs = [partial(iterate, each, maps, steps, upstream) for each in (ours, theirs)]
+        features = sum(each.requires_grad_(is_training).nbytes for each in maps)
+        title = f"{name}, {dtype}{', with backward' if is_training else ''}"
+        peak = 1e6 * report(title, runs[0], runs[1] if has_peer else None)
+        results = len(steps) * upstream.nbytes + features if is_training else upstream.nbytes
+        print(
+            f"  beside the results and the gradients: {(peak - results) / features:.2f}x the features"
+        )
+    if name == "train" and dtype == torch.float32:
+        torch.use_deterministic_algorithms(True)
+        report(f"{title}, deterministic", runs[0], None)
+        torch.use_deterministic_algorithms(False)
+
+
+@torch.no_grad()
+def time_raft() -> None:
+    from torchvision.models.optical_flow import raft_large
+
+    model = raft_large().cuda().eval()
+    original = type(model.corr_block)
+
+    def infer(block: Any, frames: Tensor) -> None:
+        model.corr_block = block()
+        model(*frames)
+        model.corr_block = None
+
+    for name, (height, width) in FRAMES.items():
+        frames = torch.rand(2, 1, 3, height, width, device="cuda")
+        ours, theirs = (partial(infer, each, frames) for each in (TorchvisionCorrBlock, original))
+        report(
+            f"raft_large, {name}",
+            ours,
+            theirs if height * width // 64 <= MOST_PAIRED_PIXELS else None,
+        )
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    for name, shape in (FLOWS | STEREO).items():
+        time_block(name, shape, name in STEREO, torch.float32)
+    time_block("train", FLOWS["train"], False, torch.bfloat16)
+    time_raft()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The lookups of today's optical-flow and stereo networks."""

@@ -1,0 +1,188 @@
+"""The correlation blocks of RAFT and its relatives. TorchScript compiles all of this file."""
+
+import torch
+from torch import Tensor, nn
+from torch.jit import is_scripting, is_tracing  # type: ignore[attr-defined]
+
+from inbounds._arrays.tensors import TENSORS
+from inbounds._call import call
+from inbounds._ops.lookup.declarations import LOOKUP, PYRAMID
+from inbounds._ops.lookup.functions import (
+    as_coordinates,
+    checked_counts,
+    volume_lookup,
+)
+
+
+def wide(tensor: Tensor, features: Tensor) -> Tensor:
+    return tensor.to(torch.promote_types(features.dtype, torch.float32))
+
+
+def pooled(features: Tensor, levels: int, is_rows: bool) -> Tensor:
+    if is_scripting():
+        cells: Tensor = torch.ops.inbounds.pyramid(features, levels, is_rows)
+    else:
+        cells = call(PYRAMID, TENSORS, (features,), {"levels": levels, "is_rows": is_rows})
+    return cells
+
+
+def prepared(fmap1: Tensor, fmap2: Tensor, levels: int, is_rows: bool) -> list[Tensor]:
+    """The first four inputs of a lookup. Autocast may have left the maps in different dtypes."""
+    dtype = torch.promote_types(fmap1.dtype, fmap2.dtype)
+    a, b = fmap1.to(dtype), fmap2.to(dtype)
+    outlines = [each.new_empty([0] + list(each.shape)) for each in (a, b)]
+    return [pooled(a, 1, is_rows), pooled(b, levels, is_rows)] + outlines
+
+
+def look_up(
+    features: list[Tensor],
+    coords: Tensor,
+    levels: int,
+    radius: int,
+    is_rows: bool = False,
+    is_scaled: bool = True,
+) -> Tensor:
+    cells, pyramid, a, b = features
+    if is_scripting():
+        result: Tensor = torch.ops.inbounds.lookup(
+            cells, pyramid, a, b, wide(coords, a), radius, levels, is_rows, is_scaled
+        )
+    else:
+        how = {"radius": radius, "levels": levels, "is_rows": is_rows, "is_scaled": is_scaled}
+        result = call(LOOKUP, TENSORS, (cells, pyramid, a, b, as_coordinates(coords, a)), how)
+    return result
+
+
+def look_up_volume(volume: Tensor, disp: Tensor, levels: int, radius: int) -> Tensor:
+    if is_scripting():
+        result: Tensor = torch.ops.inbounds.volume_lookup(
+            volume, wide(disp, volume), radius, levels
+        )
+    else:
+        result = volume_lookup(volume, disp, levels, radius)
+    return result
+
+
+class CorrBlock:
+    """RAFT's `CorrBlock`, in memory that is in proportion to the pixels.
+
+    Calling it with coordinates gives `inbounds.pyramid_lookup` of the two maps, in float32.
+    """
+
+    def __init__(self, fmap1: Tensor, fmap2: Tensor, num_levels: int = 4, radius: int = 4) -> None:
+        if not is_scripting():
+            num_levels, radius = checked_counts(num_levels, radius, "num_levels")
+        self.num_levels, self.radius = num_levels, radius
+        self._features = prepared(fmap1, fmap2, num_levels, False)
+
+    def __call__(self, coords: Tensor) -> Tensor:
+        return look_up(self._features, coords, self.num_levels, self.radius).float()
+
+
+#: RAFT's other block gives the same results.
+AlternateCorrBlock = CorrBlock
+
+
+class TorchvisionCorrBlock(nn.Module):
+    """The `corr_block` of torchvision's RAFT: `model.corr_block = TorchvisionCorrBlock()`.
+
+    `raft_small` needs `radius=3`. The result has the dtype of the coordinates.
+    """
+
+    def __init__(self, *, num_levels: int = 4, radius: int = 4) -> None:
+        super().__init__()
+        self.num_levels, self.radius = checked_counts(num_levels, radius, "num_levels")
+        self.out_channels = self.num_levels * (2 * self.radius + 1) ** 2
+        self._features = [torch.empty(0)]
+
+    def build_pyramid(self, fmap1: Tensor, fmap2: Tensor) -> None:
+        self._features = prepared(fmap1, fmap2, self.num_levels, False)
+
+    def index_pyramid(self, centroids_coords: Tensor) -> Tensor:
+        if len(self._features) == 1:
+            raise RuntimeError("call `build_pyramid` before `index_pyramid`")
+        coords = centroids_coords
+        result = look_up(self._features, coords, self.num_levels, self.radius)
+        return result.to(coords.dtype) if coords.is_floating_point() else result
+
+
+class Rows:
+    """The row lookup. Where all the pairs of each row take no more memory than the maps, it is
+    faster to store them."""
+
+    def __init__(
+        self, fmap1: Tensor, fmap2: Tensor, levels: int, radius: int, is_scaled: bool
+    ) -> None:
+        if not is_scripting():
+            levels, radius = checked_counts(levels, radius, "num_levels")
+        self.levels, self.radius, self.is_scaled = levels, radius, is_scaled
+        self.features: list[Tensor] = []
+        if not is_scripting():
+            self.features = stored_pairs(fmap1, fmap2, levels, is_scaled)
+        if len(self.features) == 0:
+            self.features = prepared(fmap1, fmap2, levels, True)
+
+    def at(self, x: Tensor) -> Tensor:
+        if len(self.features) > 1:
+            return look_up(self.features, x, self.levels, self.radius, True, self.is_scaled)
+        batch, height, width = [self.features[0].shape[axis] for axis in (0, 3, 4)]
+        if list(x.shape) != [batch, 1, height, width]:
+            raise ValueError(
+                f"`coords` has shape {list(x.shape)}, but must fit {batch} maps of {height} x {width}"
+            )
+        return look_up_volume(self.features[0], x, self.levels, self.radius)
+
+
+def stored_pairs(a: Tensor, b: Tensor, levels: int, is_scaled: bool) -> list[Tensor]:
+    """Their volume, or nothing for a saved program, which must serve every width, or for bad input."""
+    if is_tracing() or torch.compiler.is_exporting():
+        return []
+    TENSORS.check_all(("fmap1", "fmap2"), (a, b))
+    is_valid = a.ndim == b.ndim == 4 and a.shape[:3] == b.shape[:3] and a.device == b.device
+    if not (is_valid and a.dtype == b.dtype and a.is_floating_point()):
+        return []
+    if not 2 ** (levels - 1) <= b.shape[3] <= b.shape[1] * b.itemsize // 2:
+        return []
+    with torch.autocast(a.device.type, enabled=False):
+        scaled = wide(a, a) * a.shape[1] ** -0.5 if is_scaled else wide(a, a)
+        pairs = wide(b, b).permute(0, 2, 3, 1) @ scaled.permute(0, 2, 1, 3)
+    return [pairs.transpose(1, 2).unsqueeze(1)]
+
+
+class CorrBlock1D:
+    """RAFT-Stereo's `CorrBlock1D`. Calling it gives `inbounds.row_lookup`, in float32."""
+
+    def __init__(self, fmap1: Tensor, fmap2: Tensor, num_levels: int = 4, radius: int = 4) -> None:
+        self.num_levels, self.radius = num_levels, radius
+        self._rows = Rows(fmap1, fmap2, num_levels, radius, True)
+
+    def __call__(self, coords: Tensor) -> Tensor:
+        if coords.dim() != 4:
+            raise ValueError(f"`coords` has shape {list(coords.shape)}, but must be (N, 2, H, W)")
+        return self._rows.at(coords[:, :1]).float()
+
+
+class GeoEncodingVolume:
+    """IGEV's `Combined_Geo_Encoding_Volume`.
+
+    Call it with `disp` of shape (N, 1, H, W) and `coords` of shape (N, H, W, 1). Each level of the
+    float32 result has the `inbounds.volume_lookup` of `geo_volume` at `disp`, and then the
+    `inbounds.row_lookup` at `coords - disp` without its division.
+    """
+
+    def __init__(
+        self,
+        init_fmap1: Tensor,
+        init_fmap2: Tensor,
+        geo_volume: Tensor,
+        num_levels: int = 2,
+        radius: int = 4,
+    ) -> None:
+        self.num_levels, self.radius, self._volume = num_levels, radius, geo_volume
+        self._rows = Rows(init_fmap1, init_fmap2, num_levels, radius, False)
+
+    def __call__(self, disp: Tensor, coords: Tensor) -> Tensor:
+        geometry = look_up_volume(self._volume, disp, self.num_levels, self.radius)
+        matches = self._rows.at(wide(coords, coords).reshape_as(disp) - disp)
+        parts = [part.float().unflatten(1, [self.num_levels, -1]) for part in (geometry, matches)]
+        return torch.cat(parts, 2).flatten(1, 2)
