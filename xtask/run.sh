@@ -4,7 +4,7 @@
 #   test      the integration tests, and the tour
 #   memcheck, racecheck, initcheck, synccheck
 #             the GPU tests under that tool of compute-sanitizer
-#   python    the Python tests, except those that compile kernels
+#   python    the Python tests, except those that compile kernels or run ONNX
 #   overhead  what the Python package costs on the host
 #   loaded    time kernels from `inbounds.load`, beside Triton's
 #   networks  time the lookups as networks call them, and torchvision's RAFT
@@ -12,8 +12,8 @@
 #   cpu       time the correlation layer on the CPU, beside spatial-correlation-sampler's
 #   bench     the benchmark, into benchmark.json, beside peers.json if there is one
 #
-# The Python steps need PyTorch, CuPy, SciPy, Triton, spatial-correlation-sampler, pytest, hypothesis
-# and a C compiler. No test is skipped here: one that lacks something fails.
+# The Python steps need PyTorch, torchvision, CuPy, SciPy, Triton, spatial-correlation-sampler, pytest,
+# hypothesis and a C compiler. No test is skipped here: one that lacks something fails.
 # MESHES may name a folder with koala.obj and spot.obj, for the z-buffer's workloads.
 # The default is `test bench`. Every step runs, and the status is 1 if any failed.
 set -u
@@ -60,7 +60,7 @@ step() {
     # The tool is not reliable with several threads: see docs/safety.md.
     initcheck) sanitize "$1" ::gpu --test-threads 1 ;;
     racecheck) racecheck ;;
-    python) with_wheel -m pytest -q host/python/tests -m 'not compiles' ;;
+    python) with_wheel -m pytest -q host/python/tests -m 'not compiles' --ignore host/python/tests/test_onnx.py ;;
     loaded) with_wheel host/bench/loaded.py examples.kernels ;;
     networks) with_wheel host/bench/networks.py ;;
     overhead) with_wheel host/bench/overhead.py ;;

@@ -101,13 +101,14 @@ def main() -> None:
     kernels, (height, width) = inbounds.load(sys.argv[1]), (8192, 4096)
     x, y = 2 * torch.rand(2, height, width, device="cuda") - 1
     flat, norm = (x.view(-1), y.view(-1)), (x, x[0], x[1], 1e-5, y)
-    ours = partial(kernels.softplus[x.numel() // 1024], *flat)
-    compare("softplus", y, ours, partial(softplus[x.numel() // 1024,], *flat, x.numel(), 1024))
-    for short in ("", "short_"):
-        ours = partial(getattr(kernels, f"{short}softmax")[height], x, y)
-        compare(f"{short}softmax", y, ours, partial(softmax[height,], x, y, width, width))
-        ours = partial(getattr(kernels, f"{short}layer_norm")[height], *norm)
-        compare(f"{short}layer_norm", y, ours, partial(layer_norm[height,], *norm, width, width))
+    for name in ("softplus", "fast_softplus"):
+        ours = partial(getattr(kernels, name)[x.numel() // 1024], *flat)
+        compare(name, y, ours, partial(softplus[x.numel() // 1024,], *flat, x.numel(), 1024))
+    for name in ("softmax", "fast_softmax"):
+        ours = partial(getattr(kernels, name)[height], x, y)
+        compare(name, y, ours, partial(softmax[height,], x, y, width, width))
+    ours = partial(kernels.layer_norm[height], *norm)
+    compare("layer norm", y, ours, partial(layer_norm[height,], *norm, width, width))
 
     image, sums = 2 * torch.rand(2, 16, 1080, 1920, device="cuda") - 1
     arrays, blocks = (image, smooth_flow(1080, 1920), sums), 1080 * 1920 // 256

@@ -57,7 +57,7 @@ class AllPairs:
     def __call__(self, coords: Tensor) -> Tensor:
         batch, _, height, width = coords.shape
         centres, samples = coords.permute(0, 2, 3, 1).reshape(-1, 1, 1, 2) * self.axes, []
-        for index, (level, size) in enumerate(zip(self.levels, self.sizes)):
+        for index, (level, size) in enumerate(zip(self.levels, self.sizes, strict=True)):
             grid = (2 * (centres / 2**index + self.offsets) + 1) / size - 1
             sampled = functional.grid_sample(level, grid, align_corners=False)
             samples.append(sampled.view(batch, height, width, -1))

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from lookup_peers import CHANNELS, AllPairs, coordinates
 from torch import Tensor
+from torchvision.models.optical_flow import raft
 
 from inbounds.torch import CorrBlock, CorrBlock1D, TorchvisionCorrBlock
 
@@ -35,12 +36,19 @@ def measured(run: Callable[[], object]) -> tuple[float, float]:
     return statistics.median(times[1:]), (torch.cuda.max_memory_allocated() - held) / 1e6
 
 
-def report(name: str, ours: Callable[[], object], theirs: Callable[[], object] | None) -> float:
+def report(name: str, ours: Callable[[], object], **peers: Callable[[], object]) -> float:
     """Returns our megabytes."""
-    (ms, megabytes), other = measured(ours), measured(theirs) if theirs else None
-    peer = f"; PyTorch {other[0]:.1f} ms, {other[1]:.0f} MB: {other[0] / ms:.2f}x" if other else ""
-    print(f"{name}: {ms:.2f} ms, {megabytes:.0f} MB{peer}")
+    ms, megabytes = measured(ours)
+    others = ((peer, *measured(run)) for peer, run in peers.items())
+    cells = (f"; {peer} {own:.1f} ms, {peak:.0f} MB: {own / ms:.2f}x" for peer, own, peak in others)
+    print(f"{name}: {ms:.2f} ms, {megabytes:.0f} MB{''.join(cells)}")
     return megabytes
+
+
+def torchvisions_block(a: Tensor, b: Tensor) -> Any:
+    block = raft.CorrBlock()
+    block.build_pyramid(a, b)
+    return block.index_pyramid
 
 
 def iterate(block: Any, maps: Sequence[Tensor], steps: Sequence[Tensor], upstream: Tensor) -> None:
@@ -56,32 +64,33 @@ def time_block(name: str, shape: tuple[int, int, int], is_rows: bool, dtype: tor
     batch, height, width = shape
     maps = [torch.randn(batch, CHANNELS, height, width, dtype=dtype, device="cuda") for _ in "ab"]
     steps = [coordinates(*shape) for _ in range(22 if is_rows else 12)]
-    ours, theirs = CorrBlock1D if is_rows else CorrBlock, partial(AllPairs, is_rows=is_rows)
+    ours: Any = CorrBlock1D if is_rows else CorrBlock
+    peers: dict[str, Any] = {}
+    if dtype == torch.float32 and (is_rows or height * width <= MOST_PAIRED_PIXELS):
+        peers["PyTorch"] = partial(AllPairs, is_rows=is_rows)
+        peers |= {} if is_rows else {"torchvision": torchvisions_block}
     upstream = ours(*maps)(steps[0])
-    has_peer = dtype == torch.float32 and (is_rows or height * width <= MOST_PAIRED_PIXELS)
-    if has_peer:
-        torch.testing.assert_close(upstream, theirs(*maps)(steps[0]), rtol=0, atol=1e-3)
+    for peer in peers.values():
+        torch.testing.assert_close(upstream, peer(*maps)(steps[0]), rtol=0, atol=1e-3)
     for is_training in (False, True):
-        runs = [partial(iterate, each, maps, steps, upstream) for each in (ours, theirs)]
+        run = partial(iterate, ours, maps, steps, upstream)
+        others = {key: partial(iterate, peer, maps, steps, upstream) for key, peer in peers.items()}
         features = sum(each.requires_grad_(is_training).nbytes for each in maps)
         title = f"{name}, {dtype}{', with backward' if is_training else ''}"
-        peak = 1e6 * report(title, runs[0], runs[1] if has_peer else None)
+        peak = 1e6 * report(title, run, **others)
         results = len(steps) * upstream.nbytes + features if is_training else upstream.nbytes
         print(
             f"  beside the results and the gradients: {(peak - results) / features:.2f}x the features"
         )
     if name == "train" and dtype == torch.float32:
         torch.use_deterministic_algorithms(True)
-        report(f"{title}, deterministic", runs[0], None)
+        report(f"{title}, deterministic", run)
         torch.use_deterministic_algorithms(False)
 
 
 @torch.no_grad()
 def time_raft() -> None:
-    from torchvision.models.optical_flow import raft_large
-
-    model = raft_large().cuda().eval()
-    original = type(model.corr_block)
+    model = raft.raft_large().cuda().eval()
 
     def infer(block: Any, frames: Tensor) -> None:
         model.corr_block = block()
@@ -90,12 +99,9 @@ def time_raft() -> None:
 
     for name, (height, width) in FRAMES.items():
         frames = torch.rand(2, 1, 3, height, width, device="cuda")
-        ours, theirs = (partial(infer, each, frames) for each in (TorchvisionCorrBlock, original))
-        report(
-            f"raft_large, {name}",
-            ours,
-            theirs if height * width // 64 <= MOST_PAIRED_PIXELS else None,
-        )
+        fits = height * width // 64 <= MOST_PAIRED_PIXELS
+        peers = {"torchvision": partial(infer, raft.CorrBlock, frames)} if fits else {}
+        report(f"raft_large, {name}", partial(infer, TorchvisionCorrBlock, frames), **peers)
 
 
 def main() -> None:

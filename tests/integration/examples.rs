@@ -2,9 +2,7 @@
 
 use crate::support::{Number, Placement, assert_close, assert_close_as, random};
 use anyhow::Result;
-use examples::{
-    matmul::matmul, matmul_half::matmul_half, reference, rows, short_rows, softplus, splat,
-};
+use examples::{fast, matmul::matmul, matmul_half::matmul_half, reference, rows, softplus, splat};
 use fastrand::Rng;
 use inbounds::{Stream, View, ViewMut, bf16, f16};
 
@@ -46,11 +44,17 @@ fn kernels_of_rows(stream: &Stream) -> Result<()> {
         };
         stream.launch(rows::softmax, 2, (x.view(), y.view_mut()))?;
         check(y.download(stream)?);
-        if width <= 4096 {
-            let mut y = Placement::random(rng, shape).upload(stream, &[])?;
-            stream.launch(short_rows::short_softmax, 2, (x.view(), y.view_mut()))?;
-            check(y.download(stream)?);
-        }
+        let mut other = Placement::random(rng, shape).upload(stream, &[])?;
+        stream.launch(fast::fast_softmax, 2, (x.view(), other.view_mut()))?;
+        check(other.download(stream)?);
+        let mut flat = stream.zeros([values.len()])?;
+        stream.launch(
+            fast::fast_softplus,
+            3,
+            (&stream.upload([values.len()], &values)?, &mut flat),
+        )?;
+        let smooth: Vec<_> = values.iter().map(|&x| f64::from(x).exp().ln_1p()).collect();
+        assert_close(&stream.download(&flat)?, &smooth, 4, ("softplus", width));
         stream.launch(rows::prefix_sum, 2, (x.view(), y.view_mut()))?;
         assert_close(
             &y.download(stream)?,
@@ -62,13 +66,6 @@ fn kernels_of_rows(stream: &Stream) -> Result<()> {
         stream.launch(rows::layer_norm, 2, (x.view(), &scales, &shifts, 1e-5, y.view_mut()))?;
         let normal = want(&|row| reference::layer_norm(row, &weight, &bias, 1e-5));
         assert_close(&y.download(stream)?, &normal, 8, ("layer norm", width));
-        let mut y = Placement::random(rng, shape).upload(stream, &[])?;
-        let arguments = (x.view(), &scales, &shifts, 1e-5, y.view_mut());
-        let short = stream.launch(short_rows::short_layer_norm, 2, arguments);
-        match short.and_then(|()| stream.wait()) {
-            Ok(()) => assert_close(&y.download(stream)?, &normal, 8, ("short", width)),
-            Err(error) => assert!(width > 4096, "{error}"),
-        }
     }
     Ok(())
 }

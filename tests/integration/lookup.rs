@@ -249,6 +249,11 @@ fn every_type(stream: &Stream) -> Result<()> {
         let shapes = [[1, channels, 5, 6], [1, channels, 17, 22]];
         in_every_type(stream, Case { shapes, lookup: Lookup::pyramid(2, 2), axes: 2, flow })?;
     }
+    let shapes = [[1, 70, 4, 8], [1, 70, 50, 60]];
+    in_every_type(
+        stream,
+        Case { shapes, lookup: Lookup::pyramid(1, 2), axes: 2, flow: Flow::Wild },
+    )?;
     for seed in 3..6 {
         check_volume::<f64>(stream, seed)?;
         check_volume::<f16>(stream, seed)?;

@@ -106,8 +106,16 @@ pub struct Environment {
 pub const NEWEST: Environment = Environment {
     name: "python",
     torch: "2.13",
-    from_conda_forge: &["python=3.12"],
-    from_pypi: &["maturin==1.16.0", "mypy==2.5.0", "ruff==0.17.8", "scipy==1.18.1", "ziglang"],
+    from_conda_forge: &["python=3.12", "torchvision"],
+    from_pypi: &[
+        "maturin==1.16.0",
+        "mypy==2.5.0",
+        "onnxruntime==1.32.0",
+        "onnxscript==0.7.2",
+        "ruff==0.17.8",
+        "scipy==1.18.1",
+        "ziglang",
+    ],
 };
 
 /// The oldest versions that pyproject.toml allows. It needs micromamba.
@@ -133,7 +141,7 @@ pub fn python_environment(environment: Environment) -> Result<PathBuf> {
             micromamba(&prefix, &from_conda_forge)?;
         } else {
             cmd!(sh, "python3 -m venv --clear {prefix}").run()?;
-            from_pypi.push(&pypi_torch);
+            from_pypi.extend([&pypi_torch, "torchvision"]);
         }
         cmd!(sh, "{prefix}/bin/python -m pip install --quiet {from_pypi...}").run()?;
         sh.write_file(stamp, wanted)?;

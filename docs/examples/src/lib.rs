@@ -3,12 +3,12 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod fast;
 pub mod matmul;
 pub mod matmul_half;
 #[cfg(not(target_os = "cuda"))]
 pub mod reference;
 pub mod rows;
-pub mod short_rows;
 pub mod softplus;
 pub mod splat;
 

@@ -115,6 +115,24 @@ def test_cuda_graphs(case, cuda):
     assert_trains_as(run, case.formula, inputs(randn))
 
 
+def test_lookups_that_share_a_volumes_gradient(randn):
+    def losses(look_up, given):
+        coords = given[2]
+        with torch.no_grad():
+            look_up(coords)
+        return [look_up(coords * step).square().sum() for step in (1, 2, 3, 4)]
+
+    given = [each.requires_grad_() for each in inputs(randn, width=12)]
+    ours = losses(layers.CorrBlock1D(*given[:2], 2, 2), given)
+    theirs = losses(lambda coords: CASES["stereo"].formula(*given[:2], coords), given)
+    for chosen in ([0, 1, 2, 3], [3, 1], [2], [0, 1, 2, 3]):
+        got, want = (
+            torch.autograd.grad([each[i] for i in chosen], given, retain_graph=True)
+            for each in (ours, theirs)
+        )
+        assert_close(got, want, **CLOSE)
+
+
 def test_errors_name_the_cause():
     maps = torch.ones(2, 1, 4, 6, 7)
     for block in (layers.CorrBlock, layers.CorrBlock1D):

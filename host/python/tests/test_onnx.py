@@ -71,7 +71,10 @@ def test_export(name, is_dynamo, tmp_path):
     if is_dynamo:
         free = {"dynamic_shapes": [dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC)] * 3}
     else:
-        free = {"dynamic_axes": dict.fromkeys(names, {0: "n", 2: "h", 3: "w"}), "opset_version": 17}
+        free = {
+            "dynamic_axes": {name: {0: "n", 2: "h", 3: "w"} for name in names},
+            "opset_version": 17,
+        }
     torch.onnx.export(
         network, inputs(torch.randn, 3, 7, 9), path, input_names=names, dynamo=is_dynamo, **free
     )

@@ -7,11 +7,8 @@ from torch.jit import is_scripting, is_tracing  # type: ignore[attr-defined]
 from inbounds._arrays.tensors import TENSORS
 from inbounds._call import call
 from inbounds._ops.lookup.declarations import LOOKUP, PYRAMID
-from inbounds._ops.lookup.functions import (
-    as_coordinates,
-    checked_counts,
-    volume_lookup,
-)
+from inbounds._ops.lookup.functions import as_coordinates, checked_counts
+from inbounds.torch._chain import linked_lookup
 
 
 def wide(tensor: Tensor, features: Tensor) -> Tensor:
@@ -53,14 +50,13 @@ def look_up(
     return result
 
 
-def look_up_volume(volume: Tensor, disp: Tensor, levels: int, radius: int) -> Tensor:
+def look_up_volume(volume: Tensor, disp: Tensor, levels: int, radius: int) -> tuple[Tensor, Tensor]:
+    """The second result stands for `volume` from now on."""
     if is_scripting():
-        result: Tensor = torch.ops.inbounds.volume_lookup(
-            volume, wide(disp, volume), radius, levels
-        )
+        result = torch.ops.inbounds.volume_lookup(volume, wide(disp, volume), radius, levels)
     else:
-        result = volume_lookup(volume, disp, levels, radius)
-    return result
+        result, volume = linked_lookup(volume, disp, levels, radius)
+    return result, volume
 
 
 class CorrBlock:
@@ -130,7 +126,9 @@ class Rows:
             raise ValueError(
                 f"`coords` has shape {list(x.shape)}, but must fit {batch} maps of {height} x {width}"
             )
-        return look_up_volume(self.features[0], x, self.levels, self.radius)
+        result, volume = look_up_volume(self.features[0], x, self.levels, self.radius)
+        self.features = [volume]
+        return result
 
 
 def stored_pairs(a: Tensor, b: Tensor, levels: int, is_scaled: bool) -> list[Tensor]:
@@ -182,7 +180,9 @@ class GeoEncodingVolume:
         self._rows = Rows(init_fmap1, init_fmap2, num_levels, radius, False)
 
     def __call__(self, disp: Tensor, coords: Tensor) -> Tensor:
-        geometry = look_up_volume(self._volume, disp, self.num_levels, self.radius)
+        geometry, self._volume = look_up_volume(
+            self._volume, disp, self._rows.levels, self._rows.radius
+        )
         matches = self._rows.at(wide(coords, coords).reshape_as(disp) - disp)
         parts = [part.float().unflatten(1, [self.num_levels, -1]) for part in (geometry, matches)]
         return torch.cat(parts, 2).flatten(1, 2)

@@ -225,11 +225,17 @@ impl Operation for Features {
 struct Volume {
     lookup: Lookup,
     of: Option<usize>,
+    /// Whether the volume's gradient is added to the output, which is then a framework's own array.
+    is_added: bool,
 }
 
 impl Volume {
     fn parse(given: &Parameters, of: Option<usize>) -> Result<Box<dyn Operation>> {
-        Ok(Box::new(Self { lookup: settings(given, count(given, "radius")?, true)?, of }))
+        Ok(Box::new(Self {
+            lookup: settings(given, count(given, "radius")?, true)?,
+            of,
+            is_added: given.has("is_added"),
+        }))
     }
 }
 
@@ -248,27 +254,25 @@ impl Operation for Volume {
         fn run<T: Float>(own: &Volume, Call { stream, inputs, outputs }: &Call) -> Result<()> {
             let (volume, disp, Lookup { levels, radius, .. }) =
                 (inputs[0].view::<T, 5>(), inputs[1].view(), own.lookup);
-            let Some(of) = own.of else {
-                return stream.volume_lookup_into(
+            let (out, upstream) = (&outputs[0], || inputs[2].view());
+            match own.of {
+                None => stream.volume_lookup_into(volume, disp, levels, radius, out.view_mut()),
+                Some(0) => stream.spread_over_volume::<T>(
+                    upstream(),
+                    disp,
+                    out.view_mut(),
+                    &own.lookup,
+                    own.is_added,
+                ),
+                _ => stream.volume_lookup_backward_into(
                     volume,
                     disp,
-                    levels,
-                    radius,
-                    outputs[0].view_mut(),
-                );
-            };
-            let (of_volume, of_disp) = (
-                (of == 0).then(|| outputs[0].view_mut()),
-                (of == 1).then(|| outputs[0].view_mut()),
-            );
-            stream.volume_lookup_backward_into(
-                volume,
-                disp,
-                inputs[2].view(),
-                (levels, radius),
-                of_volume,
-                of_disp,
-            )
+                    upstream(),
+                    (levels, radius),
+                    None,
+                    Some(out.view_mut()),
+                ),
+            }
         }
         let run = for_float!(run, arrays.inputs[0].dtype);
         Ok(with_slopes(arrays.job(move |call| run(self, call)), arrays, self.of == Some(1)))

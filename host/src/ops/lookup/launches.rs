@@ -115,7 +115,7 @@ impl<'a, T: Float> Query<'a, T> {
         let (levels, patches) = (geometry.pyramid.levels as usize, geometry.patches() as usize);
         let blocks = block_count(&[levels, coords.shape()[0], self.tiles(), patches])?;
         let [a, pyramid] =
-            [in_lines("a", self.a)?, in_lines("pyramid", self.pyramid)?].map(|cells| {
+            [in_lines("cells", self.a)?, in_lines("pyramid", self.pyramid)?].map(|cells| {
                 let Layout { offset, shape: [items, count, lines], .. } = cells.layout;
                 cells.with_layout(Layout { offset, ..Layout::contiguous([items, count * lines]) })
             });
@@ -163,7 +163,7 @@ impl<'a, T: Float> Query<'a, T> {
         let blocks = block_count(&[levels, upstream.shape()[0], walkers, self.parts()])?;
         stream.zero_row_major::<T::Wide>(gradient.view.buffer, gradient.view.layout.strided())?;
         let arguments =
-            (upstream, in_lines("a", self.a)?, coords, gradient, geometry, walkers as u32);
+            (upstream, in_lines("cells", self.a)?, coords, gradient, geometry, walkers as u32);
         stream.launch(backward::add_gradient_of_pyramid::<T>, blocks, arguments)
     }
 

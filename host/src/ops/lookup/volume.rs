@@ -2,7 +2,7 @@
 
 use super::launches::gradient_of_coords;
 use super::settings::{Lookup, ensure_within_limits};
-use crate::array::{Array, View, ViewMut};
+use crate::array::{Array, Replaced, View, ViewMut};
 use crate::common::{Result, block_count, ensure_shape};
 use crate::runtime::Stream;
 use inbounds_kernels::Float;
@@ -87,9 +87,7 @@ impl Stream {
         }
         if let Some(gradient) = gradient_volume {
             ensure_shape(("gradient_volume", gradient.shape()), ("`volume`", shape))?;
-            let blocks = blocks(shape, shape[2].div_ceil(kernels::RUN))?;
-            let arguments = (upstream, disp, gradient, levels as u32, radius as i32);
-            self.launch(kernels::gradient_of_volume::<T>, blocks, arguments)?;
+            self.spread_over_volume(upstream, disp, gradient, &lookup, false)?;
         }
         gradient_disp.map_or(Ok(()), |gradient| {
             gradient_of_coords(self, upstream, gradient, |slope, out| {
@@ -102,6 +100,21 @@ impl Stream {
                 )
             })
         })
+    }
+
+    /// The gradient of the volume, which replaces the contents of `gradient` unless it `is_added` to them.
+    pub(super) fn spread_over_volume<T: Float>(
+        &self,
+        upstream: View<T::Wide, 4>,
+        disp: View<T::Wide, 4>,
+        gradient: ViewMut<T, 5>,
+        lookup: &Lookup,
+        is_added: bool,
+    ) -> Result<()> {
+        let blocks = blocks(gradient.shape(), gradient.shape()[2].div_ceil(kernels::RUN))?;
+        let (levels, radius) = (lookup.levels as u32, lookup.radius as i32);
+        let arguments = (upstream, disp, Replaced(gradient), levels, radius, is_added);
+        self.launch(kernels::gradient_of_volume::<T>, blocks, arguments)
     }
 
     fn sample_volume<T: Float>(

@@ -4,6 +4,7 @@
 
 use super::{Layer, take_side};
 use core::array::from_fn;
+use core::hint::select_unpredictable;
 use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::{Divisor, Grid, InputGrids, OutputGrids, Read};
 
@@ -19,7 +20,8 @@ const SHIFTS: usize = 64;
 const RUN: usize = 8;
 /// After the partners of one quad of channels comes a zero, which stands for those outside the row.
 const ZERO: usize = PIXELS + SHIFTS - 1;
-const PITCH: usize = ZERO + 1;
+/// A remainder by it shows the compiler that an index is in range.
+const PITCH: usize = (ZERO + 1).next_power_of_two();
 
 type Partners<'k> = Shared<'k, Quad, { QUADS * PITCH }>;
 
@@ -72,7 +74,7 @@ impl Strip {
         to: Partners,
     ) {
         for index in [thread.index(), thread.index() + PIXELS] {
-            if index < PITCH {
+            if index <= ZERO {
                 let position =
                     if index < ZERO { self.position(start + index as i32) } else { [-1; 2] };
                 self.each_quad(|quad| {
@@ -140,7 +142,7 @@ pub fn volume_thin<T: Float<Wide = f32>>(
 }
 
 /// The gradients that have a batch.
-#[kernel(for T in [f32, f16, bf16])]
+#[kernel(for T in [f32, f16, bf16], min_blocks = 8)]
 pub fn gradients_thin<T: Float<Wide = f32>>(
     block: &mut Block<PIXELS>,
     a: InputGrids<T, 3>,
@@ -192,10 +194,11 @@ fn gradient<T: Float<Wide = f32>, const IS_OF_B: bool>(
                         let place = place.only_if(IS_OF_B || strip.has_column(column + k as i32));
                         let shift = (run as usize & (SHIFTS - RUN)) + k;
                         let index = thread.index() + if IS_OF_B { lead - shift } else { shift };
-                        terms[k] = (
-                            place.read_or_zero().widen(),
-                            if place.is_inside() { index.min(ZERO) } else { ZERO },
-                        );
+                        let index =
+                            tuning::opaque(
+                                select_unpredictable(place.is_inside(), index, ZERO) as u32
+                            );
+                        terms[k] = (place.read_or_zero().widen(), index as usize % PITCH);
                     },
                 );
                 strip.each_quad(|quad| {

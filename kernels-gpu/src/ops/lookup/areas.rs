@@ -100,50 +100,55 @@ impl Area<'_> {
 
 /// Visits areas such that exactly one serves each pixel whose window meets the map. Where the flow is smooth
 /// there is one. At worst each pixel gets its own, so the work never grows with the size of the map.
+///
+/// If the windows spread over more cells than `limit`, it visits none and returns false.
 #[inline_all]
 pub fn each_area<'k, R: Real>(
     block: &mut Block<THREADS>,
     patch: &Patch<R>,
     corners: Corners<'k>,
+    limit: i32,
     mut visit: impl FnMut(&mut Block<THREADS>, &Area<'k>),
-) {
-    let mut waiting = block.per_thread_from(|index| {
-        let ([y, x], [rows, columns]) = (patch.window(index % PIXELS).corner, patch.window_shape());
-        let [height, width] = patch.level.sides;
+) -> bool {
+    // The corner of each window that no area has served.
+    let mut waiting = block.per_thread_from(|index| patch.window(index % PIXELS).corner);
+    let bounds = |[y, x]: [i32; 2]| {
+        let ([rows, columns], [height, width]) = (patch.window_shape(), patch.level.sides);
         let own = [y.max(0), x.max(0), (y + rows).min(height), (x + columns).min(width), 1];
-        ([y, x], if (own[0] < own[2]) & (own[1] < own[3]) { own } else { NONE })
-    });
+        if (own[0] < own[2]) & (own[1] < own[3]) { own } else { NONE }
+    };
     loop {
-        let all = block.reduce(|thread| waiting.own(thread).1, union);
-        if all[4] == 0 {
-            return;
+        let all = block.reduce(|thread| bounds(*waiting.own(thread)), union);
+        if all[4] == 0 || cells(all) > limit.into() {
+            return all[4] == 0;
         }
         let mut chosen = all;
         if cells(all) > COMPACT {
-            let first =
-                block.reduce(|thread| waiting.own(thread).1, |a, b| if a[4] > 0 { a } else { b });
+            let first = block
+                .reduce(|thread| bounds(*waiting.own(thread)), |a, b| if a[4] > 0 { a } else { b });
             let if_near = |own| if is_within(own, first, REACH) { own } else { NONE };
-            let near = block.reduce(|thread| if_near(waiting.own(thread).1), union);
+            let near = block.reduce(|thread| if_near(bounds(*waiting.own(thread))), union);
             if (cells(near) + OVERHEAD) * i64::from(all[4]) < cells(all) * i64::from(near[4]) {
                 chosen = near;
             }
         }
-        block.phase_with(&mut waiting, |thread, ([y, x], own)| {
-            let is_served = (own[4] > 0) & is_within(*own, chosen, 0);
+        block.phase_with(&mut waiting, |thread, [y, x]| {
+            let own = bounds([*y, *x]);
+            let is_served = (own[4] > 0) & is_within(own, chosen, 0);
             if thread.index() < PIXELS {
                 let corner = if is_served { [*y - chosen[0], *x - chosen[1]] } else { [0, -FAR] };
                 let Spot(column, place) = Spot::new(corner);
                 corners.write(thread, thread.index(), [column, place, 0, 0]);
             }
             if is_served {
-                *own = NONE;
+                *y = -FAR;
             }
         });
         let ([top, left, _, right, count], len) = (chosen, cells(chosen) as u32);
         let (level, width) = (patch.level, (right - left) as u32);
         visit(block, &Area { level, corner: [top, left], width, len, corners });
         if count == all[4] {
-            return;
+            return true;
         }
     }
 }

@@ -5,13 +5,15 @@
 
 use super::areas::{Area, each_area};
 use super::tile::{Geometry, PIXELS, Patch, SAMPLES, SIDE, THREADS, Table, Tile, WINDOW};
-use super::{Line, blend, take_digit, unpack};
+use super::{Line, blend, rolled, take_digit, unpack};
 use core::array::from_fn;
 use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::{Grid, InputGrids, Read, SharedSlice, WARP};
 
 /// The rows of features in one product.
 const TERMS: usize = 16;
+/// Those of them whose code is unrolled.
+const RUN: usize = 4;
 /// The rows of sums. Each warp has 8 of them.
 const ROWS: usize = 32;
 
@@ -33,7 +35,7 @@ const fn weight_lines<T: Float>() -> usize {
 type Share<R> = [[R; 8]; 8];
 
 /// A block takes one tile, on all levels.
-#[kernel(for T in [f32, f64, f16, bf16], min_blocks = 4)]
+#[kernel(for T in [f32, f64, f16, bf16], min_blocks = if size_of::<T>() == 8 { 3 } else { 4 })]
 pub fn gradient_of_a<T: Float>(
     block: &mut Block<THREADS>,
     upstream: InputGrids<T::Wide, 3>,
@@ -58,7 +60,7 @@ pub fn gradient_of_a<T: Float>(
         let patch = take_digit(&mut level, geometry.patches());
         let patch = &tile.patch(level, patch);
         block.phase(|thread| spread_upstream(thread, patch, upstream.at(item), table));
-        each_area(block, patch, corners, |block, area| {
+        each_area(block, patch, corners, i32::MAX, |block, area| {
             block.pipeline::<2>(
                 (area.len as usize).div_ceil(TERMS),
                 |loader| {
@@ -97,7 +99,7 @@ pub fn gradient_of_a<T: Float>(
 }
 
 /// A block takes one level, and every `walkers`-th tile. With one walker, the sums have a fixed order.
-#[kernel(for T in [f32, f64, f16, bf16], min_blocks = 4)]
+#[kernel(for T in [f32, f64, f16, bf16], min_blocks = if size_of::<T>() == 8 { 3 } else { 4 })]
 pub fn add_gradient_of_pyramid<T: Float>(
     block: &mut Block<THREADS>,
     upstream: InputGrids<T::Wide, 3>,
@@ -132,7 +134,7 @@ pub fn add_gradient_of_pyramid<T: Float>(
         for patch in 0..geometry.patches() {
             let patch = &tile.patch(level, patch);
             block.phase(|thread| spread_upstream(thread, patch, upstream.at(item), table));
-            each_area(block, patch, corners, |block, area| {
+            each_area(block, patch, corners, i32::MAX, |block, area| {
                 for step in 0..area.len.div_ceil(ROWS as u32) {
                     block.phase(|thread| {
                         let (row, warp) = (thread.index() % ROWS, thread.index() / ROWS);
@@ -147,8 +149,8 @@ pub fn add_gradient_of_pyramid<T: Float>(
                     });
                     block.phase(|thread| {
                         let mut sums = [[0.0.into(); 8]; 8];
-                        for half in 0..tuning::opaque(2) as usize {
-                            part.add_product::<T>(thread, &mut sums, (weights, features), half % 2);
+                        for half in rolled(2) {
+                            part.add_product::<T>(thread, &mut sums, (weights, features), half);
                         }
                         for (i, sums) in sums.iter().enumerate() {
                             let cell = cells.read(thread, thread.index() / WARP * 8 + i);
@@ -294,16 +296,19 @@ fn add_terms<T: Float>(
     columns: usize,
 ) {
     let per_line = size_of::<Line>() / size_of::<T::Wide>();
-    for term in 0..TERMS {
-        let mut row = [0.0.into(); 8];
-        for line in 0..8 / per_line {
-            let values = unpack::<T::Wide>(weights.read(thread, term * ROWS / per_line + line));
-            (0..per_line).for_each(|k| row[line * per_line + k] = values[k]);
-        }
-        for j in 0..columns {
-            let feature = features.read(thread, term * channels::<T>() + j * WARP).widen();
-            for i in 0..8 {
-                sums[i][j] = row[i].mul_add(feature, sums[i][j]);
+    for run in rolled(TERMS / RUN) {
+        for term in from_fn::<_, RUN, _>(|k| run * RUN + k) {
+            let mut row = [0.0.into(); 8];
+            for line in 0..8 / per_line {
+                let values =
+                    unpack::<T::Wide>(weights.read(thread, term * weight_lines::<T>() + line));
+                (0..per_line).for_each(|k| row[line * per_line + k] = values[k]);
+            }
+            for j in 0..columns {
+                let feature = features.read(thread, term * channels::<T>() + j * WARP).widen();
+                for i in 0..8 {
+                    sums[i][j] = row[i].mul_add(feature, sums[i][j]);
+                }
             }
         }
     }

@@ -1,8 +1,9 @@
 //! The lookup itself. A block takes one patch of one tile.
 
 use super::areas::{Area, Corners, Spot, each_area};
+use super::scattered::multiply_each;
 use super::tile::{Geometry, PIXELS, Patch, SAMPLES, SIDE, THREADS, Table, Tile, WINDOW};
-use super::{Line, blend, take_digit, unpack};
+use super::{Line, blend, rolled, take_digit, unpack};
 use core::array::from_fn;
 use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::{
@@ -20,7 +21,7 @@ const PITCH: usize = LINES + 1;
 const STAGE: usize = (PIXELS + GROUPS * GROUP) * PITCH;
 
 /// With multiply-adds.
-#[kernel(for T in [f32, f64, bf16], min_blocks = if size_of::<T>() == 4 { 3 } else { 2 })]
+#[kernel(for T in [f32, f64, bf16], min_blocks = if size_of::<T>() == 4 { 4 } else { 2 })]
 pub fn look_up<T: Float>(
     block: &mut Block<THREADS>,
     a: InputGrids<Line, 1>,
@@ -34,7 +35,7 @@ pub fn look_up<T: Float>(
 ) {
     let shared = (stages.as_slice(), dots, corners);
     // Each number of groups gets a loop of its own, with no test in it.
-    with_passes(block, [a, pyramid], (coords, out), geometry, shared, |block, pass| {
+    with_passes::<T>(block, [a, pyramid], (coords, out), geometry, shared, |block, pass| {
         match (pass.groups, size_of::<T>()) {
             (..=2, 4) => multiply::<T, 2>(block, pass),
             (3, 4) => multiply::<T, 3>(block, pass),
@@ -56,7 +57,7 @@ fn multiply<T: Float, const COUNT: usize>(block: &mut Block<THREADS>, pass: &Pas
         block.phase_with(&mut sums, |thread, sums| {
             let [pixels, cells] =
                 [first_pixel(thread.index()), PIXELS + first_cell(thread.index())];
-            for line in 0..LINES {
+            for line in rolled(LINES) {
                 let a: [_; 8] =
                     from_fn(|i| unpack(stage.read(thread, (pixels + 4 * i) * PITCH + line)));
                 for group in 0..COUNT {
@@ -97,12 +98,17 @@ pub fn look_up_half<T: Half>(
     corners: Shared<Quad<u32>, PIXELS>,
 ) {
     let shared = (stages.as_slice(), dots, corners);
-    with_passes(block, [a, pyramid], (coords, out), geometry, shared, |block, pass| {
-        match pass.groups {
+    with_passes::<T>(
+        block,
+        [a, pyramid],
+        (coords, out),
+        geometry,
+        shared,
+        |block, pass| match pass.groups {
             ..=4 => multiply_half::<T, 4>(block, pass),
             _ => multiply_half::<T, GROUPS>(block, pass),
-        }
-    });
+        },
+    );
 }
 
 /// A warp sums all the pixels for 8 cells of each group.
@@ -213,13 +219,13 @@ impl<'k, R: Real> Pass<'_, 'k, R> {
 
 /// A whole block's work, but for the products, which `multiply` keeps.
 #[inline_all]
-fn with_passes<'k, R: Real>(
+fn with_passes<'k, T: Float>(
     block: &mut Block<THREADS>,
     [a, pyramid]: [InputGrids<'k, Line, 1>; 2],
-    (coords, out): (Input<'k, R, 4>, OutputGrids<R, 3>),
+    (coords, out): (Input<'k, T::Wide, 4>, OutputGrids<T::Wide, 3>),
     geometry: Geometry,
-    (stages, dots, corners): (SharedSlice<'k, Line>, Table<'k, R>, Corners<'k>),
-    mut multiply: impl FnMut(&mut Block<THREADS>, &Pass<'_, 'k, R>),
+    (stages, dots, corners): (SharedSlice<'k, Line>, Table<'k, T::Wide>, Corners<'k>),
+    mut multiply: impl FnMut(&mut Block<THREADS>, &Pass<'_, 'k, T::Wide>),
 ) {
     block.keep_loops_rolled();
     // The first level's blocks take longest, so they start first.
@@ -238,7 +244,9 @@ fn with_passes<'k, R: Real>(
             }
         }
     });
-    each_area(block, patch, corners, |block, area| {
+    // Measured: the cells of an area that cost as much as one row of every window does alone.
+    let limit = patch.window_shape()[0] * if size_of::<T>() == 2 { 128 } else { 56 };
+    let is_done = each_area(block, patch, corners, limit, |block, area| {
         let (mut done, all) = (0, area.len.div_ceil(GROUP as u32));
         let each = all.div_ceil(all.div_ceil(GROUPS as u32));
         while done < all {
@@ -250,6 +258,9 @@ fn with_passes<'k, R: Real>(
             done += each;
         }
     });
+    if !is_done {
+        multiply_each::<T>(block, patch, (features, geometry.lines), stages.split(), dots);
+    }
     block.phase(|thread| write_samples(thread, patch, dots, out, item));
 }
 
@@ -262,7 +273,8 @@ fn write_samples<R: Real>(
     out: OutputGrids<R, 3>,
     item: u32,
 ) {
-    let pixel = thread.index() % PIXELS;
+    // Otherwise the weights would be computed at the start, and held in registers.
+    let pixel = tuning::opaque(thread.index() as u32) as usize % PIXELS;
     let ([down, across], [y, x]) = (patch.window(pixel).weights, patch.tile.position(pixel));
     let mut column = thread.index() / PIXELS;
     while (column as i32) < patch.samples[1] {

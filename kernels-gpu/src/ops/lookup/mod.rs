@@ -10,6 +10,7 @@ mod areas;
 pub mod backward;
 pub mod forward;
 pub mod pool;
+mod scattered;
 pub mod tile;
 pub mod volume;
 
@@ -103,6 +104,12 @@ fn unpack<T: Element>(line: Line) -> [T; 8] {
     let mut values = [T::zeroed(); 8];
     bytemuck::bytes_of_mut(&mut values)[..16].copy_from_slice(bytemuck::bytes_of(&line));
     values
+}
+
+/// `0..count`, as a loop that is not unrolled. That saves registers.
+#[inline_all]
+fn rolled(count: usize) -> impl Iterator<Item = usize> {
+    (0..tuning::opaque(count as u32)).map(move |index| index as usize % count)
 }
 
 /// Divides `index` in place, and returns the remainder.

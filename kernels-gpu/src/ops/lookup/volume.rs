@@ -73,14 +73,16 @@ pub fn look_up_volume<T: Float>(
 }
 
 /// A block takes a run of one group's disparities, on all levels. Only one pixel reads each, so no sum is shared.
+/// If the gradient `is_added` to an earlier one, a run that no sample reads is left alone.
 #[kernel(for T in [f32, f64, f16, bf16])]
 pub fn gradient_of_volume<T: Float>(
     block: &mut Block<THREADS>,
     upstream: Input<T::Wide, 4>,
     disp: Input<T::Wide, 4>,
-    gradient: Output<T, 5>,
+    gradient: InOut<T, 5>,
     levels: u32,
     radius: i32,
+    is_added: bool,
 ) {
     let ([_, groups, depth, height, width], mut item) = (gradient.shape(), block.index() as u32);
     let start = take_digit(&mut item, depth.div_ceil(RUN) as u32) as i32 * RUN as i32;
@@ -91,12 +93,14 @@ pub fn gradient_of_volume<T: Float>(
         let (pixel, mut sums) = (position(thread), [T::Wide::from(0.0); RUN]);
         let Some(coordinate) = disp.at(item).at(0).try_window(pixel, [1, 1]) else { return };
         let upstream = upstream.at(item).line_or_empty(pixel);
+        let mut is_read = false;
         for level in 0..levels {
             let (centre, weights) = locate(coordinate.read([0, 0]), level, false);
             let (first, cells) = (centre - radius, (depth >> level) as i32);
             if (start + RUN as i32 - 1) >> level < first || start >> level > first + samples {
                 continue;
             }
+            is_read = true;
             let own = upstream
                 .window((level as usize * groups + group) * samples as usize, [samples as usize]);
             for k in 0..RUN {
@@ -107,6 +111,13 @@ pub fn gradient_of_volume<T: Float>(
             }
         }
         let line = gradient.at(item).at(group).line_or_empty(pixel);
+        if is_added && !is_read {
+            return;
+        }
+        if is_added {
+            let earlier = |k: usize| line.read(thread, (start as usize + k).min(depth - 1)).widen();
+            sums = core::array::from_fn(|k| sums[k] + earlier(k));
+        }
         (0..RUN).for_each(|k| line.write_clipped(thread, start + k as i32, T::narrow(sums[k])));
     });
 }

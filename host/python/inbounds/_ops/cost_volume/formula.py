@@ -22,7 +22,8 @@ def volume(arrays: Arrays, layer: Parameters) -> Tensor:
         padding, dilation, stride = (layer[n][axis] for n in ("padding", "dilation", "stride"))
         room = a.shape[2 + axis] + 2 * padding - dilation * (layer["kernel_size"][axis] - 1)
         outputs = torch.arange((room + stride - 1) // stride, device=a.device)
-        return outputs * stride + (tap * dilation - padding)
+        positions: Tensor = outputs * stride + (tap * dilation - padding)
+        return positions
 
     (rows, columns), (down, across) = layer["window"], layer["step"]
     top, left = layer["first_displacement"]
@@ -42,5 +43,5 @@ def volume(arrays: Arrays, layer: Parameters) -> Tensor:
         terms.append(torch.stack(lines, 1))
     sums: Tensor = sum(terms[1:], terms[0]).transpose(2, 3) * layer["scale"]
     if layer["is_flownet"]:
-        return sums.flatten(1, 2) / (a.new_ones(a.shape[1]).sum().clamp(min=1) * len(terms))
+        sums = sums.flatten(1, 2) / (a.new_ones(a.shape[1]).sum().clamp(min=1) * len(terms))
     return sums

@@ -47,7 +47,7 @@ def lookup(arrays: Arrays, own: Parameters) -> Tensor:
     batch, _, height, width = coords.shape
     coords, radius, samples, start = coords.permute(0, 2, 3, 1), own["radius"], [], 0
     if own["is_scaled"]:
-        a = a * a.new_ones(channels).sum().clamp(min=1).rsqrt()
+        a = a / a.new_ones(channels).sum().clamp(min=1).sqrt()
     for level in range(own["levels"]):
         rows = all_rows if own["is_rows"] else all_rows // 2**level
         columns = all_columns // 2**level
