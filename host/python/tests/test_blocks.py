@@ -4,11 +4,13 @@ import copy
 import io
 import pickle
 
+import formulas
 import pytest
 import torch
 from blocks import CASES, inputs
 from conftest import require
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 import inbounds.torch as layers
 
@@ -115,19 +117,27 @@ def test_cuda_graphs(case, cuda):
     assert_trains_as(run, case.formula, inputs(randn))
 
 
-def test_lookups_that_share_a_volumes_gradient(randn):
-    def losses(look_up, given):
-        coords = given[2]
+@pytest.mark.parametrize("is_rows, width", [(False, 9), (True, 9), (True, 20)])
+@pytest.mark.parametrize("wanted", [(0, 1, 2), (1,), (0, 2)], ids=str)
+def test_lookups_that_share_a_gradient(is_rows, width, wanted, randn):
+    given = inputs(randn, width=width)
+    leaves, coords = [given[i].requires_grad_() for i in wanted], given[2]
+
+    def losses(look_up):
         with torch.no_grad():
             look_up(coords)
-        return [look_up(coords * step).square().sum() for step in (1, 2, 3, 4)]
+        plain = [look_up(coords * step) for step in (1, 2, 3)]
+        return [
+            each.square().sum()
+            for each in (*plain, checkpoint(look_up, coords, use_reentrant=False))
+        ]
 
-    given = [each.requires_grad_() for each in inputs(randn, width=12)]
-    ours = losses(layers.CorrBlock1D(*given[:2], 2, 2), given)
-    theirs = losses(lambda coords: CASES["stereo"].formula(*given[:2], coords), given)
+    ours = losses((layers.CorrBlock1D if is_rows else layers.CorrBlock)(*given[:2], 2, 2))
+    formula = formulas.row_lookup if is_rows else formulas.pyramid_lookup
+    theirs = losses(lambda coords: formula(*given[:2], coords, 2, 2))
     for chosen in ([0, 1, 2, 3], [3, 1], [2], [0, 1, 2, 3]):
         got, want = (
-            torch.autograd.grad([each[i] for i in chosen], given, retain_graph=True)
+            torch.autograd.grad([each[i] for i in chosen], leaves, retain_graph=True)
             for each in (ours, theirs)
         )
         assert_close(got, want, **CLOSE)

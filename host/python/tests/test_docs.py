@@ -8,7 +8,7 @@ import pytest
 DOCS = Path(__file__).resolve().parent.parent.parent.parent / "docs"
 
 
-@pytest.mark.parametrize("page", ["convolution.md", "python.md", "rasterization.md"])
+@pytest.mark.parametrize("page", ["convolution.md", "lookups.md", "python.md", "rasterization.md"])
 def test_python_blocks(page, python):
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert blocks

@@ -45,6 +45,7 @@ vmap, functionalize = torch.func.vmap, torch.func.functionalize
 # What each says of a plain call, and then of the case that it is there to find.
 PROBES = {
     "has_storage": lambda f: (not f(X), not inside(vmap, f)),
+    "increment_versions": lambda f: ((y := X.clone())._version, f([y]) or y._version),
     "is_zero_tensor": lambda f: (f(X), f(torch._efficientzerotensor(2))),
     "is_functional_tensor": lambda f: (f(X), inside(functionalize, f)),
     "is_batched": lambda f: (f(X), inside(vmap, f)),

@@ -216,7 +216,7 @@ class Tensors(Kind):
         return export_if_plain(array)
 
     def mark_written(self, arrays: Sequence[Any]) -> None:
-        torch.autograd.graph.increment_version(arrays)
+        torch_private.increment_versions(arrays)
 
     def keep_while_in_use(self, arrays: Sequence[Any]) -> None:
         if arrays[0].is_cuda:

@@ -20,6 +20,7 @@ def find(path: str) -> Any:
 
 #: `__dlpack__` costs several microseconds more, and refuses a GPU that is not the current one.
 to_dlpack = find("_C._to_dlpack")
+increment_versions = find("_C._increment_version")
 has_storage = find("_C._has_storage")
 is_zero_tensor = find("Tensor._is_zerotensor")
 is_functional_tensor = find("_is_functional_tensor")

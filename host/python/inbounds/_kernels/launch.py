@@ -2,8 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
-from operator import itemgetter
+from collections.abc import Sequence
 from typing import Any
 
 from inbounds import _native
@@ -32,36 +31,26 @@ def place_of(kind: Kind, leader: Any, device: str | None = None) -> int | str:
     return kind.place(leader, None, 0, 0)
 
 
-def picker(positions: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
-    if len(positions) > 1:
-        return itemgetter(*positions)
-    part = slice(positions[0], positions[0] + 1) if positions else slice(0)
-    return lambda values: values[part]
-
-
 class Loaded:
     """A kernel, with its parameters where PyTorch's compiler can read them."""
 
     def __init__(self, native: _native.Kernel) -> None:
         self.native, self.parameters = native, native.parameters
         self.has_lists = any(form in ("list", "records") for _, form, _, _ in self.parameters)
-        arrays = [i for i, each in enumerate(self.parameters) if each[1] == "array"]
+        self.arrays = [i for i, each in enumerate(self.parameters) if each[1] == "array"]
+        self.written = [i for i in self.arrays if self.parameters[i][2]]
         #: The number of arguments of a direct launch, where there can be one.
-        self.count = len(self.parameters) if arrays and not self.has_lists else None
-        self.arrays, self.written = (
-            picker(arrays),
-            picker([i for i in arrays if self.parameters[i][2]]),
-        )
+        self.count = len(self.parameters) if self.arrays and not self.has_lists else None
 
     def ran_directly(self, blocks: int, values: tuple[Any, ...]) -> bool:
         """Runs a launch that needs nothing converted. To make a `Launch` would add a quarter to it."""
         if len(values) != self.count:
             return False
-        arrays = self.arrays(values)
+        arrays = tuple([values[i] for i in self.arrays])
         kind = kind_of(arrays[0])
         if kind.route(None, arrays) or not are_own(kind, arrays) or not 0 <= blocks <= MOST_BLOCKS:
             return False
-        written, on_cpu = self.written(values), lambda: place_of(kind, arrays[0])
+        written, on_cpu = [values[i] for i in self.written], lambda: place_of(kind, arrays[0])
         try:
             has_run = self.native.shortcut(kind.framework, blocks, values, (), on_cpu, None)
         except (_native.KernelError, KeyboardInterrupt):

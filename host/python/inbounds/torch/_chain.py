@@ -1,7 +1,8 @@
-"""Many lookups in one volume, with one array for the sum of their gradients.
+"""Many lookups in the same features, with one array for the sum of their gradients.
 
-Autograd would make a whole volume for each, and add them up. Instead each lookup passes the volume
-on to the next. Its gradient then comes back through them in turn, and each adds its few values.
+Autograd would make a whole array for each lookup, and add them up. Instead each lookup hands the next
+a token, which has the gradient's shape and no values. The sum then comes back through the lookups in
+turn, as the gradient of their tokens, and each adds its own part in place.
 """
 
 from typing import Any
@@ -12,42 +13,61 @@ from torch import Tensor
 from inbounds._arrays.base import Route
 from inbounds._arrays.tensors import TENSORS
 from inbounds._call import call
-from inbounds._declaration import Arrays, Parameters
-from inbounds._ops.lookup.declarations import VOLUME, VOLUME_GRADIENT
-from inbounds._ops.lookup.functions import as_coordinates
+from inbounds._declaration import Arrays, Operation, Parameters
+from inbounds._ops.lookup.declarations import LOOKUP, LOOKUP_GRADIENT, VOLUME_GRADIENT
+
+
+def added(total: Tensor | None, operation: Operation, arrays: Arrays, how: Parameters) -> Any:
+    """Only later lookups have seen `total`, so it may be changed."""
+    if total is None:
+        return call(operation, TENSORS, arrays, how)
+    if TENSORS.route(None, (*arrays, total)) or not TENSORS.have_memory((arrays[-1], total)):
+        return total + call(operation, TENSORS, arrays, how)
+    place = TENSORS.place(total, None, 0, 0)
+    TENSORS.launch(operation, place, arrays, [total], {**how, "is_added": True}, None)
+    return total
 
 
 class Link(torch.autograd.Function):
+    """After a lookup's inputs it takes the tokens of the one before, if there was one."""
+
     @staticmethod
-    def forward(ctx: Any, volume: Tensor, disp: Tensor, how: Parameters) -> Arrays:
+    def forward(ctx: Any, operation: Operation, how: Parameters, *given: Tensor) -> Arrays:
+        arrays = given[: len(operation.inputs)]
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(volume, disp)
-        ctx.how = how
-        return TENSORS.run(VOLUME, (volume, disp), how), volume
+        ctx.save_for_backward(*arrays)
+        ctx.operation, ctx.how, ctx.is_first = operation, how, len(arrays) == len(given)
+        result = TENSORS.run(operation, arrays, how)
+        like, summed = (result, arrays[:2]) if operation is LOOKUP else (arrays[0], arrays[:1])
+        return result, *(like.new_empty_strided(each.shape, [0] * each.ndim) for each in summed)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor | None, total: Tensor | None) -> Arrays:
-        """Only later links have seen `total`, so it may be changed."""
-        if upstream is None:
-            return total, None, None
-        arrays = (*ctx.saved_tensors, upstream)
+    def backward(ctx: Any, upstream: Tensor | None, *totals: Tensor | None) -> Arrays:
+        names, count = ctx.operation.inputs, len(totals)
+        gradients = [*totals, *[None] * (len(names) - count)]
+        if upstream is not None:
+            operation = LOOKUP_GRADIENT if ctx.operation is LOOKUP else VOLUME_GRADIENT
+            arrays, is_deterministic = (
+                (*ctx.saved_tensors, upstream),
+                torch.are_deterministic_algorithms_enabled(),
+            )
+            for i, name in enumerate(names):
+                if ctx.needs_input_grad[2 + i]:
+                    how = {**ctx.how, "of": name, "is_deterministic": is_deterministic}
+                    gradients[i] = added(gradients[i], operation, arrays, how)
+        if ctx.is_first:
+            return None, None, *gradients
+        return None, None, *[None] * count, *gradients[count:], *gradients[:count]
 
-        def gradient(of: str, out: Tensor | None = None) -> Any:
-            how = {**ctx.how, "of": of} | ({} if out is None else {"is_added": True})
-            return call(VOLUME_GRADIENT, TENSORS, arrays, how, out=out)
 
-        if total is None:
-            total = gradient("volume")
-        elif TENSORS.route(None, (*arrays, total)) or not TENSORS.have_memory((upstream, total)):
-            total = total + gradient("volume")
-        else:
-            gradient("volume", total)
-        return total, gradient("disp") if ctx.needs_input_grad[1] else None, None
-
-
-def linked_lookup(volume: Tensor, disp: Tensor, levels: int, radius: int) -> Arrays:
-    """The result, and the volume to give to the next lookup."""
-    arrays, how = (volume, as_coordinates(disp, volume)), {"levels": levels, "radius": radius}
-    if TENSORS.route(VOLUME, arrays) is Route.DIFFERENTIATED and volume.requires_grad:
-        return tuple(Link.apply(*arrays, how))  # type: ignore[no-untyped-call]
-    return call(VOLUME, TENSORS, arrays, how), volume
+def linked(operation: Operation, features: list[Tensor], coords: Tensor, how: Parameters) -> Tensor:
+    """`features` has the inputs before `coords`. It keeps the latest tokens after them."""
+    count = len(operation.inputs) - 1
+    arrays = (*features[:count], coords)
+    result: Tensor
+    if TENSORS.route(operation, arrays) is Route.DIFFERENTIATED:
+        result, *tokens = Link.apply(operation, how, *arrays, *features[count:])  # type: ignore[no-untyped-call]
+        features[count:] = tokens
+    else:
+        result = call(operation, TENSORS, arrays, how)
+    return result

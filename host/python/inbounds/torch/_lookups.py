@@ -6,9 +6,9 @@ from torch.jit import is_scripting, is_tracing  # type: ignore[attr-defined]
 
 from inbounds._arrays.tensors import TENSORS
 from inbounds._call import call
-from inbounds._ops.lookup.declarations import LOOKUP, PYRAMID
+from inbounds._ops.lookup.declarations import LOOKUP, PYRAMID, VOLUME
 from inbounds._ops.lookup.functions import as_coordinates, checked_counts
-from inbounds.torch._chain import linked_lookup
+from inbounds.torch._chain import linked
 
 
 def wide(tensor: Tensor, features: Tensor) -> Tensor:
@@ -39,24 +39,27 @@ def look_up(
     is_rows: bool = False,
     is_scaled: bool = True,
 ) -> Tensor:
-    cells, pyramid, a, b = features
     if is_scripting():
+        cells, pyramid, a, b = features
         result: Tensor = torch.ops.inbounds.lookup(
             cells, pyramid, a, b, wide(coords, a), radius, levels, is_rows, is_scaled
         )
     else:
         how = {"radius": radius, "levels": levels, "is_rows": is_rows, "is_scaled": is_scaled}
-        result = call(LOOKUP, TENSORS, (cells, pyramid, a, b, as_coordinates(coords, a)), how)
+        result = linked(LOOKUP, features, as_coordinates(coords, features[0]), how)
     return result
 
 
-def look_up_volume(volume: Tensor, disp: Tensor, levels: int, radius: int) -> tuple[Tensor, Tensor]:
-    """The second result stands for `volume` from now on."""
+def look_up_volume(features: list[Tensor], disp: Tensor, levels: int, radius: int) -> Tensor:
+    volume = features[0]
     if is_scripting():
-        result = torch.ops.inbounds.volume_lookup(volume, wide(disp, volume), radius, levels)
+        result: Tensor = torch.ops.inbounds.volume_lookup(
+            volume, wide(disp, volume), radius, levels
+        )
     else:
-        result, volume = linked_lookup(volume, disp, levels, radius)
-    return result, volume
+        how = {"levels": levels, "radius": radius}
+        result = linked(VOLUME, features, as_coordinates(disp, volume), how)
+    return result
 
 
 class CorrBlock:
@@ -119,16 +122,14 @@ class Rows:
             self.features = prepared(fmap1, fmap2, levels, True)
 
     def at(self, x: Tensor) -> Tensor:
-        if len(self.features) > 1:
+        if len(self.features) >= 4:
             return look_up(self.features, x, self.levels, self.radius, True, self.is_scaled)
         batch, height, width = [self.features[0].shape[axis] for axis in (0, 3, 4)]
         if list(x.shape) != [batch, 1, height, width]:
             raise ValueError(
                 f"`coords` has shape {list(x.shape)}, but must fit {batch} maps of {height} x {width}"
             )
-        result, volume = look_up_volume(self.features[0], x, self.levels, self.radius)
-        self.features = [volume]
-        return result
+        return look_up_volume(self.features, x, self.levels, self.radius)
 
 
 def stored_pairs(a: Tensor, b: Tensor, levels: int, is_scaled: bool) -> list[Tensor]:
@@ -176,13 +177,11 @@ class GeoEncodingVolume:
         num_levels: int = 2,
         radius: int = 4,
     ) -> None:
-        self.num_levels, self.radius, self._volume = num_levels, radius, geo_volume
+        self.num_levels, self.radius, self._volume = num_levels, radius, [geo_volume]
         self._rows = Rows(init_fmap1, init_fmap2, num_levels, radius, False)
 
     def __call__(self, disp: Tensor, coords: Tensor) -> Tensor:
-        geometry, self._volume = look_up_volume(
-            self._volume, disp, self._rows.levels, self._rows.radius
-        )
+        geometry = look_up_volume(self._volume, disp, self._rows.levels, self._rows.radius)
         matches = self._rows.at(wide(coords, coords).reshape_as(disp) - disp)
         parts = [part.float().unflatten(1, [self.num_levels, -1]) for part in (geometry, matches)]
         return torch.cat(parts, 2).flatten(1, 2)

@@ -101,7 +101,7 @@ impl Stream {
         coords: impl Into<View<'a, T::Wide, 4>>,
     ) -> Result<Array<T::Wide, 4>> {
         let query = features.query(self, coords.into())?;
-        let mut out = self.unwritten(features.output_shape())?;
+        let mut out = self.zeros(features.output_shape())?;
         query.forward(out.view_mut())?;
         Ok(out)
     }
@@ -137,13 +137,13 @@ impl Stream {
             ensure_shape((name, given.unwrap_or(wanted)), ("its array", wanted))?;
         }
         if let Some(gradient) = a {
-            let mut cells = self.unwritten(features.a.shape())?;
-            query.gradient_of_a(upstream, cells.view_mut())?;
+            let mut cells = self.zeros(features.a.shape())?;
+            query.add_gradient_of_a(upstream, cells.view_mut())?;
             unpool(self, &lookup.one_level(), cells.view(), gradient)?;
         }
         if let Some(gradient) = b {
-            let mut cells = self.unwritten(features.b.shape())?;
-            query.gradient_of_pyramid(upstream, cells.view_mut(), lookup.is_deterministic)?;
+            let mut cells = self.zeros(features.b.shape())?;
+            query.add_gradient_of_pyramid(upstream, cells.view_mut(), lookup.is_deterministic)?;
             unpool(self, lookup, cells.view(), gradient)?;
         }
         coords.map_or(Ok(()), |gradient| query.gradient_of_coords(upstream, gradient))

@@ -4,6 +4,7 @@
 //! each map's shape from its outline, an empty array of shape (0, N, C, H, W): a trace would fix plain numbers.
 //!
 //! An operation for a gradient takes the upstream one after the lookup's inputs, and `of` names one of those.
+//! With `is_added`, that of the features or the volume is added to the output, which is a framework's own array.
 
 use super::launches::{Query, pool, unpool};
 use super::settings::Lookup;
@@ -154,6 +155,7 @@ impl Operation for Unpool {
 struct Features {
     lookup: Lookup,
     of: Option<usize>,
+    is_added: bool,
 }
 
 impl Features {
@@ -161,7 +163,7 @@ impl Features {
         let lookup = settings(given, count(given, "radius")?, given.flag("is_rows")?)?;
         let lookup = lookup.deterministic(of.is_some() && given.flag("is_deterministic")?);
         let lookup = if given.flag("is_scaled")? { lookup } else { lookup.scale(1.0) };
-        Ok(Box::new(Self { lookup, of }))
+        Ok(Box::new(Self { lookup, of, is_added: given.has("is_added") }))
     }
 }
 
@@ -207,9 +209,13 @@ impl Operation for Features {
             let query = Query::<T>::new(stream, &own.lookup, features, inputs[4].view(), of_b);
             let Some(of) = own.of else { return query.forward(outputs[0].view_mut()) };
             let (upstream, gradient) = (inputs[5].view(), &outputs[0]);
+            if of < 2 && !own.is_added {
+                let (buffer, place) = gradient.parts::<T::Wide>();
+                stream.zero_row_major::<T::Wide>(buffer, place)?;
+            }
             match of {
-                0 => query.gradient_of_a(upstream, gradient.view_mut()),
-                1 => query.gradient_of_pyramid(
+                0 => query.add_gradient_of_a(upstream, gradient.view_mut()),
+                1 => query.add_gradient_of_pyramid(
                     upstream,
                     gradient.view_mut(),
                     own.lookup.is_deterministic,
@@ -225,7 +231,6 @@ impl Operation for Features {
 struct Volume {
     lookup: Lookup,
     of: Option<usize>,
-    /// Whether the volume's gradient is added to the output, which is then a framework's own array.
     is_added: bool,
 }
 

@@ -139,7 +139,7 @@ impl<'a, T: Float> Query<'a, T> {
         }
     }
 
-    pub fn gradient_of_a(
+    pub fn add_gradient_of_a(
         &self,
         upstream: View<T::Wide, 4>,
         gradient: ViewMut<T::Wide, 3>,
@@ -147,11 +147,10 @@ impl<'a, T: Float> Query<'a, T> {
         let blocks = block_count(&[upstream.shape()[0], self.tiles(), self.parts()])?;
         let arguments =
             (upstream, in_lines("pyramid", self.pyramid)?, self.coords, gradient, self.geometry);
-        self.stream.launch(backward::gradient_of_a::<T>, blocks, arguments)
+        self.stream.launch(backward::add_gradient_of_a::<T>, blocks, arguments)
     }
 
-    /// `gradient` is a whole array.
-    pub fn gradient_of_pyramid(
+    pub fn add_gradient_of_pyramid(
         &self,
         upstream: View<T::Wide, 4>,
         gradient: ViewMut<T::Wide, 3>,
@@ -161,7 +160,6 @@ impl<'a, T: Float> Query<'a, T> {
         let walkers = if is_deterministic { 1 } else { self.tiles() };
         let levels = geometry.pyramid.levels as usize;
         let blocks = block_count(&[levels, upstream.shape()[0], walkers, self.parts()])?;
-        stream.zero_row_major::<T::Wide>(gradient.view.buffer, gradient.view.layout.strided())?;
         let arguments =
             (upstream, in_lines("cells", self.a)?, coords, gradient, geometry, walkers as u32);
         stream.launch(backward::add_gradient_of_pyramid::<T>, blocks, arguments)

@@ -36,12 +36,12 @@ type Share<R> = [[R; 8]; 8];
 
 /// A block takes one tile, on all levels.
 #[kernel(for T in [f32, f64, f16, bf16], min_blocks = if size_of::<T>() == 8 { 3 } else { 4 })]
-pub fn gradient_of_a<T: Float>(
+pub fn add_gradient_of_a<T: Float>(
     block: &mut Block<THREADS>,
     upstream: InputGrids<T::Wide, 3>,
     pyramid: InputGrids<Line, 2>,
     coords: Input<T::Wide, 4>,
-    gradient: Output<T::Wide, 3>,
+    gradient: InOut<T::Wide, 3>,
     geometry: Geometry,
     features: Shared<Line, { 2 * TERMS * lines::<T>(channels::<T>()) }>,
     weights: Shared<Line, { 2 * TERMS * weight_lines::<T>() }>,
@@ -84,16 +84,7 @@ pub fn gradient_of_a<T: Float>(
     block.phase_with(&mut sums, |thread, sums| {
         for (i, sums) in sums.iter().enumerate() {
             let cell = tile.cell(thread.index() / WARP * 8 + i);
-            if cell >= 0 {
-                let line = gradient.at(item).at(cell);
-                for j in 0..channels::<T>() / WARP {
-                    line.write_clipped(
-                        thread,
-                        part.first + j * WARP + thread.index() % WARP,
-                        sums[j],
-                    );
-                }
-            }
+            part.add_to::<T>(thread, gradient.at(item), cell, sums);
         }
     });
 }
