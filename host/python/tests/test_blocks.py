@@ -143,13 +143,30 @@ def test_lookups_that_share_a_gradient(is_rows, width, wanted, randn):
         assert_close(got, want, **CLOSE)
 
 
+@pytest.mark.parametrize("name", ["raft", "stereo", "igev"])
+def test_coordinates_may_change_before_the_backward_pass(name, randn):
+    a, b, coords = inputs(randn)
+    want = torch.autograd.grad(CASES[name].formula(a.requires_grad_(), b, coords).sum(), a)
+    result = CASES[name].network()(a, b, coords)
+    coords += 1
+    assert_close(torch.autograd.grad(result.sum(), a), want, **CLOSE)
+
+
 def test_errors_name_the_cause():
     maps = torch.ones(2, 1, 4, 6, 7)
     for block in (layers.CorrBlock, layers.CorrBlock1D):
-        with pytest.raises(ValueError, match="levels` is 4, but a map of 6 x 7"):
+        with pytest.raises(ValueError, match="`num_levels` is 4, but a map of 6 x 7"):
             block(*maps)
         with pytest.raises(ValueError, match="`coords` has shape .1, [12], 7, 6"):
             block(*maps, 2)(torch.ones(1, 2, 7, 6))
+        with pytest.raises(ValueError, match=r"`fmap2` has shape \(1, 3, 6, 7\)"):
+            block(maps[0], maps[1, :, :3], 2)(maps[0, :, :2])
+        with pytest.raises(TypeError, match="`fmap1` is a ndarray"):
+            block(*maps.numpy())
+    with pytest.raises(ValueError, match=r"must be \(N, H, W, 1\)"):
+        layers.GeoEncodingVolume(*maps, maps[:1])(maps[0, :, :1], torch.ones(1, 7, 6, 1))
+    with pytest.raises(TypeError, match="floating dtype"):
+        layers.Resample2d()(maps[0].byte(), maps[1, :, :2])
     with pytest.raises(RuntimeError, match="call `build_pyramid` before"):
         layers.TorchvisionCorrBlock().index_pyramid(maps[0])
     with pytest.raises(ValueError, match="multiple of the 3 groups"):
@@ -192,6 +209,8 @@ def test_resample2d_and_channel_norm(device):
         110,
         110,
     ]
+    flow[0, 1, 0, 1] = torch.nan
+    assert layers.Resample2d()(image, flow).isnan().nonzero().tolist() == [[0, 0, 0, 1]]
     x = torch.tensor([3.0, 0, 4, 0], device=device).view(1, 2, 1, 2).requires_grad_()
     (norm := layers.ChannelNorm()(x)).sum().backward()
     assert_close(

@@ -96,6 +96,15 @@ def test_torch_func(name, randn):
         gradient.sum().backward()
 
 
+def test_autocast_leaves_a_transformed_lookup_alone(randn, device):
+    given = inputs("pyramid_lookup", randn)
+    with torch.autocast(device):
+        got = torch.func.vmap(lambda a: inbounds.pyramid_lookup(a, *given[1:], 2, 1))(
+            given[0][None]
+        )
+    assert_close(got[0], inbounds.pyramid_lookup(*given, 2, 1))
+
+
 def test_deterministic_gradients_repeat(randn):
     a, b, coords = (
         randn((2, 40, 40, 48)),

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from inbounds._arguments import renamed
 from inbounds._arrays.base import Route
 from inbounds._arrays.tensors import TENSORS
 from inbounds._call import call
@@ -65,9 +66,16 @@ def linked(operation: Operation, features: list[Tensor], coords: Tensor, how: Pa
     count = len(operation.inputs) - 1
     arrays = (*features[:count], coords)
     result: Tensor
-    if TENSORS.route(operation, arrays) is Route.DIFFERENTIATED:
-        result, *tokens = Link.apply(operation, how, *arrays, *features[count:])  # type: ignore[no-untyped-call]
-        features[count:] = tokens
-    else:
-        result = call(operation, TENSORS, arrays, how)
+    try:
+        if TENSORS.route(operation, arrays) is Route.DIFFERENTIATED:
+            # A network may update its coordinates in place, before the backward pass reads them.
+            given = (*features[:count], coords.clone(), *features[count:])
+            outputs = Link.apply(operation, how, *given)  # type: ignore[no-untyped-call]
+            result, features[count:] = outputs[0], outputs[1:]
+        else:
+            result = call(operation, TENSORS, arrays, how)
+    except (TypeError, ValueError) as error:
+        raise renamed(
+            error, a="fmap1", b="fmap2", volume="geo_volume", levels="num_levels"
+        ) from None
     return result

@@ -33,16 +33,17 @@ def build_gwc_volume(
         for each in (refimg_fea, targetimg_fea)
     )
     layer = layer_of((1, depth), 0, (1, -1), is_flownet=True)
-    return volume(a, b, layer).reshape(batch, groups, depth, height, width)
+    return volume(a, b, layer, "refimg_fea", "targetimg_fea").reshape(
+        batch, groups, depth, height, width
+    )
 
 
 def FunctionCorrelation(tenOne: Tensor, tenTwo: Tensor, intStride: int | None = None) -> Tensor:
     """The correlation of pytorch-pwc, or with `intStride` that of pytorch-liteflownet."""
-    if intStride is None:
-        return volume(tenOne, tenTwo, _conventions.flownet(4, 1, 4, 1, 1, 1))
-    stride = integer_of("intStride", intStride, 1, LIMIT // 3)
+    stride = 1 if intStride is None else integer_of("intStride", intStride, 1, LIMIT // 3)
+    reach = 4 if intStride is None else 3 * stride
     return volume(
-        tenOne, tenTwo, _conventions.flownet(3 * stride, 1, 3 * stride, stride, stride, 1)
+        tenOne, tenTwo, _conventions.flownet(reach, 1, reach, stride, stride, 1), "tenOne", "tenTwo"
     )
 
 
@@ -59,8 +60,10 @@ class Resample2d(nn.Module):
         self.kernel_size, self.bilinear = kernel_size, bilinear
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
-        if input1.dim() != 4 or input2.dim() != 4:
+        if input1.dim() != 4 or input2.dim() != 4 or len(input2.unbind(1)) != 2:
             raise ValueError("the image must have shape (N, C, H, W), and the flow (N, 2, H, W)")
+        if not input1.is_floating_point():
+            raise TypeError("the image must have a floating dtype")
         # A half type could not tell the pixels of a wide image apart.
         dtype = torch.promote_types(input1.dtype, torch.float32)
         x, y = input2.to(dtype).unbind(1)
@@ -71,7 +74,9 @@ class Resample2d(nn.Module):
         grid = torch.stack([(2 * x + 1) / input1.shape[3], (2 * y + 1) / input1.shape[2]], 3) - 1
         mode = "bilinear" if self.bilinear else "nearest"
         warped = functional.grid_sample(input1.to(dtype), grid, mode, "border", align_corners=False)
-        return warped.to(input1.dtype)
+        return warped.masked_fill((x.isnan() | y.isnan()).unsqueeze(1), float("nan")).to(
+            input1.dtype
+        )
 
 
 class ChannelNorm(nn.Module):

@@ -1,9 +1,10 @@
-"""The correlation blocks of RAFT and its relatives. TorchScript compiles all of this file."""
+"""The correlation blocks of RAFT and its relatives, which TorchScript can compile."""
 
 import torch
 from torch import Tensor, nn
 from torch.jit import is_scripting, is_tracing  # type: ignore[attr-defined]
 
+from inbounds._arguments import renamed
 from inbounds._arrays.tensors import TENSORS
 from inbounds._call import call
 from inbounds._ops.lookup.declarations import LOOKUP, PYRAMID, VOLUME
@@ -15,20 +16,37 @@ def wide(tensor: Tensor, features: Tensor) -> Tensor:
     return tensor.to(torch.promote_types(features.dtype, torch.float32))
 
 
-def pooled(features: Tensor, levels: int, is_rows: bool) -> Tensor:
-    if is_scripting():
-        cells: Tensor = torch.ops.inbounds.pyramid(features, levels, is_rows)
-    else:
-        cells = call(PYRAMID, TENSORS, (features,), {"levels": levels, "is_rows": is_rows})
+def check_tensors(names: list[str], values: list[Tensor]) -> None:
+    for name, value in zip(names, values):
+        if not isinstance(value, Tensor):
+            raise TypeError(f"`{name}` is a {type(value).__name__}, but must be a tensor")
+
+
+def pooled_by_name(name: str, features: Tensor, levels: int, is_rows: bool) -> Tensor:
+    try:
+        cells: Tensor = call(PYRAMID, TENSORS, (features,), {"levels": levels, "is_rows": is_rows})
+    except (TypeError, ValueError) as error:
+        raise renamed(error, features=name, levels="num_levels") from None
     return cells
 
 
 def prepared(fmap1: Tensor, fmap2: Tensor, levels: int, is_rows: bool) -> list[Tensor]:
     """The first four inputs of a lookup. Autocast may have left the maps in different dtypes."""
+    if not is_scripting():
+        check_tensors(["fmap1", "fmap2"], [fmap1, fmap2])
     dtype = torch.promote_types(fmap1.dtype, fmap2.dtype)
     a, b = fmap1.to(dtype), fmap2.to(dtype)
-    outlines = [each.new_empty([0] + list(each.shape)) for each in (a, b)]
-    return [pooled(a, 1, is_rows), pooled(b, levels, is_rows)] + outlines
+    if is_scripting():
+        cells = [
+            torch.ops.inbounds.pyramid(a, 1, is_rows),
+            torch.ops.inbounds.pyramid(b, levels, is_rows),
+        ]
+    else:
+        cells = [
+            pooled_by_name("fmap1", a, 1, is_rows),
+            pooled_by_name("fmap2", b, levels, is_rows),
+        ]
+    return cells + [each.new_empty([0] + list(each.shape)) for each in (a, b)]
 
 
 def look_up(
@@ -45,6 +63,7 @@ def look_up(
             cells, pyramid, a, b, wide(coords, a), radius, levels, is_rows, is_scaled
         )
     else:
+        check_tensors(["coords"], [coords])
         how = {"radius": radius, "levels": levels, "is_rows": is_rows, "is_scaled": is_scaled}
         result = linked(LOOKUP, features, as_coordinates(coords, features[0]), how)
     return result
@@ -114,33 +133,34 @@ class Rows:
     ) -> None:
         if not is_scripting():
             levels, radius = checked_counts(levels, radius, "num_levels")
-        self.levels, self.radius, self.is_scaled = levels, radius, is_scaled
+        self.levels, self.is_scaled = levels, is_scaled
         self.features: list[Tensor] = []
         if not is_scripting():
             self.features = stored_pairs(fmap1, fmap2, levels, is_scaled)
         if len(self.features) == 0:
             self.features = prepared(fmap1, fmap2, levels, True)
 
-    def at(self, x: Tensor) -> Tensor:
+    def at(self, x: Tensor, radius: int) -> Tensor:
         if len(self.features) >= 4:
-            return look_up(self.features, x, self.levels, self.radius, True, self.is_scaled)
+            return look_up(self.features, x, self.levels, radius, True, self.is_scaled)
         batch, height, width = [self.features[0].shape[axis] for axis in (0, 3, 4)]
         if list(x.shape) != [batch, 1, height, width]:
             raise ValueError(
                 f"`coords` has shape {list(x.shape)}, but must fit {batch} maps of {height} x {width}"
             )
-        return look_up_volume(self.features, x, self.levels, self.radius)
+        return look_up_volume(self.features, x, self.levels, radius)
 
 
 def stored_pairs(a: Tensor, b: Tensor, levels: int, is_scaled: bool) -> list[Tensor]:
     """Their volume, or nothing for a saved program, which must serve every width, or for bad input."""
     if is_tracing() or torch.compiler.is_exporting():
         return []
+    check_tensors(["fmap1", "fmap2"], [a, b])
     TENSORS.check_all(("fmap1", "fmap2"), (a, b))
     is_valid = a.ndim == b.ndim == 4 and a.shape[:3] == b.shape[:3] and a.device == b.device
     if not (is_valid and a.dtype == b.dtype and a.is_floating_point()):
         return []
-    if not 2 ** (levels - 1) <= b.shape[3] <= b.shape[1] * b.itemsize // 2:
+    if not 2 ** (levels - 1) <= b.shape[3] <= b.shape[1] * min(b.itemsize, 4) // 2:
         return []
     with torch.autocast(a.device.type, enabled=False):
         scaled = wide(a, a) * a.shape[1] ** -0.5 if is_scaled else wide(a, a)
@@ -156,9 +176,11 @@ class CorrBlock1D:
         self._rows = Rows(fmap1, fmap2, num_levels, radius, True)
 
     def __call__(self, coords: Tensor) -> Tensor:
+        if not is_scripting():
+            check_tensors(["coords"], [coords])
         if coords.dim() != 4:
             raise ValueError(f"`coords` has shape {list(coords.shape)}, but must be (N, 2, H, W)")
-        return self._rows.at(coords[:, :1]).float()
+        return self._rows.at(coords[:, :1], self.radius).float()
 
 
 class GeoEncodingVolume:
@@ -181,7 +203,9 @@ class GeoEncodingVolume:
         self._rows = Rows(init_fmap1, init_fmap2, num_levels, radius, False)
 
     def __call__(self, disp: Tensor, coords: Tensor) -> Tensor:
-        geometry = look_up_volume(self._volume, disp, self._rows.levels, self._rows.radius)
-        matches = self._rows.at(wide(coords, coords).reshape_as(disp) - disp)
+        geometry = look_up_volume(self._volume, disp, self._rows.levels, self.radius)
+        if not is_tracing() and list(coords.shape) != list(disp.movedim(1, 3).shape):
+            raise ValueError(f"`coords` has shape {list(coords.shape)}, but must be (N, H, W, 1)")
+        matches = self._rows.at(wide(coords, coords).permute(0, 3, 1, 2) - disp, self.radius)
         parts = [part.float().unflatten(1, [self.num_levels, -1]) for part in (geometry, matches)]
         return torch.cat(parts, 2).flatten(1, 2)

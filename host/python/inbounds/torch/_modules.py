@@ -16,11 +16,14 @@ from inbounds._ops.cost_volume.layer import pack, unpack
 from inbounds.torch import _conventions
 
 
-def volume(input1: Tensor, input2: Tensor, layer: Parameters) -> Tensor:
+def volume(
+    input1: Tensor, input2: Tensor, layer: Parameters, a: str = "input1", b: str = "input2"
+) -> Tensor:
+    """`a` and `b` are what an error calls the inputs."""
     try:
         result: Tensor = call(VOLUME, TENSORS, (input1, input2), layer)
     except (TypeError, ValueError) as error:
-        raise renamed(error, a="input1", b="input2") from None
+        raise renamed(error, a=a, b=b) from None
     return result
 
 

@@ -29,6 +29,13 @@ def sampled(lines: Tensor, coords: Tensor, level: int, radius: int) -> Tensor:
     return blended(values.masked_fill(~is_inside, 0), fraction)
 
 
+def product(a: Tensor, b: Tensor) -> Tensor:
+    if not torch.is_autocast_enabled(a.device.type):
+        return a @ b
+    with torch.autocast(a.device.type, enabled=False):
+        return a @ b
+
+
 def pyramid(arrays: Arrays, own: Parameters) -> Tensor:
     levels = list(arrays)
     for _ in range(1, own["levels"]):
@@ -54,9 +61,11 @@ def lookup(arrays: Arrays, own: Parameters) -> Tensor:
         b, start = cells[:, start : start + rows * columns], start + rows * columns
         if own["is_rows"]:
             b = b.reshape(batch, rows, columns, -1).transpose(2, 3)
-            samples.append(sampled(a.reshape(batch, height, width, -1) @ b, coords, level, radius))
+            samples.append(
+                sampled(product(a.reshape(batch, height, width, -1), b), coords, level, radius)
+            )
             continue
-        dots = (a @ b.transpose(1, 2)).reshape(batch, height, width, -1)
+        dots = product(a, b.transpose(1, 2)).reshape(batch, height, width, -1)
         x, has_x, across = window(coords[..., :1], level, radius, columns)
         y, has_y, down = window(coords[..., 1:], level, radius, rows)
         places = y.unsqueeze(4) * columns + x.unsqueeze(3)
