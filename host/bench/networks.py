@@ -27,7 +27,7 @@ def measured(run: Callable[[], object]) -> tuple[float, float]:
     """The milliseconds, and the most megabytes beyond those held before."""
     times, held = [], torch.cuda.memory_allocated()
     torch.cuda.reset_peak_memory_stats()
-    for _ in range(6):
+    for _ in range(10):
         torch.cuda.synchronize()
         start = time.perf_counter()
         run()

@@ -65,6 +65,8 @@ fn pytest(bin: &Path, site: &Path, arguments: &[&str]) -> Result<()> {
         .env("PYTHONPATH", site)
         // The compiler of conda-forge's PyTorch 2.7 expects an environment that is activated.
         .env("CONDA_PREFIX", bin.join(".."))
+        // Otherwise the idle threads of one worker spin on the other's core.
+        .env("OMP_WAIT_POLICY", "PASSIVE")
         .env("INBOUNDS_FAKE_DRIVER", fake_driver()?)
         .env("RUST_SRC_PATH", tools::rust_src()?)
         .run()?)
@@ -93,11 +95,11 @@ pub fn test_oldest(wheel: &Path) -> Result<()> {
             .env("PYTHONPATH", site)
             .read()?;
     ensure!(printed == "glibc 2.28 [6]", "it printed {printed:?}");
-    // The first is the newest SciPy's, which needs a newer NumPy. The second is slow, and depends on
+    // The first is the newest SciPy's, which needs a newer NumPy. The others are slow, and depend on
     // none of these versions.
-    let [scipy, building] = ["scipy_suite", "building"]
+    let left_out = ["scipy_suite", "building", "docs", "random_signatures"]
         .map(|name| format!("--ignore=host/python/tests/test_{name}.py"));
-    pytest(&bin, site, &[&scipy, &building])
+    pytest(&bin, site, &left_out.each_ref().map(String::as_str))
 }
 
 pub fn lint() -> Result<()> {

@@ -3,6 +3,7 @@
 use crate::{root, shell};
 use anyhow::{Context, Result, bail};
 use std::env;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use xshell::cmd;
 
@@ -13,6 +14,14 @@ fn folder(name: &str) -> PathBuf {
     root().join("target/tools").join(name)
 }
 
+/// Held while a tool is looked for or installed, since tasks may run side by side.
+fn locked(prefix: &Path) -> Result<File> {
+    fs::create_dir_all(folder(""))?;
+    let lock = File::create(prefix.with_added_extension("lock"))?;
+    lock.lock()?;
+    Ok(lock)
+}
+
 fn on_path(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
 }
@@ -20,6 +29,7 @@ fn on_path(program: &str) -> Option<PathBuf> {
 fn micromamba(prefix: &Path, arguments: &[&str]) -> Result<()> {
     let sh = shell()?;
     sh.remove_path(prefix)?;
+    let _package_cache = locked(&folder("micromamba"))?;
     let options = ["--yes", "--quiet", "--override-channels", "--channel=conda-forge"];
     Ok(cmd!(sh, "micromamba create {options...} --prefix {prefix} {arguments...}").run()?)
 }
@@ -31,7 +41,7 @@ fn from_conda_forge(
     inside: &str,
     otherwise: &str,
 ) -> Result<PathBuf> {
-    let wanted = prefix.join(inside);
+    let (wanted, _lock) = (prefix.join(inside), locked(prefix)?);
     if !wanted.exists() {
         if on_path("micromamba").is_none() {
             bail!(
@@ -131,6 +141,7 @@ pub const OLDEST: Environment = Environment {
 pub fn python_environment(environment: Environment) -> Result<PathBuf> {
     let Environment { name, torch, from_conda_forge, from_pypi } = environment;
     let (sh, prefix) = (shell()?, folder(name));
+    let _lock = locked(&prefix)?;
     let (conda_torch, pypi_torch) = (format!("pytorch-cpu={torch}"), format!("torch=={torch}.*"));
     let from_conda_forge = [from_conda_forge, &["pip", &conda_torch]].concat();
     let mut from_pypi = [from_pypi, &["hypothesis", "pytest", "pytest-xdist"]].concat();

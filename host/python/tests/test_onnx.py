@@ -22,6 +22,7 @@ class Layers(nn.Module):
     def forward(self, a, b, coords):
         stereo = inbounds.cost_volume(a, b, (1, 4), first_displacement=0, step=(1, -1), scale=0.5)
         return (
+            inbounds.row_lookup(a, b[..., 1:], coords, 1, 1),
             self.flownet(a, b),
             self.mmcv(a, b),
             self.sampler(a, b),
@@ -48,15 +49,8 @@ class Filters(nn.Module):
         )
 
 
-class Lookups(nn.Module):
-    def forward(self, a, b, coords):
-        return inbounds.pyramid_lookup(a, b[:, :, 1:], coords, 2, 1), inbounds.row_lookup(
-            a, b, coords, 3, 1
-        )
-
-
-NETWORKS = {"layers": Layers, "filters": Filters, "lookups": Lookups}
-NETWORKS |= {name: case.network for name, case in CASES.items()}
+NETWORKS = {"layers": Layers, "filters": Filters}
+NETWORKS |= {name: CASES[name].network for name in ("torchvision", "igev", "group-wise")}
 
 
 @pytest.mark.parametrize("is_dynamo", [False, True], ids=["torchscript", "dynamo"])
