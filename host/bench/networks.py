@@ -19,7 +19,7 @@ from inbounds.torch import CorrBlock, CorrBlock1D, TorchvisionCorrBlock
 FLOWS = {"train": (6, 46, 62), "Sintel": (1, 55, 128), "1080p": (1, 135, 240), "4K": (1, 270, 480)}
 STEREO = {"rows, train": (4, 80, 180), "rows, 1080p": (1, 270, 480)}
 FRAMES = {"Sintel": (440, 1024), "1080p": (1080, 1920), "4K": (2160, 3840)}
-#: All pairs of more pixels do not fit on any card.
+#: All pairs of more pixels take over 40 GB, so the peers are left out there.
 MOST_PAIRED_PIXELS = 100_000
 
 
