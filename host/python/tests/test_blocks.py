@@ -56,7 +56,7 @@ def test_inductor(randn):
 @each_case
 def test_export(case, randn):
     free = [dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC)] * 3
-    program = torch.export.export(case.network(), inputs(randn), dynamic_shapes=free)
+    program = torch.export.export(case.network(), inputs(randn), dynamic_shapes=free, strict=False)
     torch.export.save(program, saved := io.BytesIO())
     given = inputs(randn, 3, 8, 21)
     assert_close(

@@ -9,6 +9,9 @@ from torch.testing import assert_close
 
 import inbounds
 
+#: PyTorch 2.7 cannot compile a `Function` whose methods close over an object.
+loaded = None
+
 
 def scaled(kernels, x, factor):
     y = torch.empty_like(x)
@@ -17,15 +20,17 @@ def scaled(kernels, x, factor):
 
 
 @pytest.fixture(scope="module", params=["Function", "custom_op"])
-def triple(request, kernels):
+def triple(request, kernels, monkeypatch):
+    monkeypatch.setitem(globals(), "loaded", kernels)
+
     class Triple(torch.autograd.Function):
         @staticmethod
         def forward(ctx, x):
-            return scaled(kernels, x, 3.0)
+            return scaled(loaded, x, 3.0)
 
         @staticmethod
         def backward(ctx, upstream):
-            return scaled(kernels, upstream, 3.0)
+            return scaled(loaded, upstream, 3.0)
 
     if request.param == "Function":
         return Triple.apply
