@@ -20,8 +20,9 @@ def scaled(kernels, x, factor):
 
 
 @pytest.fixture(scope="module", params=["Function", "custom_op"])
-def triple(request, kernels, monkeypatch):
-    monkeypatch.setitem(globals(), "loaded", kernels)
+def triple(request, kernels):
+    global loaded
+    loaded = kernels
 
     class Triple(torch.autograd.Function):
         @staticmethod
