@@ -5,7 +5,6 @@ use crate::block::{Block, Thread};
 use crate::element::{Run, Storable, VECTOR_BYTES};
 use crate::index::element_count;
 use crate::view::View;
-use core::array::from_fn;
 
 /// The runs that a fold loads together.
 const AHEAD: usize = 4;
@@ -29,6 +28,7 @@ mod sealed {
         -> [Self::Item; LEN];
     }
 }
+use crate::tuning::from_fn;
 use sealed::Arrays;
 
 /// What [`Block::map`] reads: an [`Input`](crate::Input), an [`InOut`](crate::InOut), or a tuple of up to

@@ -8,8 +8,7 @@ use crate::fault::Site;
 use crate::hardware;
 use crate::index::{Coordinate, Index, element_count, is_inside, span_is_inside};
 use crate::param::{ArrayForm, Form, Kind, Param};
-use crate::tuning::Place;
-use core::array::from_fn;
+use crate::tuning::{Place, from_fn};
 use core::marker::PhantomData;
 
 /// An array that the kernel reads, and that nothing changes while it runs.

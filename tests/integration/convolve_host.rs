@@ -11,6 +11,7 @@ use inbounds::{
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 register!(CpuAndGpu: pieces_join_up, chunks_give_the_result_of_one_call, bad_chunks);
+register!(CpuAndGpu: small_chunks_through_a_long_filter_for_each_channel, a_prepared_filter_for_each_channel);
 register!(Alone: memory_does_not_follow_the_signal);
 
 /// Every way to cut: along the positions, across the rows before and after them, and the longer filter.
@@ -133,6 +134,49 @@ fn chunks_give_the_result_of_one_call(stream: &Stream) -> Result<()> {
                 seed,
             );
         }
+    }
+    Ok(())
+}
+
+fn small_chunks_through_a_long_filter_for_each_channel(stream: &Stream) -> Result<()> {
+    let (rng, channel) = (&mut Rng::with_seed(3), |values: &[f32], own| {
+        values.iter().skip(own).step_by(2).copied().collect::<Vec<_>>()
+    });
+    let (mut signal, filter) = (random(rng, 2 * 12_000), random(rng, 2 * 4200));
+    signal[5001] = f32::NAN;
+    let mut streaming = StreamingFilter::per_channel(stream.device(), &filter, 2, Mode::Same)?;
+    let (mut got, mut rest) = (Vec::new(), &signal[..]);
+    while !rest.is_empty() {
+        got.extend(
+            streaming.push(rest.split_off(..any_len(rng, 6000, 5).min(rest.len())).unwrap())?,
+        );
+    }
+    assert_eq!(format!("{streaming:?}").contains("17 partitions"), !stream.device().is_gpu());
+    got.extend(streaming.finish()?);
+    for own in 0..2 {
+        let want = reference::convolve(&channel(&signal, own), &channel(&filter, own), Mode::Same)?;
+        assert_close(&channel(&got, own), &want, 4200, own);
+    }
+    assert_fails(
+        StreamingFilter::per_channel(stream.device(), &filter, 9, Mode::Same),
+        "cannot share",
+    );
+    Ok(())
+}
+
+fn a_prepared_filter_for_each_channel(stream: &Stream) -> Result<()> {
+    let rng = &mut Rng::with_seed(4);
+    let (signal, filter) = (random(rng, 3 * 9000), random(rng, 3 * 600));
+    let (x, prepared) =
+        (stream.upload([3, 9000], &signal)?, stream.prepare_filters([3, 600], &filter)?);
+    let got = stream.download(&stream.convolve(
+        &x,
+        &prepared,
+        Convolution::new(Mode::Same).method(Method::Fft),
+    )?)?;
+    for ((got, signal), filter) in got.chunks(9000).zip(signal.chunks(9000)).zip(filter.chunks(600))
+    {
+        assert_close(got, &reference::convolve(signal, filter, Mode::Same)?, 600, "");
     }
     Ok(())
 }

@@ -1,12 +1,12 @@
 //! Both methods on every type, against the formula.
 
 use crate::filtering::{Case, Rows, Value, any_len, dense, random_boundary, spoil, values};
-use crate::support::{Placement, assert_close, random};
+use crate::support::{Placement, assert_close, random, seeds};
 use anyhow::Result;
 use fastrand::Rng;
 use inbounds::filtering::Task;
 use inbounds::{
-    Boundary, Complex, Convolution, Device, Method, Mode, Sample, Stream, bf16, f16, reference,
+    Boundary, Complex, Convolution, Method, Mode, Sample, Stream, bf16, f16, reference,
 };
 use std::fmt::Debug;
 
@@ -25,11 +25,6 @@ macro_rules! for_each_type {
         .iter()
         .try_for_each(|check| check($($argument),*))
     };
-}
-
-/// The checking device is slow, and needs to see each path only once or twice.
-fn seeds(stream: &Stream, count: u64) -> std::ops::Range<u64> {
-    0..if stream.device() == Device::checking_cpu() { count.div_ceil(10) } else { count }
 }
 
 /// Any batch, direction, lags and boundary, with outliers in a third of the cases.

@@ -5,6 +5,7 @@ use anyhow::Result;
 use fastrand::Rng;
 use inbounds::filtering::Task;
 use inbounds::{Boundary, Complex, Method, Sample, Stream};
+use std::fmt::Debug;
 
 type Exact = Complex<f64>;
 
@@ -74,6 +75,30 @@ pub fn random_boundary<T: Value>(rng: &mut Rng) -> Boundary<T> {
         [rng.usize(..5)]
 }
 
+/// The one of `len` samples that stands at `at`.
+pub fn source_of<T>(boundary: Option<Boundary<T>>, at: i64, len: usize) -> Option<usize> {
+    let (len, folded) = (len as i64, |period: i64, turn: i64| {
+        at.rem_euclid(period).min(turn - at.rem_euclid(period))
+    });
+    Some(match boundary {
+        _ if (0..len).contains(&at) => at,
+        None | Some(Boundary::Constant(_)) => return None,
+        Some(Boundary::Wrap) => at.rem_euclid(len),
+        Some(Boundary::Reflect) => folded(2 * len, 2 * len - 1),
+        Some(Boundary::Mirror) if len > 1 => folded(2 * len - 2, 2 * len - 2),
+        Some(_) => at.clamp(0, len - 1),
+    } as usize)
+}
+
+pub fn assert_agrees<T: Value>(got: T, (want, tolerance): (Exact, f64), case: impl Debug) {
+    let agrees = |got: f64, want: f64| {
+        got == want || (got - want).abs() <= tolerance || (got.is_nan() && want.is_nan())
+    };
+    let own = got.exact();
+    let is_right = agrees(own.re, want.re) && (!T::IS_COMPLEX || agrees(own.im, want.im));
+    assert!(is_right, "{own}, expected {want}, for {case:?}");
+}
+
 /// Row-major values, to be filtered along the middle axis.
 pub struct Rows<T>(pub Vec<T>, pub [usize; 3]);
 
@@ -103,19 +128,11 @@ impl<T: Value> Case<T> {
 
     /// The sample at any position, or `None` where the term is left out.
     fn sample(&self, i: usize, at: i64, k: usize) -> Option<Exact> {
-        let len = self.signal.1[1] as i64;
-        let folded =
-            |period: i64, turn: i64| at.rem_euclid(period).min(turn - at.rem_euclid(period));
-        let at = match self.task.boundary {
-            _ if (0..len).contains(&at) => at,
-            None => return None,
-            Some(Boundary::Constant(value)) => return Some(value.exact()),
-            Some(Boundary::Wrap) => at.rem_euclid(len),
-            Some(Boundary::Reflect) => folded(2 * len, 2 * len - 1),
-            Some(Boundary::Mirror) if len > 1 => folded(2 * len - 2, 2 * len - 2),
-            Some(_) => at.clamp(0, len - 1),
-        };
-        Some(self.signal.get(i, at as usize, k))
+        match (source_of(self.task.boundary, at, self.signal.1[1]), self.task.boundary) {
+            (Some(at), _) => Some(self.signal.get(i, at, k)),
+            (None, Some(Boundary::Constant(value))) => Some(value.exact()),
+            (None, _) => None,
+        }
     }
 
     /// One output, and the error that is allowed there.
@@ -154,18 +171,12 @@ impl<T: Value> Case<T> {
             if got.len() <= probes { (0..got.len()).collect() } else { scattered.collect() };
         assert!(!got.contains(&T::poison()) || size_of::<T>() == 2, "an output was not written");
         for place in places {
-            let (want, tolerance) =
+            let want =
                 self.formula(place / after / outputs, place / after % outputs, place % after);
-            let agrees = |got: f64, want: f64| {
-                got == want || (got - want).abs() <= tolerance || (got.is_nan() && want.is_nan())
-            };
-            let own = got[place].exact();
-            assert!(
-                agrees(own.re, want.re) && (!T::IS_COMPLEX || agrees(own.im, want.im)),
-                "at {place}: {own}, expected {want}, for {:?} with {:?} into {outputs}, {:?}",
-                self.signal.1,
-                self.filter.1,
-                self.task
+            assert_agrees(
+                got[place],
+                want,
+                (place, self.signal.1, self.filter.1, outputs, self.task),
             );
         }
     }

@@ -15,6 +15,7 @@ mod child;
 mod collectives;
 mod convolve;
 mod convolve_host;
+mod convolve_nd;
 mod convolve_sweeps;
 mod cost_volume;
 mod cost_volume_sweeps;
@@ -32,6 +33,7 @@ mod nested;
 mod process;
 mod rasterize;
 mod rasterize_sweeps;
+mod resampling;
 mod staged;
 mod streams;
 

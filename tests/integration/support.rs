@@ -57,6 +57,11 @@ impl Poisoned for Complex<f64> {
     }
 }
 
+/// The checking device is slow, and needs to see each path only once or twice.
+pub fn seeds(stream: &Stream, count: u64) -> std::ops::Range<u64> {
+    0..if stream.device() == inbounds::Device::checking_cpu() { count.div_ceil(10) } else { count }
+}
+
 pub fn random(rng: &mut Rng, len: usize) -> Vec<f32> {
     (0..len).map(|_| 2.0 * rng.f32() - 1.0).collect()
 }

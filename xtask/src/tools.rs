@@ -118,6 +118,7 @@ pub const NEWEST: Environment = Environment {
     torch: "2.13",
     from_conda_forge: &["python=3.12", "torchvision"],
     from_pypi: &[
+        "dask==2026.11.0",
         "maturin==1.16.0",
         "mypy==2.5.0",
         "onnxruntime==1.32.0",
@@ -133,7 +134,7 @@ pub const OLDEST: Environment = Environment {
     name: "oldest",
     torch: "2.7",
     from_conda_forge: &["python=3.10", "numpy=1.23", "sysroot_linux-64=2.28"],
-    from_pypi: &["numpy==1.23.*", "scipy"],
+    from_pypi: &["numpy==1.23.*", "dask", "scipy"],
 };
 
 /// Returns its `bin` folder. PyTorch is conda-forge's CPU build where micromamba is on the PATH, else

@@ -1,13 +1,15 @@
 """GPU kernels in safe Rust for NumPy, CuPy and PyTorch arrays.
 
 A result is the same kind of array as the input, on the same device. `inbounds.torch` has the layers.
-`load` compiles kernels of your own.
+`inbounds.signal` and `inbounds.ndimage` stand for SciPy's modules. `load` compiles kernels of your own.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from inbounds import _pickles as _pickles
+from inbounds import ndimage as ndimage
+from inbounds import signal as signal
 from inbounds._devices import devices, synchronize
 from inbounds._kernels.loading import load
 from inbounds._native import VERSION as _VERSION

@@ -3,7 +3,7 @@
 use crate::errors;
 use inbounds::foreign::{Arithmetic, Length, Parameters, Symbol, Value};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString, PyTuple};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
@@ -73,6 +73,8 @@ fn to_value<'a>(value: &'a Bound<PyAny>) -> PyResult<Value<'a>> {
         Value::Flag(flag.is_true())
     } else if value.is_exact_instance_of::<PyTuple>() {
         Value::Pair(value.extract::<(i64, i64)>()?.into())
+    } else if let Ok(list) = value.cast::<PyList>() {
+        Value::List(list.iter().map(|item| to_length(&item)).collect())
     } else if value.is_exact_instance_of::<PyFloat>() {
         Value::Float(value.extract()?)
     } else if let Ok(text) = value.cast::<PyString>() {

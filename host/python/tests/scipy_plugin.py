@@ -13,26 +13,23 @@ from scipy._lib._array_api import xp_capabilities_table
 
 import inbounds
 
-# SciPy's Gaussian, Sobel, Prewitt and Laplace filters call the last of these.
+# SciPy's Prewitt and Laplace filters call the last of these.
 SWAPPED = [
-    (scipy.signal, "convolve"),
-    (scipy.signal, "correlate"),
-    (scipy.ndimage, "convolve1d"),
-    (scipy.ndimage, "correlate1d"),
-    (scipy.ndimage._filters, "correlate1d"),
+    *((scipy.signal, inbounds.signal, name) for name in inbounds.signal.__all__),
+    *((scipy.ndimage, inbounds.ndimage, name) for name in inbounds.ndimage.__all__),
+    (scipy.ndimage._filters, inbounds.ndimage, "correlate1d"),
 ]
 
 # The tests that call them. The others are of other functions.
 SELECTED = re.compile(
-    r"signaltools.py::(TestConvolve|TestCorrelate(Real|Complex)?|test_correlation_lags)\b"
-    r"|filters.py::.*test_\w*(correlate|gauss|prewitt|sobel|laplace|extend|multiple_modes|orders)"
+    r"signaltools.py::(Test(Convolve|Correlate|FFTConvolve|OAConvolve|AllFreqConvolves|Resample)"
+    r"|test_correlation_lags|test_convolve_longdtype)"
+    r"|upfirdn.py::"
+    r"|filters.py::.*test_\w*(correlate|convolve|gauss|prewitt|sobel|laplace|extend|multiple_modes"
+    r"|orders|uniform|filter_axes|filter_tuple|filter_invalid|valid_origins|gh_5430|byte_order)"
 )
 
-BATCH = "SciPy filters along every axis of N-D input, where we filter a batch along one"
 EXCLUDED = {
-    r"TestConvolve::test_(2d_arrays|input_swapping)\b": BATCH,
-    r"TestCorrelate(Real|Complex)::test_(rank3|method)": BATCH,
-    r"Test(Convolve|Correlate)::test_mismatched_dims": "we broadcast a 1-D signal over a bank of filters",
     r"test_gauss03": "it needs weights in float64, and for float32 input we round them to float32",
     r"test_gaussian_filter_float16": "it expects float16 to be refused, and we filter it",
 }
@@ -40,10 +37,10 @@ EXCLUDED = {
 calls = Counter()
 
 
-def counted(name):
+def counted(module, name):
     def call(*arguments, **options):
-        calls[name] += 1
-        return getattr(inbounds, name)(*arguments, **options)
+        calls[f"{module.__name__}.{name}"] += 1
+        return getattr(module, name)(*arguments, **options)
 
     call.__name__ = name
     return call
@@ -52,8 +49,8 @@ def counted(name):
 def pytest_configure():
     """Comes before collection, in which the test modules import the functions by name."""
     table = xp_capabilities_table
-    for module, name in SWAPPED:
-        original, ours = getattr(module, name), counted(name)
+    for module, own, name in SWAPPED:
+        original, ours = getattr(module, name), counted(own, name)
         if original in table:
             table[ours] = table[original]
         setattr(module, name, ours)

@@ -1,5 +1,6 @@
 """`convolve` and `correlate` against SciPy, on every kind of array."""
 
+import copy
 import itertools
 import re
 
@@ -186,6 +187,47 @@ def test_a_prepared_spectrum_is_what_the_call_uses(randn):
     assert inbounds.convolve(x, prepared, method="direct").all()
 
 
+@pytest.mark.parametrize(("shape", "axis"), [((3, 700), -1), ((700, 3), 0), ((2, 700, 3), 1)])
+def test_a_prepared_filter_for_each_channel(randn, shape, axis):
+    x, h = randn([20_000 if length == 700 else length for length in shape]), randn(shape)
+    prepared, options = inbounds.PreparedFilter(h, axis=axis), {"method": "fft", "axis": axis}
+    for signal in (x, torch.stack([x, -x]).flip(-1)):
+        options["axis"] = axis % x.ndim - x.ndim
+        want = inbounds.convolve(signal, h, **options)
+        torch.testing.assert_close(
+            inbounds.convolve(signal, prepared, **options), want, rtol=0, atol=1e-3
+        )
+    prepared._spectrum[0].zero_()
+    assert not inbounds.convolve(x, prepared, **options).any()
+    across = inbounds.convolve(h, prepared, method="fft", axis=axis + 1)
+    torch.testing.assert_close(across, inbounds.convolve(h, h, method="fft", axis=axis + 1))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize(
+    ("rows", "filters", "axis"), [((), (), -1), ((2,), (2,), 0), ((), (3,), -1)]
+)
+def test_small_chunks_through_a_long_filter(backend, rng, dtype, rows, filters, axis):
+    x, h = (
+        normal(rng, (*own, n), dtype).swapaxes(axis, -1)
+        for own, n in ((rows, 14_000), (filters, 4500))
+    )
+    x[(3000, 1) if rows else 3000] = np.nan
+    streaming = inbounds.StreamingFilter(backend.make(h / 70), "same", axis=axis, **backend.options)
+    parts = []
+    for chunk in np.split(x, np.sort([*rng.integers(9000, size=20), 12_000, 12_001, 13_000]), axis):
+        parts.append(backend.to_numpy(streaming.push(backend.make(chunk.copy()))))
+        if len(parts) == 19:
+            streaming = copy.deepcopy(streaming)
+    is_on_cpu = backend.options != {"device": "cuda"} and "cpu" in str(
+        getattr(backend([0]), "device", "cpu")
+    )
+    assert (streaming._partitions is not None) == is_on_cpu
+    got = np.concatenate([*parts, backend.to_numpy(streaming.finish())], axis)
+    want = inbounds.convolve(x, h / 70, "same", axis=axis)
+    assert_allclose(got, want, rtol=0, atol=1e-5 if dtype == "float32" else 1e-13, strict=True)
+
+
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize(("shape", "axis"), [((900,), -1), ((900, 2), 0), ((2, 30), 1), ((0,), 0)])
 def test_chunks_give_the_result_of_one_call(backend, rng, mode, shape, axis):
@@ -254,5 +296,7 @@ def test_bad_arguments(backend):
             inbounds.convolve(*given, **options)
     with pytest.raises(TypeError, match="`x` is float128"):
         inbounds.convolve(np.ones(2, np.longdouble), [1])
-    with pytest.raises(ValueError, match=re.escape("`h` has shape (3, 2), but must be 1-D")):
-        inbounds.PreparedFilter(rows)
+    with pytest.raises(
+        ValueError, match=re.escape("`h` has shape (3, 0), but needs at least one tap")
+    ):
+        inbounds.PreparedFilter(rows[:, :0])

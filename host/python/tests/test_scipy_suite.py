@@ -6,7 +6,13 @@ from pathlib import Path
 
 import pytest
 
-MODULES = ["scipy.signal.tests.test_signaltools", "scipy.ndimage.tests.test_filters"]
+from inbounds import ndimage, signal
+
+MODULES = [
+    "scipy.signal.tests.test_signaltools",
+    "scipy.signal.tests.test_upfirdn",
+    "scipy.ndimage.tests.test_filters",
+]
 
 
 @pytest.mark.parametrize("place", ["cpu", "cuda"])
@@ -33,5 +39,6 @@ def test_scipys_own_tests_pass_on_our_functions(request, tmp_path, place):
     assert done.returncode == 0, done.stdout[-8000:] + done.stderr
     calls = json.loads(counts.read_text())
     print(done.stdout.splitlines()[-1], calls)
-    for name in ("convolve", "correlate", "convolve1d", "correlate1d"):
-        assert calls.get(name, 0) >= 100, calls
+    for module in (signal, ndimage):
+        for name in module.__all__:
+            assert calls.get(f"{module.__name__}.{name}", 0) >= 10, (name, calls)

@@ -25,6 +25,17 @@ pub(crate) struct Call<'a> {
     pub outputs: Vec<Reached<'a>>,
 }
 
+impl Call<'_> {
+    /// Those of an input of `T`, one of `W`, and an output of `T`.
+    pub fn buffers<T: Element, W: Element>(&self) -> [&Buffer; 3] {
+        [
+            self.inputs[0].parts::<T>().0,
+            self.inputs[1].parts::<W>().0,
+            self.outputs[0].parts::<T>().0,
+        ]
+    }
+}
+
 /// The elements of a host array that passes through a GPU.
 pub(super) fn host_values<T>(operand: &Operand) -> Result<*mut [T]> {
     let Operand { name, address, span, gpu, .. } = operand;

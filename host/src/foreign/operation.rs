@@ -6,6 +6,7 @@ use super::operand::Operand;
 use super::parameters::Parameters;
 use super::spec::Spec;
 use super::streams::{Place, finish};
+use crate::array::Strided;
 use crate::common::{Device, Error, Result};
 use inbounds_kernels::Element;
 
@@ -85,6 +86,24 @@ pub struct Job<'a> {
 impl<'a> Arrays<'a> {
     pub(crate) fn job(self, work: impl FnOnce(&Call) -> Result<()> + Send + 'a) -> Job<'a> {
         self.with_work(Work::OnStream(Box::new(work)))
+    }
+
+    /// Where two inputs and an output will lie when the job runs.
+    pub(crate) fn strided(self) -> [Strided<'a>; 3] {
+        [&self.inputs[0], &self.inputs[1], &self.outputs[0]].map(|array| match self.target {
+            Target::Staged => Strided { offset: 0, ..array.strided() },
+            _ => array.strided(),
+        })
+    }
+
+    /// If one of those three is empty, the job that clears an output of `T`.
+    pub(crate) fn zeros_if_empty<T: Element>(self) -> Option<Job<'a>> {
+        self.strided().iter().any(|array| array.shape.contains(&0)).then(|| {
+            self.job(|call| {
+                let (buffer, output) = call.outputs[0].parts::<T>();
+                call.stream.zero_row_major::<T>(buffer, output)
+            })
+        })
     }
 
     /// A job for two row-major inputs and one output in host memory.

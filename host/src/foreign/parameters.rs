@@ -11,6 +11,7 @@ pub enum Value<'a> {
     Float(f64),
     /// For rows and for columns.
     Pair([i64; 2]),
+    List(Vec<Length>),
     Text(&'a str),
 }
 
@@ -43,6 +44,7 @@ impl<'a> Parameters<'a> {
         integer -> i128: Value::Integer(Length::Known(integer)) => *integer;
         float -> f64: Value::Float(float) => *float;
         pair -> [i64; 2]: Value::Pair(pair) => *pair;
+        list -> Vec<Length>: Value::List(list) => list.clone();
         text -> &'a str: Value::Text(text) => *text;
     }
 

@@ -30,6 +30,8 @@ pub mod reference {
 #[doc(hidden)]
 pub const DECLARATIONS: &[&[crate::foreign::Declaration]] = &[
     convolve::declaration::ALL,
+    convolve::nd::declaration::ALL,
+    convolve::resampling::declaration::ALL,
     cost_volume::declaration::ALL,
     depth_mask::declaration::ALL,
     lookup::declaration::ALL,

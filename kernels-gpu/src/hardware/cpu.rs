@@ -11,6 +11,7 @@ use crate::element::Element;
 use crate::fault::Site;
 use bytemuck::cast;
 use core::cell::{Cell, RefCell};
+use core::mem::MaybeUninit;
 use core::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use core::sync::atomic::{
     AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed,
@@ -101,8 +102,10 @@ impl<T: Copy, const THREADS: usize> Registers<T, THREADS> {
 }
 
 /// What one core needs to run blocks of a kernel, one after another.
+///
+/// All that changes is boxed, so the compiler knows that a store leaves these fields as they are.
 pub struct BlockContext {
-    current: Cell<Toucher>,
+    current: Box<Cell<Toucher>>,
     blocks: u32,
     shared: Box<[Cell<u8>]>,
     shadow: Option<Box<RefCell<Shadow>>>,
@@ -118,7 +121,7 @@ impl BlockContext {
         Self {
             blocks,
             is_cancelled,
-            current: Cell::default(),
+            current: Box::default(),
             // NaN as a float, so that a stray use of unwritten memory tends to show.
             shared: vec![Cell::new(0xff); shared_bytes].into(),
             shadow: is_checking.then(|| Box::new(RefCell::new(Shadow::new(shared_bytes)))),
@@ -142,6 +145,11 @@ impl BlockContext {
             }
             (Stopped { block, thread: self.current.get().thread, reason }, message)
         })
+    }
+
+    #[inline(always)]
+    pub(super) fn is_checking(&self) -> bool {
+        self.shadow.is_some()
     }
 
     #[inline(always)]
@@ -406,11 +414,25 @@ impl BlockContext {
         });
     }
 
+    #[inline(always)]
     pub(crate) fn await_copies(&self, pending: usize) {
         if let Some(shadow) = &self.shadow {
             shadow.borrow_mut().await_copies(pending);
         }
     }
+}
+
+/// Whether a run of neighbouring values in shared memory is loaded as quickly as one.
+pub const HAS_WIDE_REGISTERS: bool = true;
+
+#[inline(always)]
+pub fn from_fn<T: Copy, const N: usize>(mut make: impl FnMut(usize) -> T) -> [T; N] {
+    let mut values = [const { MaybeUninit::uninit() }; N];
+    for (index, value) in values.iter_mut().enumerate() {
+        value.write(make(index));
+    }
+    // SAFETY: every element was written, and the two arrays have one layout.
+    unsafe { values.as_ptr().cast::<[T; N]>().read() }
 }
 
 /// What [`cpu_println!`](crate::cpu_println) calls.

@@ -115,23 +115,30 @@ trait Compiled<const THREADS: usize>: Body<THREADS> {
     /// As for [`body::run`], with the address of the slots.
     unsafe fn run(context: &BlockContext, slots: *const u8) {
         #[cfg(target_arch = "x86_64")]
-        if std::is_x86_feature_detected!("avx2") && std::is_x86_feature_detected!("fma") {
-            // SAFETY: the caller's promise, and both features were just detected.
+        if std::is_x86_feature_detected!("avx2")
+            && std::is_x86_feature_detected!("fma")
+            && !context.is_checking()
+        {
+            // SAFETY: the caller's promise, and the rest was just tested.
             return unsafe { Self::run_with_fma(context, slots) };
         }
         // SAFETY: the caller's promise.
         unsafe { body::run::<Self, THREADS>(context, &*slots.cast()) }
     }
 
-    /// A second copy. Without these features each fused multiply-add is a call.
+    /// A second copy. Without these features each fused multiply-add is a call, and with the checking
+    /// mode's test at each access no loop is vectorised.
     ///
     /// # Safety
-    /// As for `run`, and the CPU has the features.
+    /// As for `run`, the CPU has the features, and the context is not checking.
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma")]
     unsafe fn run_with_fma(context: &BlockContext, slots: *const u8) {
         // SAFETY: the caller's promise.
-        unsafe { body::run::<Self, THREADS>(context, &*slots.cast()) }
+        unsafe {
+            core::hint::assert_unchecked(!context.is_checking());
+            body::run::<Self, THREADS>(context, &*slots.cast())
+        }
     }
 }
 

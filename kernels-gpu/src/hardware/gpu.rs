@@ -9,6 +9,10 @@ use core::marker::PhantomData;
 use core::mem::offset_of;
 use cuda_std::thread;
 
+pub use core::array::from_fn;
+
+pub const HAS_WIDE_REGISTERS: bool = false;
+
 /// The symbols that `cuda_std` expects its own code generator to supply.
 mod nvvm {
     use super::nvptx;

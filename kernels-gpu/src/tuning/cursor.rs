@@ -6,7 +6,7 @@ use crate::block::Thread;
 use crate::element::Element;
 use crate::fault::Site;
 use crate::hardware::{self, opaque};
-use core::array::from_fn;
+use crate::tuning::from_fn;
 use core::marker::PhantomData;
 
 const MASK_WORDS: usize = 3;

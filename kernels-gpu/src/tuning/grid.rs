@@ -5,8 +5,8 @@ use crate::element::{Element, Quad};
 use crate::fault::Site;
 use crate::index::Coordinate;
 use crate::param::{ArrayForm, Form, Kind, Param};
+use crate::tuning::from_fn;
 use crate::view::RawView;
-use core::array::from_fn;
 use core::hint::select_unpredictable;
 use core::marker::PhantomData;
 

@@ -5,7 +5,7 @@ use crate::block::Thread;
 use crate::element::Quad;
 use crate::hardware::{self, Lines, WARP};
 use crate::tiles::{Half, Warp};
-use core::array::from_fn;
+use crate::tuning::from_fn;
 use core::marker::PhantomData;
 
 /// Shared memory as a matrix of `f16` or `bf16`, from which a warp loads the factors of a product.

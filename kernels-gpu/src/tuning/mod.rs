@@ -23,6 +23,13 @@ pub use grid::{Grid, Grids, InputGrids, OutputGrids};
 pub use matrix::{LeftFactor, RightFactor, SharedMatrix, SumBlock};
 pub use slice::SharedSlice;
 
+/// [`core::array::from_fn`], always inlined. On the CPU the original often stays a call, which puts the array
+/// in memory and makes each fused multiply-add in `make` a call too.
+#[inline(always)]
+pub fn from_fn<T: Copy, const N: usize>(make: impl FnMut(usize) -> T) -> [T; N] {
+    crate::hardware::from_fn(make)
+}
+
 /// Returns `word`, and on the GPU hides its value from the Rust compiler. That can stop a loop from being
 /// unrolled, or a value from being kept in a register. It is a hint: the driver's compiler still sees it.
 #[inline(always)]

@@ -5,9 +5,9 @@ use crate::access::Read;
 use crate::block::Thread;
 use crate::element::Element;
 use crate::fault::Site;
-use crate::hardware::{Owner, SharedOffset};
+use crate::hardware::{self, Owner, SharedOffset};
 use crate::index::Coordinate;
-use core::array::from_fn;
+use crate::tuning::from_fn;
 use core::marker::PhantomData;
 
 /// A part of a [`Shared`](crate::Shared) array, whose length is a value and not part of its type. Where that
@@ -112,6 +112,66 @@ impl<'k, T: Element> SharedSlice<'k, T> {
             // SAFETY: the offsets are checked.
             unsafe { thread.context.of(self.owner).store_shared(offset(i), value, self.site) }
         }
+    }
+
+    /// Slides a window of `WIDTH` elements from `start` over `count` places, and gives each to `visit` with its
+    /// index. It is checked once, and the GPU loads each element once.
+    #[inline(always)]
+    pub fn slide<const WIDTH: usize>(
+        self,
+        thread: Thread<'_>,
+        (start, count): (u32, u32),
+        mut visit: impl FnMut(u32, [T; WIDTH]),
+    ) {
+        const { assert!(WIDTH > 0 && WIDTH <= 1 << 16) };
+        if count == 0 {
+            return;
+        }
+        let first = self.checked_offset(start, count as usize + WIDTH - 1);
+        // SAFETY: in each read below, the two add up to a place below `count` and less than `WIDTH` more.
+        let load = |place, ahead| unsafe { self.load_ahead(thread, first, place, ahead) };
+        if hardware::HAS_WIDE_REGISTERS {
+            for place in 0..count {
+                visit(
+                    place,
+                    from_fn(
+                        #[inline(always)]
+                        |ahead| load(place, ahead),
+                    ),
+                );
+            }
+            return;
+        }
+        let mut ring: [T; WIDTH] =
+            from_fn(|i| if i < WIDTH - 1 { load(0, i) } else { T::zeroed() });
+        // A whole turn leaves the ring as it was, so it moves no registers.
+        let mut done = hardware::opaque(0);
+        loop {
+            for step in 0..WIDTH {
+                ring[(step + WIDTH - 1) % WIDTH] = load(done, step + WIDTH - 1);
+                visit(done + step as u32, from_fn(|i| ring[(step + i) % WIDTH]));
+                if done + step as u32 + 1 >= count {
+                    return;
+                }
+            }
+            done += WIDTH as u32;
+        }
+    }
+
+    /// # Safety
+    /// The element `place + ahead` after offset `first` lies in this slice.
+    #[inline(always)]
+    unsafe fn load_ahead(
+        self,
+        thread: Thread<'_>,
+        first: SharedOffset,
+        place: u32,
+        ahead: usize,
+    ) -> T {
+        let size = size_of::<T>() as SharedOffset;
+        let offset = first + place as SharedOffset * size + ahead as SharedOffset * size;
+        // SAFETY: the caller's promise.
+        unsafe { thread.context.of(self.owner).load_shared(offset, self.site) }
     }
 
     /// For any index below `COUNT`, the offset of an element.

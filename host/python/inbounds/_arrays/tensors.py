@@ -134,7 +134,9 @@ class Tensors(Kind):
             return torch.tensor(values, dtype=dtype, device=leader.device)
         array = read(name, values)
         check_name(name, array.dtype.name)
-        return torch.from_numpy(array).to(leader.device)
+        # The driver takes its own copy before it returns. A captured graph would keep only the address.
+        may_overlap = leader.is_cuda and not torch.cuda.is_current_stream_capturing()
+        return torch.from_numpy(array).to(leader.device, non_blocking=may_overlap)
 
     def check_layout(self, name: str, array: Any) -> None:
         # Dynamo takes no other layout, and forbids the question in a backward pass.

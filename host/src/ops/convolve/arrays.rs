@@ -76,7 +76,7 @@ impl<'a, T: Sample, const N: usize> Call<'a, T, N> {
         stream.queue.ensure_is_local("filter", filter.buffer)?;
         let arrays = [&signal.layout, &filter.layout, &output].map(Layout::strided);
         let (task, words) =
-            (self.task.map(bytemuck::cast), self.spectrum.map(|own| own.words.shape()[0]));
+            (self.task.map(bytemuck::cast), self.spectrum.map(|own| own.words.shape()));
         let plan = || Plan::new(stream.device().is_gpu(), arrays, words, (task, self.axis));
         (output.len() > 0).then(plan).transpose()
     }

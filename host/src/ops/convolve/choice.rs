@@ -108,6 +108,12 @@ impl Rates {
         })
     }
 
+    /// Of a launch of `blocks` that each take as long as so many `products`, and that moves `bytes`.
+    pub fn launch(&self, blocks: usize, products: f64, bytes: f64) -> f64 {
+        let work = products * self.products[1] * self.lone_block.max(blocks as f64);
+        self.launch + work.max(bytes * self.byte)
+    }
+
     fn direct<T: Filtered>(&self, sizes: &Sizes, plan: &DirectPlan) -> f64 {
         let kernel = usize::from(plan.is_general());
         let taps = plan.part_len as f64 * T::PRODUCT_COST + self.extra_taps[kernel];

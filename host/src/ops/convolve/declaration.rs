@@ -15,7 +15,7 @@ use crate::foreign::{
     Arrays, Declaration, Dtype, Job, Operand, Operation, Parameters, Shown, Spec, Target, for_dtype,
 };
 use bytemuck::{bytes_of, pod_read_unaligned};
-use inbounds_kernels::{Complex, bf16, f16};
+use inbounds_kernels::{Complex, Element, bf16, f16};
 
 /// `words` and `mark` are the spectrum of a prepared `h`.
 const INPUTS: &[&str] = &["x", "h", "words", "mark"];
@@ -40,14 +40,48 @@ macro_rules! for_sample {
 }
 
 /// From about here on, the FFT keeps the CPU's time from growing with the filter.
-const MOST_TERMS: f64 = 100.0;
+pub(super) const MOST_TERMS: f64 = 100.0;
 
 fn sample_dtype(array: &Spec) -> Result<Dtype> {
     array.dtype_that(|dtype| dtype != Dtype::Bool, "must be a number of at most 64 bits a part")
 }
 
-fn parse_mode(given: &Parameters) -> Result<Mode> {
+pub(super) fn parse_mode(given: &Parameters) -> Result<Mode> {
     given.choice("mode", &[("full", Mode::Full), ("same", Mode::Same), ("valid", Mode::Valid)])
+}
+
+/// The method, and whether it must sum in SciPy's order.
+pub(super) fn parse_method(given: &Parameters) -> Result<(Method, bool)> {
+    let methods = [
+        ("auto", (Method::Auto, false)),
+        ("direct", (Method::Direct, false)),
+        ("fft", (Method::Fft, false)),
+        ("ordered", (Method::Direct, true)),
+    ];
+    given.choice("method", &methods)
+}
+
+/// A constant has a real and an imaginary part.
+pub(super) fn parse_boundary(given: &Parameters) -> Result<Option<Boundary<[f64; 2]>>> {
+    if !given.has("boundary") {
+        return Ok(None);
+    }
+    let rules = [
+        ("constant", Boundary::Constant([given.float("cval")?, given.float("cval_imag")?])),
+        ("nearest", Boundary::Nearest),
+        ("wrap", Boundary::Wrap),
+        ("reflect", Boundary::Reflect),
+        ("mirror", Boundary::Mirror),
+    ];
+    given.choice("boundary", &rules).map(Some)
+}
+
+/// A constant as a float or a complex number.
+pub(super) fn as_sample<T: Element>(parts: [f64; 2]) -> T {
+    match T::LANE_BYTES {
+        4 => pod_read_unaligned(&bytes_of(&parts.map(|part| part as f32))[..size_of::<T>()]),
+        _ => pod_read_unaligned(&bytes_of(&parts)[..size_of::<T>()]),
+    }
 }
 
 /// The first lag and the number of outputs, for the parameters `mode`, `is_convolution`, `samples` and
@@ -69,7 +103,6 @@ struct Filter {
     is_convolution: bool,
     method: Method,
     is_ordered: bool,
-    /// A constant has a real and an imaginary part.
     boundary: Option<Boundary<[f64; 2]>>,
 }
 
@@ -79,26 +112,9 @@ impl Filter {
             true => Outputs::Of(parse_mode(given)?),
             false => Outputs::Lags([given.length("first")?, given.length("count")?]),
         };
-        let methods = [
-            ("auto", (Method::Auto, false)),
-            ("direct", (Method::Direct, false)),
-            ("fft", (Method::Fft, false)),
-            ("ordered", (Method::Direct, true)),
-        ];
-        let rules = [
-            ("constant", Boundary::Constant(())),
-            ("nearest", Boundary::Nearest),
-            ("wrap", Boundary::Wrap),
-            ("reflect", Boundary::Reflect),
-            ("mirror", Boundary::Mirror),
-        ];
-        let boundary = given.has("boundary").then(|| {
-            let cval = [given.float("cval")?, given.float("cval_imag")?];
-            Ok::<_, Error>(given.choice("boundary", &rules)?.map(|()| cval))
-        });
-        let (method, is_ordered) = given.choice("method", &methods)?;
+        let (method, is_ordered) = parse_method(given)?;
         let (axis, is_convolution) = (given.integer("axis")?, given.flag("is_convolution")?);
-        let boundary = boundary.transpose()?;
+        let boundary = parse_boundary(given)?;
         Ok(Box::new(Self { outputs, axis, is_convolution, method, is_ordered, boundary }))
     }
 
@@ -122,10 +138,6 @@ impl Filter {
         if self.boundary.is_some() && T::ROUTE != Route::Itself {
             return Err(Error::invalid("boundary", "needs sums in float32 or float64"));
         }
-        let as_sample = |parts: [f64; 2]| match T::LANE_BYTES {
-            4 => pod_read_unaligned(&bytes_of(&parts.map(|part| part as f32))[..size_of::<T>()]),
-            _ => pod_read_unaligned(&bytes_of(&parts)[..size_of::<T>()]),
-        };
         task.boundary = self.boundary.map(|rule| rule.map(as_sample));
         task.is_ordered = self.is_ordered;
         Ok(task)
@@ -157,7 +169,8 @@ impl Operation for Filter {
         let shape = result_shape([&x.shape, &h.shape], axis, count).map_err(|_| {
             h.wrong_shape(format_args!(
                 "which does not broadcast with {} of `{}`. Only axis {} is filtered, and the others count \
-                 rows: give one 1-D filter, or one for each row. There is no 2-D filter",
+                 rows: give one 1-D filter, or one for each row. To filter along several axes, use \
+                 `inbounds.signal` or `inbounds.ndimage`",
                 Shown(&x.shape), x.name, self.axis
             ))
         })?;
@@ -182,11 +195,8 @@ fn plan<'a, T: Sample + ByFft>(filter: &Filter, arrays: Arrays<'a>) -> Result<Jo
     let [samples, taps] = lens.map(Option::unwrap_or_default);
     let [first, _] = filter.lags(samples.into(), taps.into());
     let task = filter.task::<T>(first.known().unwrap_or_default())?;
-    if out.is_empty() || taps == 0 {
-        return Ok(arrays.job(|call| {
-            let (buffer, out) = call.outputs[0].parts::<T>();
-            call.stream.zero_row_major::<T>(buffer, out)
-        }));
+    if let Some(job) = arrays.zeros_if_empty::<T>().filter(|_| out.is_empty() || taps == 0) {
+        return Ok(job);
     }
     task.check(samples, taps, out.shape[axis])?;
     if arrays.target == Target::Staged {
@@ -197,16 +207,17 @@ fn plan<'a, T: Sample + ByFft>(filter: &Filter, arrays: Arrays<'a>) -> Result<Jo
             filter_in_pieces(device, inputs, task, out, shape)
         }));
     }
-    let words = arrays.inputs.get(2..4).and_then(|spectrum| spectrum[0].shape.first().copied());
-    let plan =
-        Plan::new(arrays.target == Target::Gpu, all.map(Operand::strided), words, (task, axis))?;
+    let words = arrays.inputs.get(2..4).and_then(|spectrum| match spectrum[0].shape[..] {
+        [words] => Some([1, words]),
+        [filters, words] => Some([filters, words]),
+        _ => None,
+    });
+    let plan = Plan::new(arrays.target == Target::Gpu, arrays.strided(), words, (task, axis))?;
     let bytes = plan.scratch_bytes();
     let job = arrays.job(move |call| {
         let spectrum = (call.inputs.get(2..4))
             .map(|parts| Spectrum { words: parts[0].view(), mark: parts[1].view() });
-        let buffers =
-            [&call.inputs[0], &call.inputs[1], &call.outputs[0]].map(|array| array.parts::<T>().0);
-        plan.launch(call.stream, buffers, spectrum, true)
+        plan.launch(call.stream, call.buffers::<T, T>(), spectrum, true)
     });
     Ok(job.with_scratch(bytes))
 }
@@ -219,7 +230,7 @@ fn in_three_axes(array: &Operand, after: usize) -> [usize; 3] {
     [before.iter().product(), positions[0], after.iter().product()]
 }
 
-/// The [`Spectrum`] of one filter, which is empty for a type that has no use for it.
+/// The [`Spectrum`] of one filter or of a row of taps for each, which is empty for a type that has no use for it.
 struct Transform {
     is_gpu: bool,
 }
@@ -227,21 +238,24 @@ struct Transform {
 impl Operation for Transform {
     fn outputs(&self, inputs: &[Spec]) -> Result<Vec<Spec>> {
         let h = &inputs[0];
-        let taps =
-            h.shape.first().and_then(Length::size).filter(|&taps| taps > 0 && h.shape.len() == 1);
-        let taps = taps.ok_or_else(|| h.wrong_shape("but must be 1-D with at least one tap"))?;
+        let taps = h.shape.last().and_then(Length::size);
+        let taps = taps.filter(|&taps| taps > 0 && h.shape.len() <= 2);
+        let taps = taps.ok_or_else(|| h.wrong_shape("but needs at least one tap"))?;
         let words = match h.dtype {
             Some(Dtype::Bool) => 0,
             _ => for_sample!(spectrum_words, sample_dtype(h)?)(self.is_gpu, taps)?,
         };
-        let line = |(name, len): (_, usize)| Spec::new(name, Dtype::I64, vec![len.into()]);
-        Ok([("words", words), ("mark", 1)].map(line).into())
+        let shape = [&h.shape[..h.shape.len() - 1], &[words.into()]].concat();
+        Ok(vec![
+            Spec::new("words", Dtype::I64, shape),
+            Spec::new("mark", Dtype::I64, vec![1.into()]),
+        ])
     }
 
     fn plan<'a>(&'a self, arrays: Arrays<'a>) -> Result<Job<'a>> {
         fn typed<'a, T: Sample>(arrays: Arrays<'a>) -> Job<'a> {
             arrays.job(|call| {
-                let [words, mark] = [0, 1].map(|i| call.outputs[i].view_mut());
+                let (words, mark) = (call.outputs[0].view_mut(), call.outputs[1].view_mut());
                 spectrum_into::<T>(call.stream, call.inputs[0].view(), words, mark)
             })
         }

@@ -44,7 +44,7 @@ pub(super) fn filter_digits<T: Filtered + Digits<Digit: Transformed>>(
     spectrum: Option<Spectrum>,
 ) -> Result<()> {
     let (Launches { stream, sizes, .. }, (bits, count)) = (launches, digits_of::<T>(plan));
-    let mut workspace = Workspace::<T::Digit>::new(stream, sizes, plan, spectrum)?;
+    let mut workspace = Workspace::<T::Digit>::new(launches, plan, spectrum)?;
     let [samples, taps, sums] =
         digit_shapes(sizes).map(|shape| stream.unwritten::<T::Digit, 3>(shape));
     let (mut samples, mut taps, sums) = (samples?, taps?, sums?);

@@ -3,14 +3,14 @@
 use super::rows::{Launches, Sizes};
 use super::types::Filtered;
 use crate::array::{Layout, OrEmpty, View, ViewMut};
-use crate::common::{Error, Result, block_count};
+use crate::common::{Result, block_count};
 use crate::ops::shared::{bytes_of, divisor};
 use inbounds_kernels::Element;
 use inbounds_kernels::ops::convolve::contiguous::{
     LARGE, LONG, MAX_LEAD, MAX_SHORT_TAPS, MEDIUM, SMALL, convolve_contiguous, tile_len,
 };
 use inbounds_kernels::ops::convolve::lanes::{MAX_LANES, THREADS, Tiling};
-use inbounds_kernels::ops::convolve::{BLOCKS_AHEAD, general, ordered, parts, short};
+use inbounds_kernels::ops::convolve::{BLOCKS_AHEAD, general, parts, short};
 use std::any::TypeId;
 
 /// About two blocks for each multiprocessor of a large GPU. Fewer leave some of them idle.
@@ -224,39 +224,10 @@ fn only_group<T: Element>(view: View<'_, T, 3>) -> View<'_, f32, 2> {
     view.cast().with_layout(Layout { offset, shape: [rows, len], strides: [pitch, step] })
 }
 
-/// The kernel counts outputs in 31 bits.
-pub(super) fn ordered_blocks(sizes: &Sizes) -> Result<usize> {
-    const MAX_OUTPUTS: usize = (1 << 31) - ordered::THREADS;
-    match sizes.groups * sizes.rows * sizes.outputs {
-        outputs @ ..=MAX_OUTPUTS => Ok(outputs.div_ceil(ordered::THREADS)),
-        outputs => {
-            let what = format!("an integer result of {outputs} outputs");
-            Err(Error::TooLarge { what, limit: MAX_OUTPUTS as u64 })
-        }
-    }
-}
-
-/// Sums `f64`s in SciPy's order.
-pub(super) fn filter_in_order<T: Element>(launches: &Launches<T>) -> Result<()> {
-    let Launches { stream, sizes, first, .. } = launches;
-    let (task, blocks) = (first.task.map(bytemuck::cast::<T, f64>), ordered_blocks(sizes)?);
-    let (extension, outputs, rows) =
-        (task.extension(sizes.taps), divisor(sizes.outputs)?, divisor(sizes.rows)?);
-    launches.iter().try_for_each(|job| {
-        let [signal, filter, output] =
-            [job.signal, job.sliding_filter(), job.output].map(View::cast::<f64>);
-        let output = ViewMut { view: output, is_whole: job.is_whole };
-        stream.launch(
-            ordered::ordered_f64,
-            blocks,
-            (signal, filter, output, extension, task.fill(), outputs, rows),
-        )
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::common::Error;
 
     fn plan(rows: usize, outputs: usize, taps: usize) -> DirectPlan {
         DirectPlan::new::<f32>(&Sizes { rows, ..Sizes::line(outputs, taps) }, false).unwrap()

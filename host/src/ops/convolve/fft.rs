@@ -6,7 +6,6 @@ use crate::array::{Array, Layout, View, ViewMut};
 use crate::common::{Error, Result, block_count};
 use crate::ops::shared::{bytes_of, divisor};
 use crate::runtime::Stream;
-use inbounds_kernels::Real;
 use inbounds_kernels::ops::convolve::fft::butterfly::RADIX;
 use inbounds_kernels::ops::convolve::fft::fused::{fused_filter, fused_spectrum};
 use inbounds_kernels::ops::convolve::fft::passes::{
@@ -15,15 +14,16 @@ use inbounds_kernels::ops::convolve::fft::passes::{
 use inbounds_kernels::ops::convolve::fft::repair::{self, Search, find_outliers, repair_outputs};
 use inbounds_kernels::ops::convolve::fft::segments::{Point, Segments, Transformed};
 use inbounds_kernels::ops::convolve::signal::{Extension, Rule};
+use inbounds_kernels::{Element, Real};
 
 /// Enough to fill a GPU, and few enough to cost nothing where no repair is needed.
 const MAX_REPAIR_BLOCKS: usize = 512;
 
-/// The spectrum of one filter, whatever its type.
+/// The spectra of filters whose taps are row-major, whatever their type.
 #[derive(Clone, Copy, Debug)]
 pub struct Spectrum<'a> {
-    /// Its points. Their number gives the length of the transform.
-    pub words: View<'a, u64, 1>,
+    /// A row of points for each filter. Their number gives the length of the transform.
+    pub words: View<'a, u64, 2>,
     /// One word, which says whether a tap is not finite.
     pub mark: View<'a, u64, 1>,
 }
@@ -39,15 +39,33 @@ pub(super) fn transform_len<T: Transformed>(words: usize) -> Result<usize> {
         .ok_or_else(no_spectrum)
 }
 
-/// `words` as the points of one filter.
-pub(super) fn as_gains<T: Transformed>(words: View<'_, u64, 1>) -> Result<View<'_, Point<T>, 3>> {
-    let (Layout { offset, shape: [len], strides }, each) =
+/// `words` as the points of one group of filters.
+pub(super) fn as_gains<T: Transformed>(words: View<'_, u64, 2>) -> Result<View<'_, Point<T>, 3>> {
+    let (Layout { offset, shape: [filters, len], .. }, each) =
         (words.layout, size_of::<Point<T>>() / 8);
-    if strides != [1] || offset % each != 0 {
+    if !words.layout.strided().is_row_major() || offset % each != 0 {
         return Err(no_spectrum());
     }
-    let points = Layout::contiguous([1, 1, transform_len::<T>(len)?]);
+    let points = Layout::contiguous([1, filters, transform_len::<T>(len)?]);
     Ok(View::new(words.buffer, Layout { offset: offset / each, ..points }))
+}
+
+/// The gains for each row of `filter`, which lies `skipped` taps after the first that was prepared.
+fn prepared_gains<'a, T: Transformed>(
+    spectrum: Spectrum<'a>,
+    (filter, skipped): (Layout<3>, usize),
+) -> Result<View<'a, Point<T>, 3>> {
+    let all = as_gains::<T>(spectrum.words)?;
+    let ([groups, rows, taps], len) = (filter.shape, all.shape()[POSITIONS]);
+    let [of_groups, of_rows, _] =
+        filter.strides.map(|stride| stride / taps as isize * len as isize);
+    let own = Layout {
+        offset: skipped / taps * len,
+        shape: [groups, rows, len],
+        strides: [of_groups, of_rows, 1],
+    };
+    let own = own.within(all.layout.len(), size_of::<Point<T>>()).map_err(|_| no_spectrum())?;
+    Ok(all.with_layout(Layout { offset: all.layout.offset + own.offset, ..own }))
 }
 
 /// The passes through global memory that start the transforms of `signal`, into contiguous `points`.
@@ -134,6 +152,8 @@ pub(super) struct Workspace<'a, T: Transformed> {
     sizes: Sizes,
     plan: FftPlan,
     prepared: Option<Spectrum<'a>>,
+    /// The offset of the first launch's filter.
+    first_filter: usize,
     marks: Array<u64, 1>,
     indices: [Array<u32, 3>; 2],
     log2_stretch: u32,
@@ -143,8 +163,7 @@ pub(super) struct Workspace<'a, T: Transformed> {
 
 impl<'a, T: Transformed> Workspace<'a, T> {
     pub fn new(
-        stream: &'a Stream,
-        sizes: &Sizes,
+        Launches { stream, sizes, first, .. }: &Launches<'a, impl Element>,
         plan: &FftPlan,
         prepared: Option<Spectrum<'a>>,
     ) -> Result<Self> {
@@ -155,6 +174,7 @@ impl<'a, T: Transformed> Workspace<'a, T> {
             sizes: *sizes,
             plan: *plan,
             prepared,
+            first_filter: first.filter.layout.offset,
             marks: stream.unwritten(Temporaries::MARKS)?,
             indices: [stream.unwritten(indices[0])?, stream.unwritten(indices[1])?],
             log2_stretch,
@@ -167,7 +187,10 @@ impl<'a, T: Transformed> Workspace<'a, T> {
         let Self { stream, plan, marks, points, .. } = self;
         stream.set_zero(marks)?;
         let gains = job.for_each_row(match self.prepared {
-            Some(spectrum) => as_gains::<T>(spectrum.words)?,
+            Some(spectrum) => {
+                let filter = job.filter.layout;
+                prepared_gains::<T>(spectrum, (filter, filter.offset - self.first_filter))?
+            }
             None => {
                 let filter = job.filter.with_layout(distinct(job.filter.layout));
                 let mark = marks.view_mut().slice(0, 1..2)?;
@@ -216,6 +239,9 @@ impl<'a, T: Transformed> Workspace<'a, T> {
 
     /// Follows [`filter`](Self::filter) wherever a value may not be finite.
     pub fn repair(&mut self, job: &Rows<T>) -> Result<()> {
+        if job.task.repairs_itself {
+            return Ok(());
+        }
         let (stream, [of_signal, of_filter]) = (self.stream, &mut self.indices);
         let own_mark = self.marks.view().slice(0, 1..2)?;
         let marks = (self.marks.view(), self.prepared.map_or(own_mark, |spectrum| spectrum.mark));
@@ -254,6 +280,6 @@ pub(super) fn filter_by_fft<T: Transformed>(
     plan: &FftPlan,
     spectrum: Option<Spectrum>,
 ) -> Result<()> {
-    let mut workspace = Workspace::<T>::new(launches.stream, &launches.sizes, plan, spectrum)?;
+    let mut workspace = Workspace::<T>::new(launches, plan, spectrum)?;
     launches.iter().try_for_each(|job| workspace.filter(&job).and_then(|()| workspace.repair(&job)))
 }

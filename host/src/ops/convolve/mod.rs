@@ -1,4 +1,4 @@
-//! Convolution and cross-correlation in one dimension.
+//! Convolution, cross-correlation and resampling.
 
 mod arrays;
 mod choice;
@@ -8,12 +8,15 @@ mod digits;
 mod direct;
 mod fft;
 mod fft_plan;
+pub mod nd;
 mod options;
+mod partitions;
 mod pieces;
 mod plan;
 mod prepared;
 mod ragged;
 pub mod reference;
+pub mod resampling;
 mod rows;
 mod sample;
 mod scattered;
@@ -24,9 +27,11 @@ mod task;
 mod types;
 
 pub mod public {
+    pub use super::nd::ConvolutionNd;
     pub use super::options::{Convolution, Convolution1d, Mode};
     pub use super::prepared::{PreparedFilter, Taps};
-    pub use super::sample::Sample;
+    pub use super::resampling::Resampling;
+    pub use super::sample::{FloatSample, Sample};
     pub use super::slices::{convolve, convolve1d, correlate, correlate1d};
     pub use super::streaming::StreamingFilter;
     pub use super::task::{Boundary, Method};

@@ -2,10 +2,11 @@
 
 use super::choice::{Choice, Rates};
 use super::digits::digit_bytes;
-use super::direct::{filter_directly, filter_in_order, ordered_blocks};
+use super::direct::filter_directly;
 use super::fft::{Spectrum, Temporaries, transform_len};
 use super::fft_plan::FftPlan;
-use super::rows::{Launches, RowLayouts, Rows, Sizes};
+use super::nd::{Direct, Problem};
+use super::rows::{Launches, POSITIONS, RowLayouts, Rows, Sizes};
 use super::sample::ByFft;
 use super::scattered::filter_scattered;
 use super::task::{Method, Task};
@@ -13,64 +14,87 @@ use super::types::Route;
 use crate::array::{Strided, View};
 use crate::common::Result;
 use crate::runtime::{Buffer, Stream, scratch_bytes};
+use bytemuck::cast;
 use std::any::TypeId;
 
 /// From this many launches on, it matters that each leaves most of a block idle.
 const MANY_LAUNCHES: usize = 16;
+/// Fewer leave most of a tile empty.
+const MANY_ROWS: usize = 16;
 
-#[derive(Clone, Copy)]
 enum Way {
     Chosen(Choice),
     /// By the FFT, with the filter's own spectrum.
     Prepared(FftPlan),
-    Ordered,
     Scattered,
+    /// By the kernels for several axes, on `f32`.
+    Tiled(Box<Direct<f32>>),
+    /// The same, in SciPy's order.
+    Ordered(Box<Direct<f64>>),
 }
 
 pub(super) struct Plan<T> {
     rows: RowLayouts<T>,
     sizes: Sizes,
     way: Way,
+    /// An estimate, in microseconds.
+    pub time: f64,
 }
 
 impl<T: ByFft> Plan<T> {
     /// `arrays` are the signal, the filter and an output of their `result_shape` that is not empty.
-    /// `spectrum_words` is the length of a single filter's [`Spectrum::words`].
+    /// `spectrum_words` is the shape of the filter's [`Spectrum::words`].
     pub fn new(
         is_gpu: bool,
         arrays: [Strided; 3],
-        spectrum_words: Option<usize>,
+        spectrum_words: Option<[usize; 2]>,
         (task, axis): (Task<T>, usize),
     ) -> Result<Self> {
         let whole = RowLayouts::new(arrays, task, axis)?;
+        let rates = Rates::of(is_gpu);
         if task.is_ordered && TypeId::of::<T>() == TypeId::of::<f64>() {
-            let sizes = whole.sizes();
-            return ordered_blocks(&sizes).map(|_| Self { rows: whole, sizes, way: Way::Ordered });
+            let problem = Problem::along(arrays, task.map(cast), axis)?.paired(1.0);
+            let (direct, sizes) = (Direct::in_order::<f64>(problem, rates)?, whole.sizes());
+            return Ok(Self {
+                rows: whole,
+                sizes,
+                time: direct.time,
+                way: Way::Ordered(direct.into()),
+            });
         }
-        let (rates, rows) = (Rates::of(is_gpu), whole.narrowed()?);
+        let rows = whole.narrowed()?;
         let sizes = rows.sizes();
         let (choice, time) = rates.choose::<T>(&sizes, task.boundary.is_some(), task.method)?;
 
         let is_usable = task.method != Method::Direct && T::ROUTE == Route::Itself;
-        if let Some(words) = spectrum_words.filter(|_| is_usable) {
+        if let Some([filters, words]) = spectrum_words.filter(|_| is_usable) {
             let (sizes, len) = (whole.sizes(), transform_len::<T::Transformed>(words)?);
-            let prepared = FftPlan::new::<T::Transformed>(&sizes, len);
+            let all: usize = arrays[1].shape.iter().product();
+            let is_same_axis =
+                all == filters * sizes.taps && whole.first[1].strides[POSITIONS] == 1;
+            let prepared = FftPlan::new::<T::Transformed>(&sizes, len).filter(|_| is_same_axis);
             if let Some(plan) = prepared.filter(|plan| rates.fft::<T>(&sizes, plan, 0) <= time) {
-                return Ok(Self { rows: whole, sizes, way: Way::Prepared(plan) });
+                return Ok(Self { rows: whole, sizes, way: Way::Prepared(plan), time });
             }
         }
-        let way = match choice {
-            Choice::Direct(plan)
-                if sizes.repeats >= MANY_LAUNCHES && plan.is_mostly_idle(&sizes) =>
-            {
-                Way::Scattered
+        let mut way = Way::Chosen(choice);
+        if let Choice::Direct(plan) = choice {
+            if sizes.repeats >= MANY_LAUNCHES && plan.is_mostly_idle(&sizes) {
+                way = Way::Scattered;
             }
-            _ => Way::Chosen(choice),
-        };
-        Ok(Self { rows, sizes, way })
+            // Tiles add the taps in the same order, and lose no time at the ends of many rows.
+            let is_single = TypeId::of::<T>() == TypeId::of::<f32>();
+            if is_single && task.boundary.is_some() && plan.parts == 1 && sizes.rows >= MANY_ROWS {
+                let tiled =
+                    Direct::in_tiles::<f32>(Problem::along(arrays, task.map(cast), axis)?, rates);
+                way = tiled
+                    .filter(|tiled| tiled.time <= time)
+                    .map_or(way, |tiled| Way::Tiled(tiled.into()));
+            }
+        }
+        Ok(Self { rows, sizes, way, time })
     }
 
-    #[cfg_attr(not(feature = "foreign"), expect(dead_code))]
     pub fn scratch_bytes(&self) -> usize {
         let of_fft = |plan, is_prepared| {
             let own = Temporaries::new(&self.sizes, plan, is_prepared).bytes::<T::Transformed>();
@@ -82,7 +106,7 @@ impl<T: ByFft> Plan<T> {
             }
             Way::Chosen(Choice::Fft(plan)) => of_fft(plan, false),
             Way::Prepared(plan) => of_fft(plan, true),
-            Way::Ordered | Way::Scattered => 0,
+            Way::Ordered(_) | Way::Tiled(_) | Way::Scattered => 0,
         }
     }
 
@@ -105,7 +129,8 @@ impl<T: ByFft> Plan<T> {
             Way::Chosen(Choice::Direct(plan)) => filter_directly(&launches, plan),
             Way::Chosen(Choice::Fft(plan)) => T::BY_FFT(&launches, plan, None),
             Way::Prepared(plan) => T::BY_FFT(&launches, plan, spectrum),
-            Way::Ordered => filter_in_order(&launches),
+            Way::Tiled(direct) => direct.launch(stream, buffers, is_whole),
+            Way::Ordered(direct) => direct.launch(stream, buffers, is_whole),
             Way::Scattered => filter_scattered(&launches),
         }
     }

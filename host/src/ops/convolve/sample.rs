@@ -6,12 +6,21 @@ use super::fft_plan::FftPlan;
 use super::rows::Launches;
 use super::types::Filtered;
 use crate::common::Result;
+use inbounds_kernels::ops::convolve::number::Sum;
 use inbounds_kernels::{Complex, Element, bf16, f16};
 
 /// A type that can be filtered: a float, a complex `f32` or `f64`, or an integer of up to 64 bits.
 ///
 /// The half types are summed in `f32`. Sums of integers are exact, and wrap.
 pub trait Sample: Element + Sealed {}
+
+/// `f32`, `f64`, or a complex number of either: what is resampled, or filtered along several axes.
+pub trait FloatSample: Sample + Sealed<Bits = Self> + ByFft + Sum {}
+
+impl FloatSample for f32 {}
+impl FloatSample for f64 {}
+impl FloatSample for Complex<f32> {}
+impl FloatSample for Complex<f64> {}
 
 pub trait Sealed {
     /// The type with the same bits whose kernels it uses.

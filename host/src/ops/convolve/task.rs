@@ -72,6 +72,8 @@ pub struct Task<T> {
     /// Whether sums of `f64` must round as those of `scipy.ndimage` do. It overrides `method`.
     pub is_ordered: bool,
     pub(super) is_signal_conjugated: bool,
+    /// Whether the caller sees to the outputs that the FFT gets wrong or overflows in.
+    pub(super) repairs_itself: bool,
 }
 
 /// The parts of the inputs that a task needs, and the task on those.
@@ -89,8 +91,17 @@ pub(super) struct Narrowed<T> {
 impl<T> Task<T> {
     /// With nothing beyond the ends.
     pub fn new(is_convolution: bool, first: i64, method: Method) -> Self {
-        let (boundary, is_ordered, is_signal_conjugated) = (None, false, false);
-        Self { is_convolution, first, boundary, method, is_ordered, is_signal_conjugated }
+        let (boundary, is_ordered, is_signal_conjugated, repairs_itself) =
+            (None, false, false, false);
+        Self {
+            is_convolution,
+            first,
+            boundary,
+            method,
+            is_ordered,
+            is_signal_conjugated,
+            repairs_itself,
+        }
     }
 }
 
@@ -133,8 +144,24 @@ impl<T: Element> Task<T> {
     /// The same task on another type.
     pub(super) fn map<U>(self, convert: impl FnOnce(T) -> U) -> Task<U> {
         let boundary = self.boundary.map(|boundary| boundary.map(convert));
-        let Self { is_convolution, first, method, is_ordered, is_signal_conjugated, .. } = self;
-        Task { is_convolution, first, boundary, method, is_ordered, is_signal_conjugated }
+        let Self {
+            is_convolution,
+            first,
+            method,
+            is_ordered,
+            is_signal_conjugated,
+            repairs_itself,
+            ..
+        } = self;
+        Task {
+            is_convolution,
+            first,
+            boundary,
+            method,
+            is_ordered,
+            is_signal_conjugated,
+            repairs_itself,
+        }
     }
 
     /// Drops the taps and samples that are in no term, and makes the shorter of the two the filter.

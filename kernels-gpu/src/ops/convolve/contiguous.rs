@@ -8,10 +8,9 @@
 //! its taps in the same order.
 
 use super::BLOCKS_AHEAD;
-use core::array::from_fn;
 use core::ops::Range;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::Divisor;
+use inbounds_kernels::tuning::{Divisor, from_fn};
 
 const THREADS: usize = 128;
 /// Quads of taps that are staged at once: at most one a thread, and whole turns of every window.

@@ -4,9 +4,8 @@
 //! rounds to its exact value.
 
 use super::number::Stored;
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::Divisor;
+use inbounds_kernels::tuning::{Divisor, from_fn};
 
 const THREADS: usize = 256;
 const ROUNDS: usize = 4;

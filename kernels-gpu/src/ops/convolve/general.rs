@@ -7,9 +7,8 @@ use super::lanes::{Lane, MAX_LANES, THREADS, Tile, Tiling};
 use super::number::{Stored, Sum, SumOf};
 use super::signal::{Extension, Rule};
 use bytemuck::Zeroable;
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::SharedSlice;
+use inbounds_kernels::tuning::{SharedSlice, from_fn};
 
 /// Places that are loaded together.
 const IN_FLIGHT: usize = 4;

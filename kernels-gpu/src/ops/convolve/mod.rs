@@ -1,4 +1,4 @@
-//! Filtering in one dimension: `y[i] = sum over j of filter[j] * signal[i + j - pad]`.
+//! Filtering. In one dimension it is `y[i] = sum over j of filter[j] * signal[i + j - pad]`.
 //!
 //! Arrays of rank 3 are (groups, rows, positions). Convolution passes a reversed view of the filter.
 
@@ -7,9 +7,10 @@ pub mod digits;
 pub mod fft;
 pub mod general;
 pub mod lanes;
+pub mod nd;
 pub mod number;
-pub mod ordered;
 pub mod parts;
+pub mod polyphase;
 pub mod scattered;
 pub mod short;
 pub mod signal;

@@ -28,6 +28,18 @@ pub trait Sum: Element {
         true
     }
 
+    /// Whether no part is NaN, or so large that a transform could overflow.
+    #[inline(always)]
+    fn is_moderate(self) -> bool {
+        true
+    }
+
+    /// Whether `scipy.ndimage` leaves such a weight out of a filter of several dimensions.
+    #[inline(always)]
+    fn is_negligible(self) -> bool {
+        false
+    }
+
     /// Whether some part is NaN.
     #[inline(always)]
     fn has_nan(self) -> bool {
@@ -38,6 +50,18 @@ pub trait Sum: Element {
     #[inline(always)]
     fn is_all_nan(self) -> bool {
         self.has_nan()
+    }
+}
+
+/// Adds `tap` times each sample to its sum.
+#[inline(always)]
+pub(super) fn add_products<S: Sum, const RUN: usize>(
+    sums: &mut [S; RUN],
+    samples: [S; RUN],
+    tap: S,
+) {
+    for i in 0..RUN {
+        sums[i] = sums[i].plus_product(samples[i], tap);
     }
 }
 
@@ -81,6 +105,16 @@ macro_rules! reals {
             #[inline(always)]
             fn is_all_finite(self) -> bool {
                 <$real>::is_finite(self)
+            }
+
+            #[inline(always)]
+            fn is_moderate(self) -> bool {
+                <$real>::abs(self) < <$real>::MAX / 1e9
+            }
+
+            #[inline(always)]
+            fn is_negligible(self) -> bool {
+                <$real>::abs(self) <= f64::EPSILON as $real
             }
 
             #[inline(always)]
@@ -130,6 +164,14 @@ impl<R: RealSum> Sum for Complex<R> {
 
     fn is_all_finite(self) -> bool {
         self.re.is_all_finite() & self.im.is_all_finite()
+    }
+
+    fn is_moderate(self) -> bool {
+        self.re.is_moderate() & self.im.is_moderate()
+    }
+
+    fn is_negligible(self) -> bool {
+        self.re.is_negligible() & self.im.is_negligible()
     }
 
     fn has_nan(self) -> bool {

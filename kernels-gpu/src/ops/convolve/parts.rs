@@ -2,9 +2,8 @@
 
 use super::number::{Stored, Sum};
 use bytemuck::Zeroable;
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::Divisor;
+use inbounds_kernels::tuning::{Divisor, from_fn};
 
 /// Of a block.
 pub const THREADS: usize = 256;

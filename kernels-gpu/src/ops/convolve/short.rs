@@ -7,9 +7,8 @@ use super::lanes::{THREADS, Tile, Tiling};
 use super::number::{Stored, Sum, SumOf};
 use super::signal::Extension;
 use bytemuck::Zeroable;
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::opaque;
+use inbounds_kernels::tuning::{from_fn, opaque};
 
 /// Outputs of a thread: enough bytes in flight to keep the memory busy.
 pub const fn outputs_per_thread<S>() -> usize {

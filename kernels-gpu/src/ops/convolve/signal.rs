@@ -2,9 +2,9 @@
 
 use super::number::{Stored, Sum};
 use bytemuck::{Pod, Zeroable};
-use core::array::from_fn;
 use core::ops::Range;
 use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::from_fn;
 
 /// What lies beyond the ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -30,8 +30,23 @@ impl Rule {
         // Counting from the middle of the first sample, a reflection turns half a sample before it.
         let lead = i64::from(self == Self::REFLECT);
         let period = if self == Self::WRAP { len } else { 2 * (len - 1 + lead) };
-        let phase = index.rem_euclid(period);
+        let near =
+            if index < 0 { index + period } else { index - period * i64::from(index >= period) };
+        let phase = if (0..period).contains(&near) { near } else { index.rem_euclid(period) };
         if phase < len { phase } else { period - lead - phase }
+    }
+
+    /// Like [`source`](Self::source), for any rule. `None` where no sample stands at `index`.
+    #[inline(always)]
+    pub fn find(self, index: i64, len: i64) -> Option<i64> {
+        if (0..len).contains(&index) {
+            return Some(index);
+        }
+        if (self == Self::ABSENT) | (self == Self::CONSTANT) {
+            None
+        } else {
+            Some(self.source(index, len))
+        }
     }
 }
 

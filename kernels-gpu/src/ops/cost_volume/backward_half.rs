@@ -9,9 +9,8 @@ use super::half_images::{HalfImages, Rows};
 use super::staging::{COLUMNS, larger};
 use super::tiling::{Footprint, Tiling};
 use super::{DENSE, Family, Layer, NARROW, ROW, SMALL, SPARSE};
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{InputGrids, OutputGrids, SharedSlice, SumBlock, WARP};
+use inbounds_kernels::tuning::{InputGrids, OutputGrids, SharedSlice, SumBlock, WARP, from_fn};
 
 /// The gradients that are not empty.
 #[kernel(for T in [f16, bf16], for FAMILY in [DENSE, SMALL, NARROW, SPARSE, ROW], min_blocks = design(FAMILY).sizes.min_blocks)]

@@ -9,10 +9,9 @@ use super::staging::larger;
 use super::tiling::{Footprint, Tiling};
 use super::volume_tile::{ALONG_CHANNELS, Line, Lines, VolumeTile};
 use super::{DENSE, Family, Layer, ROW, SPARSE};
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::{
-    InputGrids, OutputGrids, SharedMatrix, SharedSlice, SumBlock, WARP,
+    InputGrids, OutputGrids, SharedMatrix, SharedSlice, SumBlock, WARP, from_fn,
 };
 
 const TILE: [usize; 2] = [4, 32];

@@ -8,9 +8,8 @@ use super::patch::{Partners, add_products};
 use super::staging::{banked, larger};
 use super::tiling::{Footprint, Tiling};
 use super::volume_tile::{Line, VolumeTile};
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Grid, InputGrids, OutputGrids, SharedSlice};
+use inbounds_kernels::tuning::{Grid, InputGrids, OutputGrids, SharedSlice, from_fn};
 
 /// What a block covers.
 pub const FOOTPRINT: Footprint = Footprint::of_volume([1, 4 * QUADS], 1, [ROWS, COLUMNS - 1], 0);

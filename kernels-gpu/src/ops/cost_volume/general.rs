@@ -5,9 +5,8 @@
 
 use super::{Axis, Layer};
 use bytemuck::{Pod, Zeroable};
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::Divisor;
+use inbounds_kernels::tuning::{Divisor, from_fn};
 
 /// Threads of a block.
 pub const THREADS: usize = 256;

@@ -8,10 +8,9 @@ use super::patch::Patch;
 use super::staging::{PLANES, Planar, Region};
 use super::tiling::{Footprint, Tiling};
 use super::{Layer, take_side};
-use core::array::from_fn;
 use core::ops::Range;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Grid, Grids, InputGrids, OutputGrids, Read, SharedSlice};
+use inbounds_kernels::tuning::{Grid, Grids, InputGrids, OutputGrids, Read, SharedSlice, from_fn};
 
 /// The arrays of a backward kernel.
 pub struct Arrays<'k, T> {

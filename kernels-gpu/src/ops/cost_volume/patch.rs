@@ -1,8 +1,7 @@
 //! The parts of shared memory that one thread uses, and the products that it makes of them.
 
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::SharedSlice;
+use inbounds_kernels::tuning::{SharedSlice, from_fn};
 
 /// A box of cells. It is checked once, so a constant index into it costs nothing.
 #[derive(Clone, Copy)]

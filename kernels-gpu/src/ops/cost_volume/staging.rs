@@ -2,9 +2,8 @@
 
 use super::patch::cell_of;
 use super::tiling::Tiling;
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Access, Cursor, Grid, Pattern, Read, SharedSlice, Write};
+use inbounds_kernels::tuning::{Access, Cursor, Grid, Pattern, Read, SharedSlice, Write, from_fn};
 
 pub const PLANES: usize = 0;
 pub const COLUMNS: usize = 2;

@@ -3,10 +3,9 @@
 //! A thread takes one pixel. A block takes adjacent pixels in row-major order, so any width fills it.
 
 use super::{Layer, take_side};
-use core::array::from_fn;
 use core::hint::select_unpredictable;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Divisor, Grid, InputGrids, OutputGrids, Read};
+use inbounds_kernels::tuning::{Divisor, Grid, InputGrids, OutputGrids, Read, from_fn};
 
 /// Of a block.
 pub const PIXELS: usize = 128;

@@ -3,9 +3,8 @@
 use super::gradient_tile::{GradientTile, Stage};
 use super::staging::{Layout, MOST_HELD, Share, is_closer_along, last_cell};
 use super::tiling::Footprint;
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Pattern, Read, SharedSlice};
+use inbounds_kernels::tuning::{Pattern, Read, SharedSlice, from_fn};
 
 /// Two-byte weights that a thread asks for before it waits for the first.
 const IN_FLIGHT: usize = 40;

@@ -6,9 +6,8 @@
 use super::areas::{Area, each_area};
 use super::tile::{Geometry, PIXELS, Patch, SAMPLES, SIDE, THREADS, Table, Tile, WINDOW};
 use super::{Line, blend, rolled, take_digit, unpack};
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Grid, InputGrids, Read, SharedSlice, WARP};
+use inbounds_kernels::tuning::{Grid, InputGrids, Read, SharedSlice, WARP, from_fn};
 
 /// The rows of features in one product.
 const TERMS: usize = 16;
@@ -130,7 +129,7 @@ pub fn add_gradient_of_pyramid<T: Float>(
                     block.phase(|thread| {
                         let (row, warp) = (thread.index() % ROWS, thread.index() / ROWS);
                         let index = step * ROWS as u32 + row as u32;
-                        for pixel in from_fn::<_, 8, _>(|i| 8 * warp + i) {
+                        for pixel in from_fn::<_, 8>(|i| 8 * warp + i) {
                             let weight = weight_of(thread, area, table, pixel, index);
                             weights.split().write(thread, pixel * ROWS + row, weight);
                         }
@@ -288,7 +287,7 @@ fn add_terms<T: Float>(
 ) {
     let per_line = size_of::<Line>() / size_of::<T::Wide>();
     for run in rolled(TERMS / RUN) {
-        for term in from_fn::<_, RUN, _>(|k| run * RUN + k) {
+        for term in from_fn::<_, RUN>(|k| run * RUN + k) {
             let mut row = [0.0.into(); 8];
             for line in 0..8 / per_line {
                 let values =

@@ -4,10 +4,9 @@ use super::areas::{Area, Corners, Spot, each_area};
 use super::scattered::multiply_each;
 use super::tile::{Geometry, PIXELS, Patch, SAMPLES, SIDE, THREADS, Table, Tile, WINDOW};
 use super::{Line, blend, rolled, take_digit, unpack};
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::{
-    Grid, InputGrids, OutputGrids, Read, SharedMatrix, SharedSlice, SumBlock, WARP,
+    Grid, InputGrids, OutputGrids, Read, SharedMatrix, SharedSlice, SumBlock, WARP, from_fn,
 };
 
 /// Cells are multiplied in groups of this many.

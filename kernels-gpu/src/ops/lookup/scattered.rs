@@ -2,9 +2,8 @@
 
 use super::tile::{PIXELS, Patch, SIDE, THREADS, Table, WINDOW};
 use super::{Line, unpack};
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Grid, Read, SharedSlice};
+use inbounds_kernels::tuning::{Grid, Read, SharedSlice, from_fn};
 
 /// Threads that share the channels of one row of a window. Together they read 128 adjacent bytes.
 const LANES: usize = 8;

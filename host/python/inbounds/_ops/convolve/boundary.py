@@ -6,16 +6,14 @@ from torch import Tensor
 from inbounds._declaration import Parameters
 
 
-def extended(x: Tensor, taps: int, parameters: Parameters) -> Tensor:
-    """`x` with all that the windows reach beyond its ends."""
-    axis, rule, first = parameters["axis"], parameters["boundary"], parameters["first"]
-    samples = x.shape[axis]
+def extended(x: Tensor, axis: int, window: tuple[int, int], parameters: Parameters) -> Tensor:
+    """The samples along `axis`, which is negative, from the window's start and for its length."""
+    rule, samples = parameters["boundary"], x.shape[axis]
     # A trace would keep the outcome of any other test of the length.
     is_tracing = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
     if not is_tracing and samples == 0:
         return x
-    start = first + 1 - taps if parameters["is_convolution"] else first
-    positions = torch.arange(start, start + samples + taps - 1, device=x.device)
+    positions = torch.arange(window[0], window[0] + window[1], device=x.device)
     if rule == "wrap":
         sources = positions % samples
     elif rule in ("reflect", "mirror"):
@@ -27,6 +25,6 @@ def extended(x: Tensor, taps: int, parameters: Parameters) -> Tensor:
     values = x.index_select(axis, sources)
     if rule == "constant":
         is_beyond = (positions != sources).reshape(-1, *[1] * (-1 - axis))
-        real, imaginary = parameters["cval"], parameters["cval_imag"]
+        real, imaginary = parameters.get("whole_cval") or parameters["cval"], parameters["cval_imag"]
         values = values.masked_fill(is_beyond, complex(real, imaginary) if imaginary else real)
     return values

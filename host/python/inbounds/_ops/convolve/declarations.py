@@ -48,7 +48,9 @@ def with_extended_signal(arrays: Arrays, parameters: Parameters) -> Any:
 
     x, h = arrays
     valid = {name: parameters[name] for name in ("axis", "is_convolution", "method")}
-    signal = extended(x, h.shape[0], parameters)
+    axis, first, taps = parameters["axis"], parameters["first"], h.shape[0]
+    start = first + 1 - taps if parameters["is_convolution"] else first
+    signal = extended(x, axis, (start, x.shape[axis] + taps - 1), parameters)
     return call(FILTER_BY_MODE, kind_of(x), (signal, h), {"mode": "valid", **valid})
 
 

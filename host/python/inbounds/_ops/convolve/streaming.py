@@ -1,14 +1,18 @@
 """A convolution whose signal arrives in chunks."""
 
-from copy import deepcopy
 from operator import index
 from typing import Any, SupportsIndex
 
+import numpy as np
+
 from inbounds._arguments import check_choice, renamed
 from inbounds._arrays import kind_of
-from inbounds._arrays.base import Kind
+from inbounds._arrays.base import Kind, location
+from inbounds._arrays.host import HOST, is_gpu
 from inbounds._arrays.lists import UNTYPED, as_numpy_reads
+from inbounds._declaration import Arrays
 from inbounds._ops.convolve.declarations import FILTER_BY_MODE, lags_of, length
+from inbounds._ops.convolve.partitions import DTYPES, Partitions, suit
 from inbounds._ops.convolve.signal import convolve
 from inbounds._ops.convolve.taps import (
     METHODS,
@@ -31,12 +35,15 @@ class StreamingFilter:
     """`convolve` for a signal that arrives in chunks of any size, along `axis`.
 
     What `push` and `finish` return is, end to end, the result of one call on the whole signal. It
-    keeps a copy of `h`, and as many samples as that has taps. Gradients flow through both.
+    keeps a copy of `h`, and as many samples as that has taps. Gradients flow through both. `h` may have a
+    filter for each channel, as for `convolve`.
     """
 
     #: The recent samples chunk by chunk, if they have gradients. One array would tie each chunk's
     #: graph to that of all before it.
     _pieces: tuple[Any, ...] = ()
+    #: They only save time, and are made again when they are missing.
+    _partitions: Partitions | None = None
 
     def __init__(
         self,
@@ -55,22 +62,27 @@ class StreamingFilter:
             kind.check("h", taps)
             if taps.ndim == 0 or 0 in taps.shape:
                 raise ValueError(f"`h` has shape {tuple(taps.shape)}, but needs at least one tap")
-            # A list stays one, to follow the chunks to their device.
-            h = deepcopy(h) if isinstance(h, UNTYPED) else kind.copy(taps)
+            h = kind.copy(taps)
         self._h, self._mode, self._method, self._axis, self._device = h, mode, method, axis, device
         self._restart()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_partitions"}
+
     def _restart(self) -> None:
         self._recent: Any = None
-        self._pieces = ()
+        self._pieces, self._partitions = (), None
         self._seen = self._returned = self._taps = self._along = 0
 
     def push(self, chunk: object) -> Any:
         """Returns the outputs that no later sample can change. An error leaves the state as it was."""
         try:
             return self._push(chunk)
-        except (TypeError, ValueError) as error:
-            raise renamed(error, x="chunk") from None
+        except BaseException as error:
+            self._partitions = None
+            if isinstance(error, (TypeError, ValueError)):
+                raise renamed(error, x="chunk") from None
+            raise
 
     def _push(self, chunk: Any) -> Any:
         recent = self._recent
@@ -99,7 +111,10 @@ class StreamingFilter:
                 raise ValueError(f"`chunk` has rows of shape {rows[0]}, but the last had {rows[1]}")
             x = kind.join((recent, x), along)
         first = lags_of(self._mode, True, taps, taps)[0]
-        output = self._outputs(x, seen - x.shape[along], first, max(seen - first, 0))
+        forgotten, lags = seen - x.shape[along], range(first + self._returned, seen)
+        output = self._by_partitions(kind, (x, h), axis, forgotten, lags)
+        if output is None:
+            output = self._outputs(x, forgotten, first, max(seen - first, 0))
         if kind.is_differentiated(x):
             earlier = self._pieces or (() if recent is None else (recent,))
             pieces = [*earlier, tail(kind, new, along, taps - 1)]
@@ -110,6 +125,34 @@ class StreamingFilter:
         else:
             self._recent, self._pieces = tail(kind, x, along, taps - 1), ()
         self._seen, self._taps, self._along = seen, taps, along
+        return output
+
+    def _by_partitions(
+        self, kind: Kind, arrays: Arrays, axis: int, forgotten: int, lags: range
+    ) -> Any:
+        """The outputs at `lags`, or `None` where they are better had in one call."""
+        (x, h), dtype = arrays, kind.name_of(arrays[0].dtype)
+        is_on_cpu = location(x) == "cpu" and not is_gpu(str(self._device))
+        if not (is_on_cpu and self._method != "direct" and dtype in DTYPES):
+            return None
+        if not suit(length(h.shape, axis), len(lags)) or kind.route(None, arrays) is not None:
+            return None
+
+        def as_rows(array: Any) -> Any:
+            own = np.asarray(array if kind is HOST else array.detach().resolve_conj().resolve_neg())
+            return own if own.ndim == 1 else np.moveaxis(own, axis, -1)
+
+        if self._partitions is None or self._partitions.dtype != dtype:
+            self._partitions = Partitions(as_rows(kind.cast(h, dtype)))
+        tail = self._partitions.tail(as_rows(x), forgotten, lags)
+        if tail is None:
+            return None
+        along = 0 if h.ndim == 1 else h.ndim + axis
+        head = kind.cast(h[(slice(None),) * along + (slice(self._partitions.length),)], dtype)
+        own = range(lags.start - forgotten, lags.stop - forgotten)
+        output = convolve(x, head, axis=axis, lags=own, device=self._device)
+        output += kind.beside(x, "h", np.moveaxis(tail, -1, axis), as_numpy_reads)
+        self._returned += len(lags)
         return output
 
     def finish(self) -> Any:

@@ -1,7 +1,8 @@
 """The forms in which a filter is given, and the dtype of its result."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from operator import index
+from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 
@@ -20,27 +21,37 @@ METHODS = ("auto", "direct", "fft")
 
 
 class PreparedFilter:
-    """A copy of the 1-D filter `h`, with its spectrum. It stands for `h` in later calls.
+    """A copy of the filter `h`, with its spectrum. It stands for `h` in later calls.
+
+    With several axes, `h` is a filter for each channel, and its taps lie along `axis`.
 
     The spectrum is used where it is the fastest way, on signals of the same kind as `h` that need no
     wider dtype. A tensor `h` gets its gradient, and a call that computes one uses no spectrum.
     """
 
-    def __init__(self, h: object) -> None:
+    def __init__(self, h: object, *, axis: SupportsIndex = -1) -> None:
         kind = kind_of(h)
         (taps,) = kind.adopt(("h",), (h,), None, as_numpy_reads)
         self._dtype = check_name("h", kind.name_of(taps.dtype))
-        arrays, parameters = (kind.constant(taps),), {"is_gpu": location(taps) != "cpu"}
+        kind.check("h", taps)
+        if taps.ndim == 0 or 0 in taps.shape:
+            raise ValueError(f"`h` has shape {tuple(taps.shape)}, but needs at least one tap")
+        if not -taps.ndim <= index(axis) < taps.ndim:
+            raise ValueError(f"`axis` is {axis}, but `h` has {taps.ndim} dimensions")
+        # The spectra follow the order of the filters in memory.
+        turned = taps.swapaxes(axis, -1)
+        rows = kind.copy(turned.reshape(-1)).reshape(-1, turned.shape[-1])
+        arrays, parameters = (kind.constant(rows),), {"is_gpu": location(taps) != "cpu"}
         self._spectrum: Sequence[Any] = ()
         if kind.route(SPECTRUM, arrays) is None and kind.have_storage(arrays):
             words, mark = kind.run(SPECTRUM, arrays, parameters, "cpu")
-            self._spectrum = (words, mark) if words.shape[0] else ()
+            self._spectrum = (words, mark) if words.shape[1] else ()
         else:
             kind.describe(SPECTRUM, arrays, parameters, "cpu")
-        self._taps = kind.copy(taps)
+        self._taps = rows.reshape(turned.shape).swapaxes(axis, -1)
 
     def __repr__(self) -> str:
-        return f"<PreparedFilter of {self._taps.shape[0]} {self._dtype} taps>"
+        return f"<PreparedFilter of {' x '.join(map(str, self._taps.shape))} {self._dtype} taps>"
 
 
 def taps_of(h: object) -> Any:

@@ -5,10 +5,9 @@ use super::super::signal::{Extension, Signal};
 use super::block::{Transform, cell_count, threads};
 use super::butterfly::{Points, RADIX, STAGES};
 use super::segments::{Point, RealOf, Segments, Transformed, pack};
-use core::array::from_fn;
 use inbounds_kernels::View;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Access, Divisor, Writable};
+use inbounds_kernels::tuning::{Access, Divisor, Writable, from_fn};
 
 /// The `len` points from `start` of an array that the host made, and that is therefore contiguous.
 #[inline(always)]

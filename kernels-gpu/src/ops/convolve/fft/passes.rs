@@ -9,9 +9,8 @@ use super::block::{Transform, cell_count, threads};
 use super::butterfly::{Column, Points, RADIX, STAGES};
 use super::fused::{run_of, store_gains};
 use super::segments::{Point, Segments, Transformed};
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::Divisor;
+use inbounds_kernels::tuning::{Divisor, from_fn};
 
 /// Columns of a block of a pass.
 pub const COLUMNS: usize = 128;

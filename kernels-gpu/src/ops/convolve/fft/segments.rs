@@ -7,9 +7,8 @@ use super::super::number::{RealSum, Stored, Sum};
 use super::super::signal::Signal;
 use super::butterfly::{Points, RADIX};
 use bytemuck::{Pod, Zeroable};
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Divisor, opaque};
+use inbounds_kernels::tuning::{Divisor, from_fn, opaque};
 
 /// The mark of an input with a value that is not finite.
 pub(super) const OUTLIER: u64 = 1;

@@ -4,9 +4,8 @@ use super::super::patch::Patch;
 use super::super::volume_tile::VolumeTile;
 use super::design::{CHANNELS, Design, GROUPS, QUADS};
 use bytemuck::cast;
-use core::array::from_fn;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::SharedSlice;
+use inbounds_kernels::tuning::{SharedSlice, from_fn};
 
 const COLUMNS: usize = 5;
 

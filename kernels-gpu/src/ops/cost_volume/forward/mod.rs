@@ -10,11 +10,10 @@ use super::patch::{Partners, Patch, add_products};
 use super::tiling::Tiling;
 use super::volume_tile::{Line, VolumeTile};
 use super::{DENSE, Family, Layer, ROW, SPARSE};
-use core::array::from_fn;
 use design::{CHANNELS, STAGES, THREADS};
 use ends::Ends;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{InputGrids, OutputGrids, SharedSlice};
+use inbounds_kernels::tuning::{InputGrids, OutputGrids, SharedSlice, from_fn};
 
 /// The most quads of `b` that a thread reads for one channel.
 const MOST_QUADS: usize = 6;

@@ -1,0 +1,1 @@
+"""Resampling by a ratio of whole numbers."""

@@ -1,0 +1,15 @@
+//! Filtering along several axes.
+
+mod arrays;
+#[cfg(feature = "foreign")]
+pub mod declaration;
+mod direct;
+mod fft;
+mod outer;
+mod plan;
+mod problem;
+mod tiles;
+
+pub use arrays::ConvolutionNd;
+pub(super) use direct::Direct;
+pub(super) use problem::Problem;

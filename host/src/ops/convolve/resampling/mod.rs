@@ -1,0 +1,8 @@
+//! Resampling by a ratio of whole numbers, with a polyphase filter.
+
+mod arrays;
+#[cfg(feature = "foreign")]
+pub mod declaration;
+mod plan;
+
+pub use arrays::Resampling;

@@ -1,0 +1,202 @@
+//! The direct method in tiles of two axes.
+//!
+//! The threads of a warp take neighbouring columns, so loads and stores coalesce at any alignment, and a tap's
+//! neighbour may lie several channels on. In `f32`, each thread slides its run of outputs down each column of
+//! the filter. Sums in `f64` take their taps one by one, in [SciPy's order](super::ordered).
+
+use super::super::number::{Sum, add_products};
+use super::ordered::paired_sums;
+use super::pixel::{Pixel, WeightOf};
+use super::staging::{LINE_QUADS, PLANE_WORDS, Staged};
+use super::tiling::{Chunk, MAX_TAPS, Tiling, max_cells, max_outputs};
+use super::window::{Outer, Terms};
+use bytemuck::Zeroable;
+use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{InputGrids, OutputGrids, opaque};
+
+/// A block for each tile of each group of planes. `signal` has its columns before its rows.
+#[kernel(for T in [f32, f64, u8, u16], for RUN in [16, 32], min_blocks = 4)]
+pub fn filter_tiles<T: Pixel, const RUN: usize>(
+    block: &mut Block<{ max_outputs::<WeightOf<T>>() / RUN }>,
+    signal: InputGrids<T, 2>,
+    filter: Input<T::Weight, 3>,
+    output: OutputGrids<T, 2>,
+    outer: Outer,
+    tiling: Tiling,
+    terms: Terms,
+    fill: T::Weight,
+    cells: Shared<T::Weight, { max_cells::<WeightOf<T>>() }>,
+    taps: Shared<T::Weight, MAX_TAPS>,
+    lines: Shared<Quad<i32>, LINE_QUADS>,
+    planes: Shared<i64, PLANE_WORDS>,
+) {
+    let tile = tiling.tile_of(block.index() as u32, outer.items);
+    let (cells, taps, lines) = (cells.as_slice(), taps.as_slice(), lines.as_slice());
+    let (outer, tiling, threads) = (&outer, &tiling, (max_outputs::<T::Weight>() / RUN) as u32);
+    let staged = Staged {
+        threads,
+        signal,
+        filter,
+        outer,
+        tiling,
+        terms,
+        fill,
+        tile,
+        cells,
+        taps,
+        lines,
+        planes,
+    };
+    filter_tile::<_, _, RUN>(block, &staged, output);
+}
+
+#[inline_all]
+fn filter_tile<T: Pixel, const THREADS: usize, const RUN: usize>(
+    block: &mut Block<THREADS>,
+    staged: &Staged<T>,
+    output: OutputGrids<T, 2>,
+) {
+    block.keep_loops_rolled();
+    let (Staged { tiling, tile, cells, terms, .. }, is_single) =
+        (staged, size_of::<T::Weight>() == 4);
+    let (mut sums, mut slides, mut step) =
+        (block.per_thread([T::Weight::zeroed(); RUN]), is_single, opaque(0));
+    loop {
+        let chunk = &tiling.chunk_of(step, staged.filter.shape());
+        block.phase(|thread| staged.write_tables(thread, chunk, step == 0));
+        block.pipeline::<1>(
+            1,
+            |loader| staged.load(loader.thread(), chunk),
+            |block, _| {
+                block.phase_with(&mut sums, |thread, sums| {
+                    let place @ [plane, ..] = tiling.computed_by::<RUN>(thread);
+                    match plane < tile.planes {
+                        false => (),
+                        true if slides => slide_columns(thread, staged, chunk, place, sums),
+                        true => add_terms(thread, staged, chunk, place, sums),
+                    }
+                })
+            },
+        );
+        step += 1;
+        if step < tiling.steps {
+            continue;
+        }
+        // Sliding multiplies every sample with every tap, so a NaN may not belong.
+        let is_doubtful = slides
+            && block.any(|thread| {
+                staged.is_irregular(thread) && sums.own(thread).iter().any(|sum| sum.has_nan())
+            });
+        if !is_doubtful {
+            break;
+        }
+        (sums, slides, step) = (block.per_thread([T::Weight::zeroed(); RUN]), false, 0);
+    }
+
+    let is_along_rows = is_single & (tiling.is_along_rows != 0);
+    if is_along_rows {
+        block.phase_with(&mut sums, |thread, sums| {
+            let place @ [plane, ..] = tiling.computed_by::<RUN>(thread);
+            if plane < tile.planes {
+                cells.write_stepped(thread, tiling.cell(place), 1, *sums);
+            }
+        });
+    }
+    block.phase_with(&mut sums, |thread, sums| {
+        let [plane, run, column] = tiling.storing.of(thread.index() as u32);
+        if plane >= tile.planes {
+            return;
+        }
+        let (row, mut sums) = (run * RUN as u32, *sums);
+        if is_along_rows {
+            sums = cells.read_stepped(thread, tiling.cell([plane, row, column]), tiling.pitches[1]);
+        }
+        if !is_single && terms.divisor != 1.0 {
+            (0..RUN).for_each(|i| sums[i] = sums[i] / T::Weight::nearest(terms.divisor));
+        }
+        let first = [tile.corner[0] + row as i32, tile.corner[1] + column as i32];
+        let image = output.at(staged.output_item(thread, plane) as u32);
+        image.walk(first, [Some(1), None], RUN as u8, |i, place| {
+            place.write_clipped(thread, T::from_weight(sums[i]))
+        });
+    });
+}
+
+#[inline_all]
+fn slide_columns<T: Pixel, const RUN: usize>(
+    thread: Thread,
+    staged: &Staged<T>,
+    chunk: &Chunk,
+    place: [u32; 3],
+    sums: &mut [T::Weight; RUN],
+) {
+    let (tiling, [height, width]) = (staged.tiling, chunk.len);
+    let (count, lines) = if tiling.is_along_rows != 0 { (width, 1) } else { (height, width) };
+    let (mut cell, mut tap, mut own) = (tiling.cell(place), 0, *sums);
+    for _ in 0..lines {
+        let taps = staged.taps.part(tap, count as usize);
+        staged.cells.slide(thread, (cell, count), |i, samples| {
+            add_products(&mut own, samples, taps.read(thread, i))
+        });
+        cell += tiling.channels.get() * tiling.pitches[2];
+        tap += tiling.chunk[0].get();
+    }
+    *sums = own;
+}
+
+/// Adds only what are terms. In `f32` their order is that of [`slide_columns`].
+#[inline_all]
+fn add_terms<T: Pixel, const RUN: usize>(
+    thread: Thread,
+    staged: &Staged<T>,
+    chunk: &Chunk,
+    place: [u32; 3],
+    sums: &mut [T::Weight; RUN],
+) {
+    let (tiling, [height, width], is_single) =
+        (staged.tiling, chunk.len, size_of::<T::Weight>() == 4);
+    if !is_single && staged.terms.is_paired != 0 {
+        let (first, step) = (
+            tiling.cell(place),
+            if height > 1 { 1 } else { tiling.channels.get() * tiling.pitches[2] },
+        );
+        *sums = paired_sums(
+            height * width,
+            |tap| staged.taps.read(thread, tap),
+            |tap| staged.cells.read_stepped(thread, first + tap * step, 1),
+        );
+        return;
+    }
+    let ([lines, count], mut own) =
+        (if is_single { [width, height] } else { [height, width] }, *sums);
+    for line in 0..lines {
+        for index in 0..count {
+            let (row, column) = if is_single { (index, line) } else { (line, index) };
+            let tap = staged.taps.read(thread, column * tiling.chunk[0].get() + row);
+            if staged.terms.is_gap(tap) {
+                continue;
+            }
+            let first @ [plane, row, column] =
+                [place[0], place[1] + row, place[2] + column * tiling.channels.get()];
+            let (values, before) =
+                (staged.cells.read_stepped::<RUN>(thread, tiling.cell(first), 1), own);
+            for i in 0..RUN {
+                own[i] = if is_single {
+                    own[i].plus_product(values[i], tap)
+                } else {
+                    own[i] + values[i] * tap
+                };
+            }
+            if staged.must_skip_padding(tap) {
+                let (across, mut padding) = (tiling.is_along_rows, 0u32);
+                for i in 0..opaque(RUN as u32) {
+                    let place = [plane, row + i * (1 - across), column + i * across];
+                    padding |= u32::from(staged.is_padding(thread, place)) << i;
+                }
+                (0..RUN)
+                    .for_each(|i| own[i] = if padding >> i & 1 == 1 { before[i] } else { own[i] });
+            }
+        }
+    }
+    *sums = own;
+}

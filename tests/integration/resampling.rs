@@ -1,0 +1,80 @@
+//! The polyphase filter, against the formula.
+
+use crate::filtering::{Value, any_len, assert_agrees, spoil, values};
+use crate::support::{Placement, assert_fails, seeds};
+use anyhow::Result;
+use fastrand::Rng;
+use inbounds::{Complex, FloatSample, Resampling, Stream};
+
+register!(All: any_ratio, misfits_are_refused);
+register!(CpuAndGpu: common_and_extreme_ratios);
+
+fn check<T: Value + FloatSample>(
+    stream: &Stream,
+    rng: &mut Rng,
+    shape: [usize; 3],
+    [up, down, taps]: [usize; 3],
+) -> Result<()> {
+    let ([before, samples, after], outputs) = (shape, ((shape[1] - 1) * up + taps - 1) / down + 1);
+    let [signal, filter] = [before * samples * after, taps].map(|len| {
+        let mut own = values::<T>(rng, len);
+        if rng.u8(..4) == 0 {
+            spoil(rng, &mut own);
+        }
+        own
+    });
+    let x = Placement::random(rng, shape).upload_as(stream, &signal)?;
+    let h = Placement::random(rng, [taps]).upload_as(stream, &filter)?;
+    let mut y = Placement::random(rng, [before, outputs, after]).upload_as::<T>(stream, &[])?;
+    stream.upfirdn_into(x.view(), h.view(), Resampling::new(up, down).axis(1), y.view_mut())?;
+    for (flat, got) in y.download(stream)?.into_iter().enumerate() {
+        let (row, at, channel) =
+            (flat / after / outputs, flat / after % outputs * down, flat % after);
+        let met = (at + 1).saturating_sub(taps).div_ceil(up)..samples.min(at / up + 1);
+        let tolerance = T::ROUNDINGS[0] * 8.0 * met.len() as f64;
+        let terms = met.map(|j| {
+            signal[(row * samples + j) * after + channel].exact() * filter[at - j * up].exact()
+        });
+        assert_agrees(got, (terms.sum(), tolerance), (flat, shape, up, down, taps));
+    }
+    Ok(())
+}
+
+fn any_ratio(stream: &Stream) -> Result<()> {
+    let checks = [check::<f32>, check::<f64>, check::<Complex<f32>>, check::<Complex<f64>>];
+    seeds(stream, 200).try_for_each(|seed| {
+        let rng = &mut Rng::with_seed(seed);
+        let rates @ [up, down, _] =
+            [any_len(rng, 300, 8), any_len(rng, 300, 8), any_len(rng, 3000, 9)];
+        let samples = any_len(rng, (4000 * down / up).min(8000), 6);
+        let shape = [rng.usize(1..3), samples, rng.usize(1..3)];
+        checks[seed as usize % 4](stream, rng, shape, rates)
+    })
+}
+
+fn common_and_extreme_ratios(stream: &Stream) -> Result<()> {
+    let cases = [
+        (50_000, [1, 8, 129]),
+        (30_000, [160, 147, 3201]),
+        (9000, [2, 1, 41]),
+        (200_000, [1, 1000, 20_001]),
+        (30, [48_001, 44_100, 960_021]),
+        (5, [1, 1, 300_000]),
+        (3000, [1, 1, 3000]),
+        (2000, [1 << 30, (1 << 30) - 1, 5000]),
+        (2000, [3, 1 << 30, 7]),
+    ];
+    let rng = &mut Rng::with_seed(1);
+    cases
+        .into_iter()
+        .try_for_each(|(samples, rates)| check::<f32>(stream, rng, [1, samples, 1], rates))
+}
+
+fn misfits_are_refused(stream: &Stream) -> Result<()> {
+    let (line, empty) = (stream.zeros::<f32, 1>([4])?, stream.zeros([0])?);
+    assert_fails(stream.upfirdn(&line, &line, Resampling::new(0, 1)), "must be from 1 to 2^30");
+    assert_fails(stream.upfirdn(&line, &empty, Resampling::new(1, 1)), "needs at least one tap");
+    assert_fails(stream.upfirdn(&line, &line, Resampling::new(1, 1).axis(1)), "has rank 1");
+    assert!(stream.upfirdn(&empty, &line, Resampling::new(2, 1))?.is_empty());
+    Ok(())
+}
