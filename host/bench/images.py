@@ -129,6 +129,8 @@ def main(is_on_cpu: bool, parts: list[str]) -> None:
         if job.has_peer or is_on_cpu:
             theirs = [convert(own) if torch.is_tensor(own) else own for own in given]
             functions = [getattr(getattr(peers, module), name) for module, name in paths]
+            # CuPy's `signal.convolve` cannot choose a method for an image.
+            functions = functions if is_on_cpu else functions[-2:]
             peer = min(median_us(partial(each, *theirs, **job.options), wait) for each in functions)
             row += f" {peer:,.0f} | {peer / us:.2f} |"
         print(row, flush=True)

@@ -151,7 +151,7 @@ fn small_chunks_through_a_long_filter_for_each_channel(stream: &Stream) -> Resul
             streaming.push(rest.split_off(..any_len(rng, 6000, 5).min(rest.len())).unwrap())?,
         );
     }
-    assert_eq!(format!("{streaming:?}").contains("17 partitions"), !stream.device().is_gpu());
+    assert_eq!(format!("{streaming:?}").contains("33 partitions"), !stream.device().is_gpu());
     got.extend(streaming.finish()?);
     for own in 0..2 {
         let want = reference::convolve(&channel(&signal, own), &channel(&filter, own), Mode::Same)?;
@@ -159,7 +159,7 @@ fn small_chunks_through_a_long_filter_for_each_channel(stream: &Stream) -> Resul
     }
     assert_fails(
         StreamingFilter::per_channel(stream.device(), &filter, 9, Mode::Same),
-        "cannot share",
+        "`filter` has 8400 taps, which 9 channels cannot share equally",
     );
     Ok(())
 }

@@ -4,12 +4,12 @@ use crate::filtering::{Value, any_len, assert_agrees, random_boundary, source_of
 use crate::support::{Placement, assert_fails, seeds};
 use anyhow::Result;
 use fastrand::Rng;
-use inbounds::{Boundary, Complex, ConvolutionNd, Method, Mode, Stream};
+use inbounds::{Boundary, Complex, Convolution1d, ConvolutionNd, Method, Mode, Stream};
 use std::array::from_fn;
 
 register!(All: small_filters_on_images, any_ranks_and_sizes, filters_in_several_chunks, channels_and_batches);
 register!(All: one_nan_reaches_only_its_window, a_huge_sample_spoils_no_other_output, misfits_are_refused);
-register!(CpuAndGpu: more_axes_than_a_launch_has);
+register!(CpuAndGpu: tiles_give_the_bits_of_single_rows, more_axes_than_a_launch_has);
 
 type Exact = Complex<f64>;
 
@@ -216,19 +216,47 @@ fn a_huge_sample_spoils_no_other_output(stream: &Stream) -> Result<()> {
     Ok(())
 }
 
+/// Many rows with a boundary go to the tiles, and one row does not.
+fn tiles_give_the_bits_of_single_rows(stream: &Stream) -> Result<()> {
+    let (rng, shape) = (&mut Rng::with_seed(2), [2100, 2100]);
+    let image = stream.upload(shape, &values::<f32>(rng, 2100 * 2100))?;
+    for (axis, taps) in [(0, 17), (1, 17), (0, 4), (1, 130)] {
+        let filter = stream.upload([taps], &values::<f32>(rng, taps))?;
+        let how = Convolution1d::new(Boundary::Mirror).axis(axis);
+        let all = stream.download(&stream.convolve1d(&image, &filter, how)?)?;
+        let line = stream.convolve1d(image.view().slice(1 - axis, 77..78)?, &filter, how)?;
+        let [across, along] = if axis == 0 { [1, 2100] } else { [2100, 1] };
+        let own: Vec<_> = (0..2100).map(|i| all[77 * across + i * along]).collect();
+        assert_eq!(own, stream.download(&line)?);
+    }
+    Ok(())
+}
+
 fn misfits_are_refused(stream: &Stream) -> Result<()> {
     let (image, empty) = (stream.zeros::<f32, 2>([4, 4])?, stream.zeros([0, 3])?);
-    assert_fails(stream.convolve_nd(&image, &empty, Mode::Full), "needs at least one tap");
+    assert_fails(
+        stream.convolve_nd(&image, &empty, Mode::Full),
+        "`filter` is empty, but needs at least one tap",
+    );
     assert_eq!(stream.convolve_nd(&empty, &image, Mode::Same)?.shape(), [0, 3]);
     let shifted = ConvolutionNd::from(Mode::Same).origin([0, 1]);
-    assert_fails(stream.convolve_nd(&image, &image, shifted), "needs a boundary");
+    assert_fails(
+        stream.convolve_nd(&image, &image, shifted),
+        "`origin` needs a boundary, as a mode names its own outputs",
+    );
     let shifted = ConvolutionNd::from(Boundary::Wrap).origin([0, 2]);
-    assert_fails(stream.convolve_nd(&image, &image, shifted), "must be from -2 to 1");
+    assert_fails(
+        stream.convolve_nd(&image, &image, shifted),
+        "`origin` is 2, but with 4 taps must be from -2 to 1",
+    );
     assert_fails(
         stream.convolve_nd_into(&image, &image, Mode::Full, &mut stream.zeros([4, 4])?),
-        "[7, 7]",
+        "`output` has shape [4, 4], but the result has shape [7, 7]",
     );
     let many = stream.zeros::<f32, 9>([2; 9])?;
-    assert_fails(stream.convolve_nd(&many, &many, Mode::Same), "a filter along 9 axes");
+    assert_fails(
+        stream.convolve_nd(&many, &many, Mode::Same),
+        "a filter along 9 axes is past the limit of 8",
+    );
     Ok(())
 }

@@ -16,6 +16,7 @@ mod collectives;
 mod convolve;
 mod convolve_host;
 mod convolve_nd;
+mod convolve_nd_integers;
 mod convolve_sweeps;
 mod cost_volume;
 mod cost_volume_sweeps;

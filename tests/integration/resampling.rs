@@ -72,9 +72,18 @@ fn common_and_extreme_ratios(stream: &Stream) -> Result<()> {
 
 fn misfits_are_refused(stream: &Stream) -> Result<()> {
     let (line, empty) = (stream.zeros::<f32, 1>([4])?, stream.zeros([0])?);
-    assert_fails(stream.upfirdn(&line, &line, Resampling::new(0, 1)), "must be from 1 to 2^30");
-    assert_fails(stream.upfirdn(&line, &empty, Resampling::new(1, 1)), "needs at least one tap");
-    assert_fails(stream.upfirdn(&line, &line, Resampling::new(1, 1).axis(1)), "has rank 1");
+    assert_fails(
+        stream.upfirdn(&line, &line, Resampling::new(0, 1)),
+        "`up` is 0, but must be from 1 to 2^30",
+    );
+    assert_fails(
+        stream.upfirdn(&line, &empty, Resampling::new(1, 1)),
+        "`filter` is empty, but needs at least one tap",
+    );
+    assert_fails(
+        stream.upfirdn(&line, &line, Resampling::new(1, 1).axis(1)),
+        "`axis` is 1, but the signal has rank 1",
+    );
     assert!(stream.upfirdn(&empty, &line, Resampling::new(2, 1))?.is_empty());
     Ok(())
 }

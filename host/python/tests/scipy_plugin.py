@@ -32,6 +32,8 @@ SELECTED = re.compile(
 EXCLUDED = {
     r"test_gauss03": "it needs weights in float64, and for float32 input we round them to float32",
     r"test_gaussian_filter_float16": "it expects float16 to be refused, and we filter it",
+    r"test_fft_nan": "it expects a warning that the FFT has spread a NaN, and ours does not spread it",
+    r"test_convolve_longdtype_input": "a GPU has no long double, so we refuse it",
 }
 
 calls = Counter()

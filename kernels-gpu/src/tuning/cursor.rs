@@ -241,6 +241,15 @@ impl<T, A> Place<'_, T, A> {
 }
 
 impl<T: Element> Place<'_, T, Read> {
+    /// Starts to bring the element, if it is one, into the cache that all blocks share.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        if self.is_inside() {
+            // SAFETY: the invariant.
+            unsafe { hardware::prefetch(self.address) }
+        }
+    }
+
     /// The element, or zero outside the grid.
     #[inline(always)]
     pub fn read_or_zero(self) -> T {

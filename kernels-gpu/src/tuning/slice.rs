@@ -142,17 +142,23 @@ impl<'k, T: Element> SharedSlice<'k, T> {
             }
             return;
         }
+        // With an even width, places come in pairs with no branch between them, so that the driver's compiler can order their work
+        // with few conflicts between the banks of registers. An odd place comes first.
+        let group = if WIDTH % 2 == 0 { 2 } else { 1 };
+        let mut done = count % group as u32;
         let mut ring: [T; WIDTH] =
-            from_fn(|i| if i < WIDTH - 1 { load(0, i) } else { T::zeroed() });
+            from_fn(|i| if i < WIDTH - 1 { load(done, i) } else { T::zeroed() });
+        if done == 1 {
+            visit(0, from_fn(|i| if i == 0 { load(0, 0) } else { ring[i - 1] }));
+        }
         // A whole turn leaves the ring as it was, so it moves no registers.
-        let mut done = hardware::opaque(0);
         loop {
             for step in 0..WIDTH {
-                ring[(step + WIDTH - 1) % WIDTH] = load(done, step + WIDTH - 1);
-                visit(done + step as u32, from_fn(|i| ring[(step + i) % WIDTH]));
-                if done + step as u32 + 1 >= count {
+                if step % group == 0 && done + (step + group) as u32 > count {
                     return;
                 }
+                ring[(step + WIDTH - 1) % WIDTH] = load(done, step + WIDTH - 1);
+                visit(done + step as u32, from_fn(|i| ring[(step + i) % WIDTH]));
             }
             done += WIDTH as u32;
         }

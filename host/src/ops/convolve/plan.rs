@@ -21,6 +21,8 @@ use std::any::TypeId;
 const MANY_LAUNCHES: usize = 16;
 /// Fewer leave most of a tile empty.
 const MANY_ROWS: usize = 16;
+/// In microseconds. A quicker call would lose more in the search for a tile than it gains.
+const WORTH_A_SEARCH: f64 = 20.0;
 
 enum Way {
     Chosen(Choice),
@@ -84,7 +86,8 @@ impl<T: ByFft> Plan<T> {
             }
             // Tiles add the taps in the same order, and lose no time at the ends of many rows.
             let is_single = TypeId::of::<T>() == TypeId::of::<f32>();
-            if is_single && task.boundary.is_some() && plan.parts == 1 && sizes.rows >= MANY_ROWS {
+            let is_large = sizes.rows >= MANY_ROWS && time >= WORTH_A_SEARCH;
+            if is_single && is_large && task.boundary.is_some() && plan.parts == 1 {
                 let tiled =
                     Direct::in_tiles::<f32>(Problem::along(arrays, task.map(cast), axis)?, rates);
                 way = tiled

@@ -25,6 +25,9 @@ def extended(x: Tensor, axis: int, window: tuple[int, int], parameters: Paramete
     values = x.index_select(axis, sources)
     if rule == "constant":
         is_beyond = (positions != sources).reshape(-1, *[1] * (-1 - axis))
-        real, imaginary = parameters.get("whole_cval") or parameters["cval"], parameters["cval_imag"]
+        real, imaginary = (
+            parameters.get("whole_cval") or parameters["cval"],
+            parameters["cval_imag"],
+        )
         values = values.masked_fill(is_beyond, complex(real, imaginary) if imaginary else real)
     return values

@@ -91,9 +91,7 @@ def checked_boundary(mode: object, cval: Any, of_input: str) -> Parameters:
     if not isinstance(cval, complex):
         return {"boundary": RULES[mode], "cval": cval, "cval_imag": 0.0}
     if of_input not in COMPLEX:
-        raise ValueError(
-            f"`cval` is {cval}. Cannot provide a complex-valued cval when the input is real"
-        )
+        raise ValueError(f"`cval` is {cval}, but `input` is real")
     return {"boundary": RULES[mode], "cval": cval.real, "cval_imag": cval.imag}
 
 

@@ -158,10 +158,7 @@ fn launch_tiles<T: Pixel>(
         problem.terms,
         problem.fill,
     );
-    match plan.run {
-        16 => stream.launch(filter_tiles::<T, 16>, plan.blocks, arguments),
-        _ => stream.launch(filter_tiles::<T, 32>, plan.blocks, arguments),
-    }
+    stream.launch(filter_tiles::<T>, plan.blocks, arguments)
 }
 
 fn launch_in_order<T: Pixel<Weight = f64>>(

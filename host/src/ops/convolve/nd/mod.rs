@@ -1,6 +1,7 @@
 //! Filtering along several axes.
 
 mod arrays;
+mod axes;
 #[cfg(feature = "foreign")]
 pub mod declaration;
 mod direct;

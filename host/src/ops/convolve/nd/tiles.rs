@@ -1,89 +1,22 @@
 //! Chooses the two axes of the tiled kernel and the shape of its tiles, by a count of instructions.
 
-use super::problem::{Problem, Span};
+use super::axes::Axes;
+use super::problem::Problem;
 use crate::ops::shared::divisor;
+use inbounds_kernels::ops::convolve::BLOCKS_AHEAD;
 use inbounds_kernels::ops::convolve::nd::tiling::{
-    MAX_LINES, MAX_PLANES, MAX_TAPS, ROWS_IN_FLIGHT, Share, Tiling, max_cells, max_outputs,
+    MAX_LINES, MAX_PLANES, MAX_TAPS, ROW_PITCHES, ROWS_IN_FLIGHT, Share, THREADS, Tiling,
+    max_cells, run_len,
 };
 use inbounds_kernels::ops::convolve::nd::window::AXES;
 use inbounds_kernels::tuning::WARP;
 
-/// Leaves the kernel room to add positions in 32 bits.
-const MAX_LEN: usize = 1 << 29;
 /// The rows of a chunk set the order of the sums, so they follow from the filter alone.
 const MAX_CHUNK_ROWS: usize = 96;
-
-/// The axes of an image, and those around it.
-#[derive(Clone, Debug)]
-pub(super) struct Axes {
-    pub rows: Span,
-    pub pixels: Span,
-    /// An axis that continues each row between its pixels.
-    pub channels: Span,
-    pub outer: Vec<Span>,
-}
-
-impl Axes {
-    /// The length and the stride of a row of the signal, and of the output.
-    pub fn columns(&self) -> [(usize, isize); 2] {
-        let (pixels, count) = (self.pixels, self.channels.outputs);
-        let closest = if count > 1 { self.channels } else { pixels };
-        [
-            (pixels.samples * count, closest.sample_stride),
-            (pixels.outputs * count, closest.output_stride),
-        ]
-    }
-
-    /// The last two filtered axes, with and without channels, and the last one with the closest other axis.
-    fn candidates<W>(problem: &Problem<W>) -> Vec<Self> {
-        let (line, outer) = problem.line_and_outer();
-        let (filtered, mut all) = (problem.filtered.len() - 1, Vec::new());
-        let take = |outer: &mut Vec<Span>, at: usize| {
-            if outer.get(at).is_some_and(|span| span.filter_stride == 0) {
-                outer.remove(at)
-            } else {
-                Span::SINGLE
-            }
-        };
-        let mut with = |channels: Span, mut outer: Vec<Span>| {
-            all.push(Self { rows: take(&mut outer, 0), pixels: line, channels, outer });
-        };
-        with(Span::SINGLE, outer.clone());
-        let mut others = outer;
-        let closest = take(&mut others, filtered);
-        if closest.outputs > 1
-            && closest.output_stride.unsigned_abs() < line.output_stride.unsigned_abs()
-        {
-            let continues = |stride: isize, inner: isize| {
-                inner.checked_mul(closest.outputs as isize) == Some(stride)
-            };
-            if continues(line.sample_stride, closest.sample_stride)
-                && continues(line.output_stride, closest.output_stride)
-            {
-                with(closest, others.clone());
-            }
-            all.push(Self { rows: line, pixels: closest, channels: Span::SINGLE, outer: others });
-        }
-        all
-    }
-
-    fn fit_32_bits<T>(&self) -> bool {
-        let Self { rows, pixels, .. } = self;
-        let own = [(rows.samples, rows.sample_stride), (rows.outputs, rows.output_stride)];
-        let is_short = |(len, stride): (usize, isize)| {
-            len <= MAX_LEN && stride.unsigned_abs() <= i32::MAX as usize / size_of::<T>()
-        };
-        own.into_iter().chain(self.columns()).all(is_short)
-            && [rows, pixels]
-                .iter()
-                .all(|span| span.taps.max(span.pad.unsigned_abs() as usize) <= MAX_LEN)
-    }
-}
 
 /// One way to cut up the work. Pairs are rows and columns.
 #[derive(Clone, Copy, Debug)]
 struct Cut {
-    run: usize,
     is_along_rows: bool,
     tile: [usize; 2],
     planes: usize,
@@ -94,8 +27,6 @@ struct Cut {
 pub(super) struct TilePlan {
     pub axes: Axes,
     pub tiling: Tiling,
-    /// The outputs of a thread.
-    pub run: usize,
     pub blocks: usize,
     /// Of all the threads of a block.
     pub instructions: f64,
@@ -112,7 +43,8 @@ struct Job<'a> {
     is_single: bool,
     element_bytes: usize,
     max_cells: usize,
-    max_outputs: usize,
+    /// The outputs of a thread.
+    run: usize,
 }
 
 impl TilePlan {
@@ -130,7 +62,7 @@ impl TilePlan {
                     is_single: size_of::<W>() == 4,
                     element_bytes: size_of::<T>(),
                     max_cells: max_cells::<W>(),
-                    max_outputs: max_outputs::<W>(),
+                    run: run_len::<W>(),
                 };
                 let costs =
                     job.cuts().map(|cut| (cut, job.instructions(&cut) * job.blocks(&cut) as f64));
@@ -139,18 +71,11 @@ impl TilePlan {
                     (job.tiling(&cut)?, job.blocks(&cut), job.instructions(&cut));
                 let launches: usize =
                     axes.outer.iter().skip(AXES).map(|span| span.outputs).product();
-                Some((
-                    Self { axes, tiling, run: cut.run, blocks, instructions },
-                    total * launches as f64,
-                ))
+                Some((Self { axes, tiling, blocks, instructions }, total * launches as f64))
             },
         );
         each.min_by(|one, other| one.1.total_cmp(&other.1)).map(|(plan, _)| plan)
     }
-}
-
-fn tweak(name: &str) -> Option<usize> {
-    std::env::var(name).ok()?.parse().ok()
 }
 
 /// The shortest multiple of `unit` that cuts `len` into as few parts as `most` does.
@@ -162,21 +87,22 @@ impl Job<'_> {
     fn cuts(&self) -> impl Iterator<Item = Cut> {
         let Axes { rows, channels, .. } = self.axes;
         let may_turn = self.is_single && rows.taps == 1 && channels.outputs == 1;
-        let run = if self.is_single { tweak("RUN").unwrap_or(32) } else { 16 };
-        let shapes = (0..=(self.max_outputs / run / 8).ilog2())
-            .filter(|&log2| tweak("LOG2").is_none_or(|own| own == log2 as usize))
-            .flat_map(move |log2| {
-                let (along, across) = (run << log2, self.max_outputs / (run << log2));
-                let down = [
-                    evened(self.size[0], along, run),
-                    evened(self.size[1], across, 8).min(self.size[1]),
-                ];
-                let turned = (may_turn && across >= run)
-                    .then(|| [evened(self.size[0], across, run), evened(self.size[1], along, run)]);
-                [(false, Some(down)), (true, turned)]
-            });
+        let (run, [height, width]) = (self.run, self.size);
+        // Rows of whole sectors matter in a wide image, and a close fit in a narrow one.
+        let (unit, most_shares) = if width > 4 * THREADS { (8, 1) } else { (1, 4) };
+        let sizes = [1, 2, 3, 4, 8, 16]
+            .into_iter()
+            .flat_map(move |runs| (1..=most_shares).map(move |shares| (runs, shares)));
+        let shapes = sizes.flat_map(move |(runs, shares)| {
+            let (along, across) = (run * runs, THREADS / runs / shares);
+            let down = (along < 2 * height.max(run) && across >= 2 * unit)
+                .then(|| [evened(height, along, run), evened(width, across / unit * unit, unit)]);
+            let turned = (may_turn && across >= run && shares == 1)
+                .then(|| [evened(height, across / run * run, run), evened(width, along, run)]);
+            [(false, down), (true, turned)]
+        });
         shapes.filter_map(move |(is_along_rows, tile)| {
-            self.filled(Cut { run, is_along_rows, tile: tile?, planes: 1, chunk: [1; 2] })
+            self.filled(Cut { is_along_rows, tile: tile?, planes: 1, chunk: [1; 2] })
         })
     }
 
@@ -203,7 +129,7 @@ impl Job<'_> {
         cut.chunk[1] = evened(pixels.taps, widest(&cut)?, 1);
         if outer.iter().all(|span| span.filter_stride == 0) {
             let room = (self.max_cells / self.pitches(&cut)[0])
-                .min(self.max_outputs / (cut.tile[0] * cut.tile[1]));
+                .min(THREADS * self.run / (cut.tile[0] * cut.tile[1]));
             cut.planes = evened(self.items, room.clamp(1, MAX_PLANES), 1);
         }
         (!self.is_paired || cut.chunk[1] == pixels.taps).then_some(cut)
@@ -221,10 +147,22 @@ impl Job<'_> {
         let [rows, columns] = self.staged(cut);
         let rows = rows.next_multiple_of(ROWS_IN_FLIGHT);
         if cut.is_along_rows {
-            [rows * (columns | 1), columns | 1, 1]
+            let mut fast = ROW_PITCHES.into_iter().map(|pitch| pitch as usize);
+            let pitch = fast.find(|&pitch| pitch >= columns && rows * pitch <= self.max_cells);
+            let pitch = pitch.unwrap_or(columns | 1);
+            [rows * pitch, pitch, 1]
         } else {
             [columns * (rows | 1), 1, rows | 1]
         }
+    }
+
+    /// The columns that are loaded in the first round and after it, each with the threads that share one.
+    fn loaders(&self, cut: &Cut) -> [[usize; 2]; 2] {
+        let ([rows, columns], runs) = (self.staged(cut), cut.tile[0] / self.run);
+        let first = if cut.planes * columns * runs <= THREADS { columns } else { cut.tile[1] };
+        [first, columns - first].map(|lanes| {
+            [lanes, (THREADS / (cut.planes * lanes).max(1)).clamp(1, rows.div_ceil(ROWS_IN_FLIGHT))]
+        })
     }
 
     fn tiles(&self, cut: &Cut) -> [usize; 2] {
@@ -241,7 +179,7 @@ impl Job<'_> {
 
     /// The figures are from the compiled kernel. A sector of memory counts as the instructions of its time.
     fn instructions(&self, cut: &Cut) -> f64 {
-        const OF_A_SECTOR: f64 = 120.0;
+        const OF_A_SECTOR: f64 = 90.0;
         let ([rows, columns], [height, width]) = (self.staged(cut), cut.tile);
         let in_warps = |threads: usize| threads.next_multiple_of(WARP) as f64;
         let sectors = |rows: usize, columns: usize, stride: isize| {
@@ -249,10 +187,13 @@ impl Job<'_> {
             (cut.planes * rows * ((columns * step).div_ceil(32) + 1)) as f64
         };
         let [(_, sample_stride), (_, output_stride)] = self.axes.columns();
+        let rounds = self.loaders(cut).map(|[lanes, sharers]| {
+            in_warps(cut.planes * lanes * sharers)
+                * (80 + 54 * rows.div_ceil(ROWS_IN_FLIGHT * sharers)) as f64
+        });
         let loading =
-            in_warps(cut.planes * columns) * (60 + 45 * rows.div_ceil(ROWS_IN_FLIGHT)) as f64;
-        let loading = loading.max(OF_A_SECTOR * sectors(rows, columns, sample_stride));
-        let (run, taps) = (cut.run, cut.chunk[0] * cut.chunk[1]);
+            (rounds[0] + rounds[1]).max(OF_A_SECTOR * sectors(rows, columns, sample_stride));
+        let (run, taps) = (self.run, cut.chunk[0] * cut.chunk[1]);
         let each = match (self.is_single, cut.is_along_rows) {
             (false, _) => taps * 6 * run,
             (true, true) => taps * (run + 4) + 4 * run,
@@ -261,7 +202,7 @@ impl Job<'_> {
         let (threads, chunks) = (in_warps(cut.planes * height * width / run), self.chunks(cut));
         let storing =
             (threads * 5.0 * run as f64).max(OF_A_SECTOR * sectors(height, width, output_stride));
-        let step = loading + threads * each as f64 + (self.max_outputs / run * 150) as f64;
+        let step = loading + threads * each as f64 + (THREADS * 150) as f64;
         step * self.outer_taps as f64 * (chunks[0] * chunks[1]) as f64 + storing
     }
 
@@ -271,14 +212,22 @@ impl Job<'_> {
         let share = |pair| divisors(pair).map(|[lanes, runs]| Share { lanes, runs });
         let ([height, width], staged, chunks) = (cut.tile, self.staged(cut), self.chunks(cut));
         let row_groups = staged[0].div_ceil(ROWS_IN_FLIGHT);
-        let sharers = (self.max_outputs / cut.run / (cut.planes * staged[1])).clamp(1, row_groups);
         // Blocks that share sectors run together.
         let is_interleaved = outer.first().is_some_and(|span| {
             span.output_stride.unsigned_abs() < pixels.output_stride.unsigned_abs()
         });
-        let storing = share([width, height / cut.run])?;
+        let storing = share([width, height / self.run])?;
         i32::try_from(self.blocks(cut)).ok()?;
+        let ([down, across], blocks) = (self.tiles(cut), BLOCKS_AHEAD * 2 / 3);
+        let ahead = match outer.first() {
+            _ if is_interleaved => [0; 2],
+            Some(span) if down * across <= 4 * blocks => {
+                [(blocks.div_ceil(down * across) * cut.planes) as isize * span.sample_stride, 0]
+            }
+            _ => [0, (blocks.div_ceil(across) * height) as isize],
+        };
         Some(Tiling {
+            ahead: ahead.map(|distance| distance.try_into().unwrap_or(0)),
             tiles: divisors(self.tiles(cut))?,
             tile: cut.tile.map(|len| len as u32),
             planes: cut.planes as u32,
@@ -290,11 +239,13 @@ impl Job<'_> {
             chunks: divisors(chunks)?,
             chunk: divisors(cut.chunk)?,
             steps: i32::try_from(self.outer_taps.checked_mul(chunks[0] * chunks[1])?).ok()? as u32,
-            loading: share([staged[1], sharers])?,
+            columns: staged[1] as u32,
+            loading: share(self.loaders(cut)[0])?,
+            halo: share(self.loaders(cut)[1])?,
             rows: staged[0] as u32,
             row_groups: row_groups as u32,
             pitches: self.pitches(cut).map(|pitch| pitch as u32),
-            computing: if cut.is_along_rows { share([height, width / cut.run])? } else { storing },
+            computing: if cut.is_along_rows { share([height, width / self.run])? } else { storing },
             storing,
             is_along_rows: cut.is_along_rows.into(),
         })

@@ -2,7 +2,7 @@
 
 use super::super::number::RealSum;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Place, Read, SharedSlice};
+use inbounds_kernels::tuning::{Place, Read, SharedSlice, from_fn};
 
 /// `T::Weight`, as a constant expression of a kernel can name it.
 pub type WeightOf<T> = <T as Pixel>::Weight;
@@ -18,15 +18,19 @@ pub trait Pixel: Element {
     /// For an integer, the low bits of the whole part.
     fn from_weight(sum: Self::Weight) -> Self;
 
-    /// Sets a cell to what `place` holds: in the background, if that needs no conversion.
+    /// Sets cells `pitch` apart to what `places` hold: in the background, if that needs no conversion.
     #[inline(always)]
-    fn copy(
+    fn copy<const N: usize>(
         thread: Thread,
         cells: SharedSlice<Self::Weight>,
-        index: u32,
-        place: Place<Self, Read>,
+        pitch: u32,
+        places: [Place<Self, Read>; N],
     ) {
-        cells.write(thread, index, place.read_or_zero().to_weight());
+        let values: [_; N] = from_fn(
+            #[inline(always)]
+            |i| places[i].read_or_zero().to_weight(),
+        );
+        cells.write_stepped(thread, 0, pitch, values);
     }
 }
 
@@ -44,8 +48,10 @@ macro_rules! pixels {
                 sum
             }
 
-            fn copy(thread: Thread, cells: SharedSlice<Self>, index: u32, place: Place<Self, Read>) {
-                cells.copy(thread, index, place);
+            fn copy<const N: usize>(thread: Thread, cells: SharedSlice<Self>, pitch: u32, places: [Place<Self, Read>; N]) {
+                for i in 0..N {
+                    cells.copy(thread, i as u32 * pitch, places[i]);
+                }
             }
         })*
         $(#[inline_all]

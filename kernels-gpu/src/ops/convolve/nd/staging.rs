@@ -6,11 +6,13 @@
 use super::super::number::Sum;
 use super::super::signal::Rule;
 use super::pixel::Pixel;
-use super::tiling::{Chunk, MAX_LINES, MAX_PLANES, ROWS_IN_FLIGHT, Tile, Tiling, max_cells};
+use super::tiling::{
+    Chunk, MAX_LINES, MAX_PLANES, ROW_PITCHES, ROWS_IN_FLIGHT, THREADS, Tile, Tiling,
+};
 use super::window::{Outer, Terms};
 use bytemuck::Zeroable;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Grid, InputGrids, Place, Read, SharedSlice, from_fn};
+use inbounds_kernels::tuning::{Grid, InputGrids, Place, Read, SharedSlice, from_fn, opaque};
 
 /// Of [`Staged::lines`].
 pub const LINE_QUADS: usize = 2 * MAX_LINES / 4;
@@ -19,9 +21,11 @@ pub const PLANE_WORDS: usize = 2 * MAX_PLANES + 2;
 const FILTER: usize = 2 * MAX_PLANES;
 const IS_IRREGULAR: usize = FILTER + 1;
 
+/// An image, and the index of a column.
+type Column<'k, T> = (Grid<'k, T, 2, Read>, i32);
+
 /// A block's inputs, and its shared memory.
 pub struct Staged<'a, 'k, T: Pixel> {
-    pub threads: u32,
     /// Columns come before rows, so that a thread's column is added to the address once.
     pub signal: InputGrids<'k, T, 2>,
     pub filter: Input<'k, T::Weight, 3>,
@@ -44,7 +48,7 @@ impl<'k, T: Pixel> Staged<'_, 'k, T> {
     pub fn write_tables(&self, thread: Thread, chunk: &Chunk, is_first: bool) {
         let (Self { tiling, tile, outer, .. }, own) = (self, thread.index() as u32);
         // The last warp has the fewest lines.
-        let plane = self.threads - 1 - own;
+        let plane = THREADS as u32 - 1 - own;
         if plane < tile.planes {
             let found = outer.find(tile.first_item + plane, chunk.outer_tap);
             self.planes.write(thread, plane, found.signal);
@@ -58,7 +62,7 @@ impl<'k, T: Pixel> Staged<'_, 'k, T> {
         }
         let (rows, mut line) = (tiling.row_groups * ROWS_IN_FLIGHT as u32, own);
         let (height, channels) = (self.signal.at(0).shape()[1], tiling.channels.get() as i32);
-        while line < rows + tiling.loading.lanes.get() {
+        while line < rows + tiling.columns {
             let (cell, index, len, scale, channel) = if line < rows {
                 let row = tile.corner[0] + (line + chunk.first[0]) as i32 - tiling.pad[0];
                 (line, row, height, 1, 0)
@@ -72,21 +76,31 @@ impl<'k, T: Pixel> Staged<'_, 'k, T> {
             let source = source.filter(|_| !(tiling.rows..rows).contains(&line));
             let source = source.map_or(-1, |source| source as i32 * scale + channel);
             self.lines.split::<i32>().write(thread, cell, source);
-            line += self.threads;
+            line += THREADS as u32;
         }
     }
 
     pub fn load(&self, thread: Thread, chunk: &Chunk) {
-        let (tiling, mut index) = (self.tiling, thread.index() as u32);
-        let has_fill = bytemuck::bytes_of(&self.fill).iter().any(|&byte| byte != 0);
-        while let [plane, sharer, column] = tiling.loading.of(index)
-            && plane < self.tile.planes
-        {
-            self.load_column(thread, [plane, sharer, column], has_fill);
-            index += self.threads;
+        let (tiling, own) = (self.tiling, thread.index() as u32);
+        let (mut place, mut step, mut index) =
+            (tiling.loading.of(own), tiling.loading.runs.get(), own);
+        // One loop, so that its code exists once.
+        for round in opaque(0).. {
+            if place[0] < self.tile.planes {
+                self.load_column(thread, place, step);
+            } else if round > 0 {
+                break;
+            }
+            if tiling.columns == tiling.loading.lanes.get() {
+                break;
+            }
+            (place, step, index) =
+                (tiling.halo.of(index), tiling.halo.runs.get(), index + THREADS as u32);
+            place[2] += tiling.loading.lanes.get();
         }
+        // The last warp has the least of the halo.
         let (filter, mut index) =
-            (self.filter.at(self.planes.read(thread, FILTER)), thread.index() as u32);
+            (self.filter.at(self.planes.read(thread, FILTER)), THREADS as u32 - 1 - own);
         while index < tiling.chunk[0].get() * chunk.len[1] {
             let mut column = index;
             let row = tiling.chunk[0].take_digit(&mut column) as u32;
@@ -98,47 +112,76 @@ impl<'k, T: Pixel> Staged<'_, 'k, T> {
                     self.planes.atomic_max(thread, IS_IRREGULAR, 1);
                 }
             }
-            index += self.threads;
+            index += THREADS as u32;
         }
     }
 
-    fn load_column(&self, thread: Thread, [plane, sharer, column]: [u32; 3], has_fill: bool) {
-        let (tiling, item) = (self.tiling, self.planes.read(thread, plane));
-        let (image, pitch) = (self.signal.at(item.max(0) as u32), tiling.pitches[1]);
-        let source = self.lines.split::<i32>().read(thread, MAX_LINES as u32 + column);
-        let source = if item < 0 { -1 } else { source };
-        // These bounds let the compiler drop the checks in the loops.
-        let groups = tiling.row_groups.min((MAX_LINES / ROWS_IN_FLIGHT) as u32);
-        let (top, mut group) = (tiling.cell([plane, 0, column]), sharer);
-        let is_copied = size_of::<T>() == size_of::<T::Weight>();
-        if is_copied & !has_fill & (pitch == 1) {
-            let cells = self.cells.part(top, groups as usize * ROWS_IN_FLIGHT);
-            while group < groups {
-                let (places, cells) = (
-                    self.places(thread, (image, source), group),
-                    cells.part(group as usize * ROWS_IN_FLIGHT, ROWS_IN_FLIGHT),
-                );
-                (0..ROWS_IN_FLIGHT).for_each(|i| T::copy(thread, cells, i as u32, places[i]));
-                group += tiling.loading.runs.get();
-            }
+    /// Spares a later block the wait for memory. Eight neighbouring threads take a sector of each of their rows.
+    pub fn prefetch<const RUN: usize>(&self, thread: Thread) {
+        let (Self { tiling, tile, .. }, [items, rows]) = (self, self.tiling.ahead);
+        let [plane, run, column] = tiling.storing.of(thread.index() as u32);
+        if plane < tile.planes
+            && let item = self.planes.read(thread, plane) + i64::from(items)
+            && (0..self.signal.count() as i64).contains(&item)
+        {
+            let first = [
+                tile.corner[1] + column as i32,
+                tile.corner[0] + rows + (run * RUN as u32 + column % 8) as i32,
+            ];
+            self.signal
+                .at(item as u32)
+                .walk(first, [None, Some(8)], RUN as u8 / 8, |_, place| place.prefetch());
         }
-        while group < groups {
-            let (places, first) = (
-                self.places(thread, (image, source), group),
+    }
+
+    /// Every `step`-th group of its rows, from `group`.
+    fn load_column(&self, thread: Thread, [plane, mut group, column]: [u32; 3], step: u32) {
+        let (tiling, item, lines) =
+            (self.tiling, self.planes.read(thread, plane), self.lines.split::<i32>());
+        let source = if item < 0 { -1 } else { lines.read(thread, MAX_LINES as u32 + column) };
+        let (line, top) =
+            ((self.signal.at(item.max(0) as u32), source), tiling.cell([plane, 0, column]));
+        // A copy gives zeros for padding.
+        let has_fill = bytemuck::bytes_of(&self.fill).iter().any(|&byte| byte != 0);
+        let is_filled =
+            has_fill && source | lines.read(thread, 0) | lines.read(thread, tiling.rows - 1) < 0;
+        let (pitch, is_single) = (tiling.pitches[1], size_of::<T::Weight>() == 4);
+        if !is_filled & (pitch == 1) {
+            return self.copy_column::<1>(thread, line, [top, group, step]);
+        } else if is_single & !is_filled & (pitch == ROW_PITCHES[0]) {
+            return self.copy_column::<{ ROW_PITCHES[0] }>(thread, line, [top, group, step]);
+        } else if is_single & !is_filled & (pitch == ROW_PITCHES[1]) {
+            return self.copy_column::<{ ROW_PITCHES[1] }>(thread, line, [top, group, step]);
+        }
+        while group < tiling.row_groups {
+            let places = self.places(thread, line, group);
+            let values: [_; ROWS_IN_FLIGHT] = from_fn(|i| {
+                let value = places[i].read_or_zero().to_weight();
+                if places[i].is_inside() { value } else { self.fill }
+            });
+            self.cells.write_stepped(
+                thread,
                 top + group * ROWS_IN_FLIGHT as u32 * pitch,
+                pitch,
+                values,
             );
-            if is_copied && (!has_fill || (0..ROWS_IN_FLIGHT).all(|i| places[i].is_inside())) {
-                let cell =
-                    |i: usize| (first + i as u32 * pitch).min(max_cells::<T::Weight>() as u32 - 1);
-                (0..ROWS_IN_FLIGHT).for_each(|i| T::copy(thread, self.cells, cell(i), places[i]));
-            } else {
-                let values: [_; ROWS_IN_FLIGHT] = from_fn(|i| {
-                    let value = places[i].read_or_zero().to_weight();
-                    if places[i].is_inside() { value } else { self.fill }
-                });
-                self.cells.write_stepped(thread, first, pitch, values);
-            }
-            group += tiling.loading.runs.get();
+            group += step;
+        }
+    }
+
+    fn copy_column<const PITCH: u32>(
+        &self,
+        thread: Thread,
+        line: Column<'k, T>,
+        [top, mut group, step]: [u32; 3],
+    ) {
+        // This bound lets the compiler drop a check in the loop.
+        while group < self.tiling.row_groups.min((MAX_LINES / ROWS_IN_FLIGHT) as u32) {
+            let (places, first) =
+                (self.places(thread, line, group), top + group * ROWS_IN_FLIGHT as u32 * PITCH);
+            let cells = self.cells.part(first, (ROWS_IN_FLIGHT - 1) * PITCH as usize + 1);
+            T::copy(thread, cells, PITCH, places);
+            group += step;
         }
     }
 
@@ -146,7 +189,7 @@ impl<'k, T: Pixel> Staged<'_, 'k, T> {
     fn places(
         &self,
         thread: Thread,
-        (image, source): (Grid<'k, T, 2, Read>, i32),
+        (image, source): Column<'k, T>,
         group: u32,
     ) -> [Place<'k, T, Read>; ROWS_IN_FLIGHT] {
         let quads = self.lines.part(group * (ROWS_IN_FLIGHT / 4) as u32, ROWS_IN_FLIGHT / 4);

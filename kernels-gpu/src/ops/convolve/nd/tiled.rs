@@ -8,16 +8,16 @@ use super::super::number::{Sum, add_products};
 use super::ordered::paired_sums;
 use super::pixel::{Pixel, WeightOf};
 use super::staging::{LINE_QUADS, PLANE_WORDS, Staged};
-use super::tiling::{Chunk, MAX_TAPS, Tiling, max_cells, max_outputs};
+use super::tiling::{Chunk, MAX_TAPS, THREADS, Tiling, max_cells, run_len};
 use super::window::{Outer, Terms};
 use bytemuck::Zeroable;
 use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::{InputGrids, OutputGrids, opaque};
 
 /// A block for each tile of each group of planes. `signal` has its columns before its rows.
-#[kernel(for T in [f32, f64, u8, u16], for RUN in [16, 32], min_blocks = 4)]
-pub fn filter_tiles<T: Pixel, const RUN: usize>(
-    block: &mut Block<{ max_outputs::<WeightOf<T>>() / RUN }>,
+#[kernel(for T in [f32, f64, u8, u16], min_blocks = 4)]
+pub fn filter_tiles<T: Pixel>(
+    block: &mut Block<THREADS>,
     signal: InputGrids<T, 2>,
     filter: Input<T::Weight, 3>,
     output: OutputGrids<T, 2>,
@@ -32,26 +32,14 @@ pub fn filter_tiles<T: Pixel, const RUN: usize>(
 ) {
     let tile = tiling.tile_of(block.index() as u32, outer.items);
     let (cells, taps, lines) = (cells.as_slice(), taps.as_slice(), lines.as_slice());
-    let (outer, tiling, threads) = (&outer, &tiling, (max_outputs::<T::Weight>() / RUN) as u32);
-    let staged = Staged {
-        threads,
-        signal,
-        filter,
-        outer,
-        tiling,
-        terms,
-        fill,
-        tile,
-        cells,
-        taps,
-        lines,
-        planes,
-    };
-    filter_tile::<_, _, RUN>(block, &staged, output);
+    let (outer, tiling) = (&outer, &tiling);
+    let staged =
+        Staged { signal, filter, outer, tiling, terms, fill, tile, cells, taps, lines, planes };
+    filter_tile::<_, { run_len::<WeightOf<T>>() }>(block, &staged, output);
 }
 
 #[inline_all]
-fn filter_tile<T: Pixel, const THREADS: usize, const RUN: usize>(
+fn filter_tile<T: Pixel, const RUN: usize>(
     block: &mut Block<THREADS>,
     staged: &Staged<T>,
     output: OutputGrids<T, 2>,
@@ -66,14 +54,32 @@ fn filter_tile<T: Pixel, const THREADS: usize, const RUN: usize>(
         block.phase(|thread| staged.write_tables(thread, chunk, step == 0));
         block.pipeline::<1>(
             1,
-            |loader| staged.load(loader.thread(), chunk),
+            |loader| {
+                if (step == 0) & (tiling.ahead[0] | tiling.ahead[1] != 0) {
+                    staged.prefetch::<RUN>(loader.thread());
+                }
+                staged.load(loader.thread(), chunk);
+            },
             |block, _| {
                 block.phase_with(&mut sums, |thread, sums| {
-                    let place @ [plane, ..] = tiling.computed_by::<RUN>(thread);
-                    match plane < tile.planes {
-                        false => (),
-                        true if slides => slide_columns(thread, staged, chunk, place, sums),
-                        true => add_terms(thread, staged, chunk, place, sums),
+                    // Spare threads repeat the last plane, as a branch around the slide would slow it.
+                    let [plane, row, column] = tiling.computed_by::<RUN>(thread);
+                    let mut is_redone = false;
+                    if slides {
+                        slide_columns(
+                            thread,
+                            staged,
+                            chunk,
+                            [plane.min(tile.planes - 1), row, column],
+                            sums,
+                        );
+                        is_redone = tiling.steps == 1 && is_doubtful(thread, staged, sums);
+                    }
+                    if (is_redone | !slides) & (plane < tile.planes) {
+                        if is_redone {
+                            *sums = [T::Weight::zeroed(); RUN];
+                        }
+                        add_terms(thread, staged, chunk, [plane, row, column], sums);
                     }
                 })
             },
@@ -82,12 +88,8 @@ fn filter_tile<T: Pixel, const THREADS: usize, const RUN: usize>(
         if step < tiling.steps {
             continue;
         }
-        // Sliding multiplies every sample with every tap, so a NaN may not belong.
-        let is_doubtful = slides
-            && block.any(|thread| {
-                staged.is_irregular(thread) && sums.own(thread).iter().any(|sum| sum.has_nan())
-            });
-        if !is_doubtful {
+        let may_restart = slides & (tiling.steps > 1);
+        if !may_restart || !block.any(|thread| is_doubtful(thread, staged, sums.own(thread))) {
             break;
         }
         (sums, slides, step) = (block.per_thread([T::Weight::zeroed(); RUN]), false, 0);
@@ -122,6 +124,12 @@ fn filter_tile<T: Pixel, const THREADS: usize, const RUN: usize>(
     });
 }
 
+/// Sliding multiplies every sample with every tap, so a NaN may not belong.
+#[inline_all]
+fn is_doubtful<T: Pixel>(thread: Thread, staged: &Staged<T>, sums: &[T::Weight]) -> bool {
+    staged.is_irregular(thread) && sums.iter().any(|sum| sum.has_nan())
+}
+
 #[inline_all]
 fn slide_columns<T: Pixel, const RUN: usize>(
     thread: Thread,
@@ -132,6 +140,25 @@ fn slide_columns<T: Pixel, const RUN: usize>(
 ) {
     let (tiling, [height, width]) = (staged.tiling, chunk.len);
     let (count, lines) = if tiling.is_along_rows != 0 { (width, 1) } else { (height, width) };
+    // The common heights get code with no branch.
+    match count {
+        3 => slide_lines(thread, staged, [3, lines], place, sums),
+        5 => slide_lines(thread, staged, [5, lines], place, sums),
+        7 => slide_lines(thread, staged, [7, lines], place, sums),
+        9 => slide_lines(thread, staged, [9, lines], place, sums),
+        _ => slide_lines(thread, staged, [count.clamp(1, MAX_TAPS as u32), lines], place, sums),
+    }
+}
+
+#[inline_all]
+fn slide_lines<T: Pixel, const RUN: usize>(
+    thread: Thread,
+    staged: &Staged<T>,
+    [count, lines]: [u32; 2],
+    place: [u32; 3],
+    sums: &mut [T::Weight; RUN],
+) {
+    let tiling = staged.tiling;
     let (mut cell, mut tap, mut own) = (tiling.cell(place), 0, *sums);
     for _ in 0..lines {
         let taps = staged.taps.part(tap, count as usize);

@@ -6,6 +6,8 @@ use inbounds_kernels::tuning::Divisor;
 
 /// The rows of a column that a thread loads together.
 pub const ROWS_IN_FLIGHT: usize = 8;
+/// The pitches of rows that load fastest, beside 1.
+pub const ROW_PITCHES: [u32; 2] = [65, 257];
 /// The most images of a block.
 pub const MAX_PLANES: usize = 32;
 /// The most staged rows, and the most staged columns.
@@ -13,10 +15,12 @@ pub const MAX_LINES: usize = 384;
 /// The most taps that are staged at once.
 pub const MAX_TAPS: usize = 512;
 
-/// The most outputs of a block, for sums of `S`. Those of a thread are a run within one column, or for a filter
-/// of one row within one row.
-pub const fn max_outputs<S>() -> usize {
-    16 * 1024 / size_of::<S>()
+/// Of a block.
+pub const THREADS: usize = 128;
+
+/// The outputs of a thread, for sums of `S`. They lie in one column, or for a filter of one row in one row.
+pub const fn run_len<S>() -> usize {
+    128 / size_of::<S>()
 }
 
 /// The most staged samples.
@@ -68,8 +72,12 @@ pub struct Tiling {
     pub chunk: [Divisor; 2],
     /// The chunks of all outer taps.
     pub steps: u32,
-    /// Lanes are the staged columns, and each is shared by `runs` threads.
+    /// The staged columns.
+    pub columns: u32,
+    /// Who loads the first columns, in one round. A column's runs share its rows.
     pub loading: Share,
+    /// Who loads the other columns.
+    pub halo: Share,
     /// The staged rows that are needed.
     pub rows: u32,
     /// The groups of [`ROWS_IN_FLIGHT`] that hold them.
@@ -80,6 +88,8 @@ pub struct Tiling {
     pub computing: Share,
     /// Who stores what: lanes are columns.
     pub storing: Share,
+    /// How many elements of the first axis on, and how many rows, lie the samples that a block fetches for a later one.
+    pub ahead: [i32; 2],
     /// Whether a thread computes a run of a row. Zero or one.
     pub is_along_rows: u32,
 }

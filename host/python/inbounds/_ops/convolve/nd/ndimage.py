@@ -39,7 +39,10 @@ def for_each(axes: Sequence[int], name: str, value: Any) -> list[Any]:
     """One value for all the axes, or one for each."""
     values = list(value) if is_sequence(value) else [value] * len(axes)
     if len(values) != len(axes):
-        raise ArgumentError(f"`{name}` has {len(values)} values, but {len(axes)} axes are filtered")
+        raise ArgumentError(
+            f"`{name}` has {len(values)} values, but {len(axes)} axes are filtered: a sequence "
+            "argument must have length equal to input rank, or to that of `axes`"
+        )
     return values
 
 
