@@ -115,7 +115,7 @@ impl<'k, T: Element> SharedSlice<'k, T> {
     }
 
     /// Slides a window of `WIDTH` elements from `start` over `count` places, and gives each to `visit` with its
-    /// index. It is checked once, and the GPU loads each element once.
+    /// index. It is checked once, and the GPU loads each element once. A constant `count` gives code with no branch.
     #[inline(always)]
     pub fn slide<const WIDTH: usize>(
         self,
@@ -142,19 +142,13 @@ impl<'k, T: Element> SharedSlice<'k, T> {
             }
             return;
         }
-        // With an even width, places come in pairs with no branch between them, so that the driver's compiler can order their work
-        // with few conflicts between the banks of registers. An odd place comes first.
-        let group = if WIDTH % 2 == 0 { 2 } else { 1 };
-        let mut done = count % group as u32;
         let mut ring: [T; WIDTH] =
-            from_fn(|i| if i < WIDTH - 1 { load(done, i) } else { T::zeroed() });
-        if done == 1 {
-            visit(0, from_fn(|i| if i == 0 { load(0, 0) } else { ring[i - 1] }));
-        }
+            from_fn(|i| if i < WIDTH - 1 { load(0, i) } else { T::zeroed() });
         // A whole turn leaves the ring as it was, so it moves no registers.
+        let mut done = 0;
         loop {
             for step in 0..WIDTH {
-                if step % group == 0 && done + (step + group) as u32 > count {
+                if done + step as u32 >= count {
                     return;
                 }
                 ring[(step + WIDTH - 1) % WIDTH] = load(done, step + WIDTH - 1);

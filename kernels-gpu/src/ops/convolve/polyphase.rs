@@ -7,19 +7,18 @@
 use super::number::{Sum, add_products};
 use bytemuck::{Pod, Zeroable};
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Divisor, Grid, InputGrids, Read, SharedSlice, from_fn, opaque};
-
-type Taps<'k, T> = Grid<'k, T, 1, Read>;
+use inbounds_kernels::tuning::{Divisor, SharedSlice, from_fn, opaque};
 
 /// Of a block.
-pub const THREADS: usize = 256;
-const IN_FLIGHT: usize = 8;
+pub const THREADS: usize = 128;
+/// Samples that a thread loads together.
+const IN_FLIGHT: usize = 12;
 
 /// The periods of a thread. They are odd, so that the runs of a warp start in distinct banks.
 pub const fn run_len<T>() -> usize {
     match size_of::<T>() {
-        4 => 15,
-        8 => 9,
+        4 => 23,
+        8 => 11,
         _ => 5,
     }
 }
@@ -27,6 +26,11 @@ pub const fn run_len<T>() -> usize {
 /// The most staged samples.
 pub const fn max_cells<T>() -> usize {
     36 * 1024 / size_of::<T>()
+}
+
+/// The most staged taps.
+pub const fn max_taps<T>() -> usize {
+    4 * 1024 / size_of::<T>()
 }
 
 /// How a launch shares out the work. A block takes some phases of some periods of one row. It stages the taps'
@@ -54,14 +58,22 @@ pub struct Phases {
     pub phases: Divisor,
     /// Of a block, for each phase.
     pub runs: u32,
-    /// The lines and the hops of a chunk's taps.
-    pub chunk: [u32; 2],
+    /// The lines of a chunk's taps.
+    pub chunk_lines: u32,
+    /// The taps of each of those lines.
+    pub chunk_hops: Divisor,
     /// A chunk's own lines, and those by which the block's phases differ.
     pub lines: Divisor,
     /// The threads that load one line.
     pub sharers: u32,
+    /// The threads that load one phase's taps.
+    pub tap_sharers: u32,
+    /// The samples that a block loads for each line.
+    pub hops: u32,
     /// From line to line.
     pub pitch: u32,
+    /// How many samples on lie those that a block fetches for a later one, and their number.
+    pub ahead: [u32; 2],
 }
 
 /// What a thread knows of its phase.
@@ -97,14 +109,15 @@ impl Phases {
 }
 
 /// Arrays of rank 3 are (groups, rows, positions). Terms beyond the signal are left out.
-#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>], min_blocks = if size_of::<T>() == 4 { 3 } else { 2 })]
+#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>], min_blocks = if size_of::<T>() == 4 { 5 } else { 4 })]
 pub fn resample<T: Sum>(
     block: &mut Block<THREADS>,
     signal: Input<T, 3>,
-    filter: InputGrids<T, 1>,
+    filter: Input<T, 1>,
     output: Output<T, 3>,
     plan: Phases,
     cells: Shared<T, { max_cells::<T>() }>,
+    taps: Shared<T, { max_taps::<T>() }>,
 ) {
     const RUN: usize = run_len::<T>();
     let mut group = block.index() as u32;
@@ -114,16 +127,22 @@ pub fn resample<T: Sum>(
         (signal.at(group).at(near_row + far_row), output.at(group).at(near_row + far_row));
     let corner =
         (phases * plan.phases.get(), i64::from(periods) * i64::from(plan.runs * RUN as u32));
-    resample_tile::<T, RUN>(block, (signal, filter.at(0), output), &plan, corner, cells.as_slice());
+    resample_tile::<T, RUN>(
+        block,
+        (signal, filter, output),
+        &plan,
+        corner,
+        [cells.as_slice(), taps.as_slice()],
+    );
 }
 
 #[inline_all]
 fn resample_tile<T: Sum, const RUN: usize>(
     block: &mut Block<THREADS>,
-    (signal, filter, output): (Input<T, 1>, Taps<T>, Output<T, 1>),
+    (signal, filter, output): (Input<T, 1>, Input<T, 1>, Output<T, 1>),
     plan: &Phases,
     (first_phase, first_period): (u32, i64),
-    cells: SharedSlice<T>,
+    [cells, taps]: [SharedSlice<T>; 2],
 ) {
     block.keep_loops_rolled();
     let (hop, periods, leader) = (plan.hop.get(), plan.runs * RUN as u32, plan.phase(first_phase));
@@ -136,6 +155,8 @@ fn resample_tile<T: Sum, const RUN: usize>(
         (plan.phases.take_digit(&mut run) as u32, run)
     };
     let mut sums = block.per_thread([T::zeroed(); RUN]);
+    let later =
+        signal.try_window(first_sample + i64::from(plan.ahead[0]), [plan.ahead[1] as usize]);
     // Taps that meet only padding are left out, so a filter longer than the signal stays cheap.
     let mut idle = (-first_sample - THREADS as i64).clamp(0, most_taps.into()) as u32;
     plan.hop.take_digit(&mut idle);
@@ -143,22 +164,54 @@ fn resample_tile<T: Sum, const RUN: usize>(
     let end = (signal.len() as i64 - first_sample).clamp(0, most_taps.into()) as u32;
     while first_tap < end {
         let skipped = first_tap + first_line;
-        let hops = periods + plan.chunk[1] - 1;
+        let lines = plan.chunk_lines.min(hop - first_line);
+        // A thread's phase, its run, and the phase's staged taps.
+        let own = |thread: Thread| {
+            let (phase, run) = place(thread.index() as u32);
+            let count = plan.chunk_lines * plan.chunk_hops.get();
+            let is_used = first_phase + phase < plan.period;
+            is_used.then(|| {
+                (
+                    plan.phase(first_phase + phase),
+                    run,
+                    taps.part(phase * (count | 1), count as usize),
+                )
+            })
+        };
         block.phase(|thread| {
-            stage(thread, signal, (first_sample + i64::from(skipped), hops), plan, cells)
+            if let Some(later) = later.filter(|_| skipped == 0) {
+                let mut at = thread.index() * (32 / size_of::<T>());
+                while at < later.len() {
+                    later.prefetch(at);
+                    at += THREADS * (32 / size_of::<T>());
+                }
+            }
+            if let Some((phase, run, taps)) = own(thread) {
+                stage_taps(thread, (filter, taps), plan, phase, [skipped, run]);
+            }
+            stage_samples(
+                thread,
+                signal,
+                (first_sample + i64::from(skipped), plan.hops),
+                plan,
+                cells,
+            );
         });
         block.phase_with(&mut sums, |thread, sums| {
-            let (phase, run) = place(thread.index() as u32);
-            if (run < plan.runs) & (first_phase + phase < plan.period) {
-                let own = plan.phase(first_phase + phase);
-                let cell = (own.start - lowest) as u32 * plan.pitch + run * RUN as u32;
-                let lines = plan.chunk[0].min(hop - first_line);
-                add_lines(thread, (filter, cells), plan, (own, cell), [skipped, lines], sums);
+            if let Some((phase, run, taps)) = own(thread).filter(|&(_, run, _)| run < plan.runs) {
+                let cell = (phase.start - lowest) as u32 * plan.pitch + run * RUN as u32;
+                add_lines(
+                    thread,
+                    [cells, taps],
+                    plan,
+                    [cell, phase.taps.saturating_sub(skipped), lines],
+                    sums,
+                );
             }
         });
-        first_line += plan.chunk[0];
+        first_line += plan.chunk_lines;
         if first_line >= hop.min(most_taps) {
-            (first_line, first_tap) = (0, first_tap + plan.chunk[1] * hop);
+            (first_line, first_tap) = (0, first_tap + plan.chunk_hops.get() * hop);
         }
     }
 
@@ -209,75 +262,109 @@ fn resample_tile<T: Sum, const RUN: usize>(
 
 /// Copies `hops` samples of each line. The first line starts at sample `first`.
 #[inline_all]
-fn stage<T: Sum>(
+fn stage_samples<T: Sum>(
     thread: Thread,
     signal: Input<T, 1>,
     (first, hops): (i64, u32),
     plan: &Phases,
     cells: SharedSlice<T>,
 ) {
-    let (mut at, sharers) = (thread.index() as u32, plan.sharers);
+    let (mut at, sharers, hop) = (thread.index() as u32, plan.sharers, plan.hop.get());
     let line = plan.lines.take_digit(&mut at) as u32;
     if at >= sharers {
         return;
     }
-    let (hop, cells) = (i64::from(plan.hop.get()), cells.part(line * plan.pitch, hops as usize));
-    while at < hops {
-        let (start, step) =
-            (first + i64::from(line) + i64::from(at) * hop, i64::from(sharers) * hop);
-        let is_whole = (at + (IN_FLIGHT as u32 - 1) * sharers < hops) & (step >> 32 == 0);
-        if is_whole && let Some(inside) = signal.try_stepped::<IN_FLIGHT>(start, step as u32) {
-            cells.write_stepped::<IN_FLIGHT>(thread, at, sharers, from_fn(|i| inside.read(i)));
-        } else {
-            let place = |i: usize| at + i as u32 * sharers;
-            let values: [T; IN_FLIGHT] = from_fn(|i| {
-                signal.read_or_zero(if place(i) < hops { start + i as i64 * step } else { -1 })
-            });
-            (0..IN_FLIGHT).for_each(|i| {
-                cells.write_if(thread, place(i).min(hops - 1), values[i], place(i) < hops)
-            });
+    let (cells, first) = (cells.part(line * plan.pitch, hops as usize), first + i64::from(line));
+    let (reach, step) = ((IN_FLIGHT as u32 - 1) * sharers, u64::from(sharers) * u64::from(hop));
+    if let Some(all) = signal.try_window(first, [(hops - 1) as usize * hop as usize + 1])
+        && (at + reach < hops) & (step >> 32 == 0)
+    {
+        // The last round steps back, so that it is whole.
+        let last = at + (hops - 1 - reach - at) / sharers * sharers;
+        while at < hops
+            && let Some(own) =
+                all.try_stepped::<IN_FLIGHT>(i64::from(at.min(last)) * i64::from(hop), step as u32)
+        {
+            cells.write_stepped::<IN_FLIGHT>(
+                thread,
+                at.min(last),
+                sharers,
+                from_fn(|i| own.read(i)),
+            );
+            at += reach + sharers;
         }
-        at += IN_FLIGHT as u32 * sharers;
+    }
+    while at < hops {
+        let places: [u32; 4] =
+            from_fn(|i| if at + i as u32 * sharers < hops { at + i as u32 * sharers } else { at });
+        let values: [T; 4] =
+            from_fn(|i| signal.read_or_zero(first + i64::from(places[i]) * i64::from(hop)));
+        (0..4).for_each(|i| cells.write(thread, places[i], values[i]));
+        at += 4 * sharers;
     }
 }
 
-/// Adds a chunk's terms, which follow the first `skipped` of the phase.
+/// Copies a thread's share of the taps that follow the first `skipped` of its phase, line by line.
+#[inline_all]
+fn stage_taps<T: Sum>(
+    thread: Thread,
+    (filter, taps): (Input<T, 1>, SharedSlice<T>),
+    plan: &Phases,
+    phase: Phase,
+    [skipped, mut index]: [u32; 2],
+) {
+    let sharers = plan.tap_sharers;
+    while (index < plan.chunk_lines * plan.chunk_hops.get())
+        & ((thread.index() as u32) < sharers * plan.phases.get())
+    {
+        let mut line = index;
+        let behind = plan.chunk_hops.take_digit(&mut line) as u32 * plan.hop.get() + line + skipped;
+        let tap = i64::from(phase.last_tap) - i64::from(behind) * i64::from(plan.up.get());
+        taps.write(thread, index, filter.read_or_zero(tap));
+        index += sharers;
+    }
+}
+
+/// Adds a chunk's `lines`, whose first starts at `cell`. The phase has `left` taps from there on.
 #[inline_all]
 fn add_lines<T: Sum, const RUN: usize>(
     thread: Thread,
-    (filter, cells): (Taps<T>, SharedSlice<T>),
+    [cells, taps]: [SharedSlice<T>; 2],
     plan: &Phases,
-    (phase, mut cell): (Phase, u32),
-    [skipped, lines]: [u32; 2],
+    [mut cell, left, lines]: [u32; 3],
     sums: &mut [T; RUN],
 ) {
-    let (left, up) = (phase.taps.saturating_sub(skipped), plan.up.get());
     // The first `longer` lines have one tap more.
-    let mut hops = left;
-    let longer = plan.hop.take_digit(&mut hops) as u32;
-    let (mut tap, step, mut own) = (
-        phase.last_tap.wrapping_sub(skipped.wrapping_mul(up)),
-        up.wrapping_mul(plan.hop.get()),
-        *sums,
-    );
-    for line in 0..lines.min(left) {
-        let count = (hops + u32::from(line < longer)).min(plan.chunk[1]);
-        cells.slide(thread, (cell, count), |i, samples| {
-            add_products(&mut own, samples, filter.place([(tap - i * step) as i32]).read_or_zero())
-        });
-        (cell, tap) = (cell + plan.pitch, tap.wrapping_sub(up));
+    let (mut hops, most, mut own) =
+        (left, plan.chunk_hops.get().min(max_taps::<T>() as u32), *sums);
+    let (longer, lines) = (plan.hop.take_digit(&mut hops) as u32, lines.min(left));
+    if most == 1 {
+        let taps = taps.part(0, lines as usize);
+        for line in 0..lines {
+            add_products(&mut own, cells.read_stepped(thread, cell, 1), taps.read(thread, line));
+            cell += plan.pitch;
+        }
+    } else {
+        for line in 0..lines {
+            let count = (hops + u32::from(line < longer)).min(most);
+            let taps = taps.part(line * most, count as usize);
+            cells.slide(thread, (cell, count), |i, samples| {
+                add_products(&mut own, samples, taps.read(thread, i))
+            });
+            cell += plan.pitch;
+        }
     }
     *sums = own;
 }
 
 /// Padding times a tap that is not finite gave a NaN that does not belong.
 #[inline_all]
-fn unpadded_sum<T: Sum>(signal: Input<T, 1>, filter: Taps<T>, phase: Phase, up: u32) -> T {
+fn unpadded_sum<T: Sum>(signal: Input<T, 1>, filter: Input<T, 1>, phase: Phase, up: u32) -> T {
     let (mut sum, mut at) = (T::zeroed(), phase.start.max(0));
     while (at < (phase.start + i64::from(phase.taps)).min(signal.len() as i64)) & !sum.is_all_nan()
     {
-        let tap = filter.place([(phase.last_tap - (at - phase.start) as u32 * up) as i32]);
-        sum = sum.plus_product(signal.read(at), tap.read_or_zero());
+        let tap = filter.read(phase.last_tap - (at - phase.start) as u32 * up);
+        sum = sum.plus_product(signal.read(at), tap);
         at += 1;
     }
     sum

@@ -23,7 +23,7 @@ class Partitions:
 
     def __init__(self, h: Any) -> None:
         self.dtype, self.is_real = h.dtype, h.dtype.kind == "f"
-        #: It balances the first block's direct sums against the products of spectra.
+        #: It balances the first block's own convolution against the products of spectra.
         self.length = 1 << (2 * isqrt(h.shape[-1]) - 1).bit_length()
         starts = range(self.length, h.shape[-1], self.length)
         gains = [self.spectrum(h[..., start : start + self.length], 0) for start in starts]

@@ -150,7 +150,7 @@ class StreamingFilter:
         along = 0 if h.ndim == 1 else h.ndim + axis
         head = kind.cast(h[(slice(None),) * along + (slice(self._partitions.length),)], dtype)
         own = range(lags.start - forgotten, lags.stop - forgotten)
-        output = convolve(x, head, axis=axis, lags=own, device=self._device)
+        output = convolve(x, head, method="fft", axis=axis, lags=own, device=self._device)
         output += kind.beside(x, "h", np.moveaxis(tail, -1, axis), as_numpy_reads)
         self._returned += len(lags)
         return output

@@ -5,7 +5,7 @@ use super::problem::Problem;
 use crate::ops::shared::divisor;
 use inbounds_kernels::ops::convolve::BLOCKS_AHEAD;
 use inbounds_kernels::ops::convolve::nd::tiling::{
-    MAX_LINES, MAX_PLANES, MAX_TAPS, ROW_PITCHES, ROWS_IN_FLIGHT, Share, THREADS, Tiling,
+    BAND, MAX_LINES, MAX_PLANES, MAX_TAPS, ROW_PITCHES, ROWS_IN_FLIGHT, Share, THREADS, Tiling,
     max_cells, run_len,
 };
 use inbounds_kernels::ops::convolve::nd::window::AXES;
@@ -194,10 +194,11 @@ impl Job<'_> {
         let loading =
             (rounds[0] + rounds[1]).max(OF_A_SECTOR * sectors(rows, columns, sample_stride));
         let (run, taps) = (self.run, cut.chunk[0] * cut.chunk[1]);
+        let bands = |count: usize| count.div_ceil(BAND as usize) * (run + 10);
         let each = match (self.is_single, cut.is_along_rows) {
             (false, _) => taps * 6 * run,
-            (true, true) => taps * (run + 4) + 4 * run,
-            (true, false) => taps * (run + 4) + cut.chunk[1] * (2 * run + 15),
+            (true, true) => taps * (run + 2) + bands(cut.chunk[1]) + 4 * run,
+            (true, false) => taps * (run + 2) + bands(cut.chunk[0]) * cut.chunk[1],
         };
         let (threads, chunks) = (in_warps(cut.planes * height * width / run), self.chunks(cut));
         let storing =

@@ -3,6 +3,7 @@
 mod arrays;
 #[cfg(feature = "foreign")]
 pub mod declaration;
+mod phases;
 mod plan;
 
 pub use arrays::Resampling;

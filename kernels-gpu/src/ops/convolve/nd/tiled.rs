@@ -8,7 +8,7 @@ use super::super::number::{Sum, add_products};
 use super::ordered::paired_sums;
 use super::pixel::{Pixel, WeightOf};
 use super::staging::{LINE_QUADS, PLANE_WORDS, Staged};
-use super::tiling::{Chunk, MAX_TAPS, THREADS, Tiling, max_cells, run_len};
+use super::tiling::{BAND, Chunk, MAX_TAPS, THREADS, Tiling, max_cells, run_len};
 use super::window::{Outer, Terms};
 use bytemuck::Zeroable;
 use inbounds_kernels::prelude::*;
@@ -140,38 +140,47 @@ fn slide_columns<T: Pixel, const RUN: usize>(
 ) {
     let (tiling, [height, width]) = (staged.tiling, chunk.len);
     let (count, lines) = if tiling.is_along_rows != 0 { (width, 1) } else { (height, width) };
-    // The common heights get code with no branch.
-    match count {
-        3 => slide_lines(thread, staged, [3, lines], place, sums),
-        5 => slide_lines(thread, staged, [5, lines], place, sums),
-        7 => slide_lines(thread, staged, [7, lines], place, sums),
-        9 => slide_lines(thread, staged, [9, lines], place, sums),
-        _ => slide_lines(thread, staged, [count.clamp(1, MAX_TAPS as u32), lines], place, sums),
-    }
-}
-
-#[inline_all]
-fn slide_lines<T: Pixel, const RUN: usize>(
-    thread: Thread,
-    staged: &Staged<T>,
-    [count, lines]: [u32; 2],
-    place: [u32; 3],
-    sums: &mut [T::Weight; RUN],
-) {
-    let tiling = staged.tiling;
-    let (mut cell, mut tap, mut own) = (tiling.cell(place), 0, *sums);
-    for _ in 0..lines {
-        let taps = staged.taps.part(tap, count as usize);
-        staged.cells.slide(thread, (cell, count), |i, samples| {
-            add_products(&mut own, samples, taps.read(thread, i))
-        });
-        cell += tiling.channels.get() * tiling.pitches[2];
-        tap += tiling.chunk[0].get();
+    // With no branch among a band's taps, the driver's compiler orders them so that few registers' banks conflict.
+    let (mut first, mut own) = (0, *sums);
+    while first < count {
+        let (band, own) = ([tiling.cell(place) + first, first, lines], &mut own);
+        match count - first {
+            1 => slide_band(thread, staged, 1, band, own),
+            2 => slide_band(thread, staged, 2, band, own),
+            3 => slide_band(thread, staged, 3, band, own),
+            4 => slide_band(thread, staged, 4, band, own),
+            5 => slide_band(thread, staged, 5, band, own),
+            6 => slide_band(thread, staged, 6, band, own),
+            7 => slide_band(thread, staged, 7, band, own),
+            8 => slide_band(thread, staged, 8, band, own),
+            _ => slide_band(thread, staged, BAND, band, own),
+        }
+        first += BAND;
     }
     *sums = own;
 }
 
-/// Adds only what are terms. In `f32` their order is that of [`slide_columns`].
+/// Adds `count` taps of each of the chunk's `lines`.
+#[inline_all]
+fn slide_band<T: Pixel, const RUN: usize>(
+    thread: Thread,
+    staged: &Staged<T>,
+    count: u32,
+    [mut cell, mut tap, lines]: [u32; 3],
+    sums: &mut [T::Weight; RUN],
+) {
+    let tiling = staged.tiling;
+    for _ in 0..lines {
+        let taps = staged.taps.part(tap, count as usize);
+        staged.cells.slide(thread, (cell, count), |i, samples| {
+            add_products(sums, samples, taps.read(thread, i))
+        });
+        cell += tiling.channels.get() * tiling.pitches[2];
+        tap += tiling.chunk[0].get();
+    }
+}
+
+/// Adds only what are terms, in row-major order.
 #[inline_all]
 fn add_terms<T: Pixel, const RUN: usize>(
     thread: Thread,
@@ -194,11 +203,9 @@ fn add_terms<T: Pixel, const RUN: usize>(
         );
         return;
     }
-    let ([lines, count], mut own) =
-        (if is_single { [width, height] } else { [height, width] }, *sums);
-    for line in 0..lines {
-        for index in 0..count {
-            let (row, column) = if is_single { (index, line) } else { (line, index) };
+    let mut own = *sums;
+    for row in 0..height {
+        for column in 0..width {
             let tap = staged.taps.read(thread, column * tiling.chunk[0].get() + row);
             if staged.terms.is_gap(tap) {
                 continue;

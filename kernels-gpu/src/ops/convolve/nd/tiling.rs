@@ -8,6 +8,8 @@ use inbounds_kernels::tuning::Divisor;
 pub const ROWS_IN_FLIGHT: usize = 8;
 /// The pitches of rows that load fastest, beside 1.
 pub const ROW_PITCHES: [u32; 2] = [65, 257];
+/// The most taps of a column that are added from one load of their samples.
+pub const BAND: u32 = 9;
 /// The most images of a block.
 pub const MAX_PLANES: usize = 32;
 /// The most staged rows, and the most staged columns.

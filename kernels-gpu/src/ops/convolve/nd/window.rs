@@ -154,6 +154,14 @@ impl Window {
         while (row < self.outer.taps) & !sum.is_all_nan() {
             let found = self.outer.find(item, row);
             let (taps, mut tap) = (filter.at(found.filter), start);
+            if found.signal >= 0
+                && let Some(samples) =
+                    signal.at(found.signal).try_window(position - self.pad, [taps.len()])
+            {
+                sum = (0..taps.len())
+                    .fold(sum, |sum, tap| add(sum, Some(samples.read(tap)), taps.read(tap)));
+                tap = end;
+            }
             while (tap < end) & !(is_absent & (found.signal < 0)) {
                 sum = add(sum, self.sample(signal, found, position + tap), taps.read(tap));
                 tap += 1;
