@@ -6,7 +6,7 @@ use anyhow::Result;
 use fastrand::Rng;
 use inbounds::{Complex, FloatSample, Resampling, Stream};
 
-register!(All: any_ratio, misfits_are_refused);
+register!(All: any_ratio, few_phases_of_unequal_lengths, misfits_are_refused);
 register!(CpuAndGpu: common_and_extreme_ratios);
 
 fn check<T: Value + FloatSample>(
@@ -49,6 +49,17 @@ fn any_ratio(stream: &Stream) -> Result<()> {
         let samples = any_len(rng, (4000 * down / up).min(8000), 6);
         let shape = [rng.usize(1..3), samples, rng.usize(1..3)];
         checks[seed as usize % 4](stream, rng, shape, rates)
+    })
+}
+
+/// A block then takes a single phase, which may have a tap fewer than the others.
+fn few_phases_of_unequal_lengths(stream: &Stream) -> Result<()> {
+    seeds(stream, 100).try_for_each(|seed| {
+        let rng = &mut Rng::with_seed(seed);
+        let (up, down) = (rng.usize(2..5), rng.usize(1..12));
+        let rates = [up, down, up * any_len(rng, 200, 6) + rng.usize(1..up)];
+        let shape = [1, rng.usize(500..3000) * down, 1];
+        [check::<f32>, check::<f64>][seed as usize % 2](stream, rng, shape, rates)
     })
 }
 

@@ -50,6 +50,7 @@ fn a_stray_access_stops_its_warp_and_is_an_error(stream: &Stream) -> Result<()> 
     let source = stream.upload([2, 1, 1, 1], &[f32::from_bits(0x3c00_3c00); 2])?;
     let words = [Access::Read, Access::Write, Access::WriteIf, Access::Copy];
     let cases = (words.map(|access| (access, "cells", 4 * LINES, 1)).into_iter())
+        .chain([(Access::Slide, "cells", 4 * LINES, 7)])
         .chain([(Access::Item, "source", 2, 1), (Access::Matrix, "cells", LINES, 9)]);
     for (access, name, len, width) in cases {
         let mut sums = stream.zeros([THREADS])?;

@@ -125,6 +125,8 @@ pub const NEWEST: Environment = Environment {
         "onnxscript==0.7.2",
         "ruff==0.17.8",
         "scipy==1.18.1",
+        "tqdm",
+        "types-tqdm",
         "ziglang",
     ],
 };

@@ -14,6 +14,7 @@ from inbounds._devices import devices, synchronize
 from inbounds._kernels.loading import load
 from inbounds._native import VERSION as _VERSION
 from inbounds._native import BuildError, DeviceError, KernelError
+from inbounds._ops import rendering as _rendering  # noqa: F401
 from inbounds._ops.convolve.ndimage import convolve1d, correlate1d
 from inbounds._ops.convolve.signal import convolve, correlate
 from inbounds._ops.convolve.streaming import StreamingFilter

@@ -46,9 +46,9 @@ pub fn raised<T>(result: inbounds::Result<T>) -> PyResult<T> {
             Error::WrongDtype { .. } | Error::Mismatch { is_of_type: true, .. } => {
                 PyTypeError::new_err(message)
             }
-            Error::VertexOutOfRange { .. } | Error::NotAVertexIndex { .. } => {
-                PyIndexError::new_err(message)
-            }
+            Error::VertexOutOfRange { .. }
+            | Error::NotAVertexIndex { .. }
+            | Error::TriangleOutOfRange { .. } => PyIndexError::new_err(message),
             Error::DeviceUnavailable { .. }
             | Error::Driver { .. }
             | Error::Forked

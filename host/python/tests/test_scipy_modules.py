@@ -173,6 +173,15 @@ def test_resample_poly(backend, rng, padtype):
     compare(backend, signal, "resample_poly", x, 3, 2, 1, values(rng, [8], "float64"), padtype)
 
 
+def test_unusual_arguments(backend, rng):
+    white = np.full((30, 30), 255, "uint8")
+    for sigma in np.arange(1, 4, 0.25, dtype="float32"):
+        compare(backend, ndimage, "gaussian_filter", white, sigma)
+    compare(backend, ndimage, "convolve", np.ones((2, 2)), np.array([[np.nan, 1.0]]))
+    x = values(rng, [1000], "float64")
+    compare(backend, signal, "resample_poly", x, 2, 1, window=("kaiser", np.array(5.0)))
+
+
 def test_the_documented_cases(backend):
     ones, image = backend(np.ones((3, 3))), np.ones((200, 200))
     same = signal.convolve(ones, ones, "same", **backend.options)

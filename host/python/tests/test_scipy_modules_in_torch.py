@@ -33,6 +33,7 @@ CASES = {
     "few outputs": (partial(signal.upfirdn, up=7, down=9), [(4,), (2,)]),
     "window": (lambda x, h: signal.resample_poly(x, 3, 2, window=h, padtype="mean"), [(9,), (8,)]),
     "designed": (partial(signal.resample_poly, up=2, down=3), [(12,)]),
+    "listed": (partial(signal.resample_poly, up=2, down=3, window=[1.0, 2, 1]), [(12,)]),
 }
 
 

@@ -37,7 +37,7 @@ impl Stream {
     /// An array of zeros.
     pub fn zeros<T: Storable, const N: usize>(&self, shape: [usize; N]) -> Result<Array<T, N>> {
         let mut array = self.unwritten(shape)?;
-        if self.queue.gpu.is_some() {
+        if !array.is_empty() && (self.queue.gpu.is_some() || self.queue.scratch.is_some()) {
             self.set_zero(&mut array)?;
         }
         Ok(array)

@@ -72,6 +72,13 @@ pub enum Error {
     #[non_exhaustive]
     NotAVertexIndex { triangle: usize, index: f64 },
 
+    /// A triangle map holds neither -1 nor the index of a triangle.
+    #[error(
+        "the triangle map holds {index}, but there are {triangles} triangles, and the background is -1"
+    )]
+    #[non_exhaustive]
+    TriangleOutOfRange { index: i64, triangles: usize },
+
     /// A kernel found bad data, and gave these numbers to `reject`.
     #[error(
         "kernel `{kernel}` rejected its input with code {code} and details {details:?} \

@@ -36,5 +36,6 @@ pub const DECLARATIONS: &[&[crate::foreign::Declaration]] = &[
     depth_mask::declaration::ALL,
     lookup::declaration::ALL,
     rasterize::declaration::ALL,
+    rasterize::steps::declaration::ALL,
     read_at::ALL,
 ];

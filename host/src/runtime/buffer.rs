@@ -32,7 +32,7 @@ pub(crate) struct History {
 const NOWHERE: usize = cpu_memory::ALIGNMENT;
 
 impl Buffer {
-    /// The contents are arbitrary, and on the CPU they are zero.
+    /// The contents are arbitrary, and on the CPU they are zero unless they are a caller's scratch.
     pub fn new(queue: &Arc<Queue>, bytes: usize) -> Result<Self> {
         let device = queue.device;
         let address = match &queue.gpu {

@@ -33,6 +33,8 @@ pub enum Access {
     Write,
     WriteIf,
     Copy,
+    /// A window of 3 over 5 places.
+    Slide,
     Item,
     /// The whole warp of the culprit loads 9 lines.
     Matrix,
@@ -60,6 +62,11 @@ pub fn stray_then_multiply(
         CULPRIT if is(Access::Write) => words.write(thread, index, ones),
         CULPRIT if is(Access::WriteIf) => words.write_if(thread, index, ones, true),
         CULPRIT if is(Access::Copy) => words.copy(thread, index, source.at(0).place([0; 3])),
+        CULPRIT if is(Access::Slide) => {
+            // A start has 32 bits, so the others are left to `read`.
+            let start = u32::try_from(index).unwrap_or_else(|_| words.read(thread, index) as u32);
+            words.slide::<3>(thread, (start, 5), |_, [.., last]| sums.write(thread, CULPRIT, last))
+        }
         CULPRIT if is(Access::Item) => words.copy(thread, 0, source.at(index).place([0; 3])),
         _ => {}
     };

@@ -1,5 +1,6 @@
 """The triangle z-buffer."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, overload
 
 from inbounds._arguments import Pair, check_choice, pair_of
@@ -9,9 +10,11 @@ from inbounds._call import call
 from inbounds._declaration import Arrays, Operation, Parameters
 
 MAX_SIDE = 1 << 15
+LARGEST_DEPTH = (2 - 2**-23) * 2.0**127
 
 Depth = Literal["interpolated", "flat"]
 Nearest = Literal["min", "max"]
+Range = Sequence[float] | None
 
 
 class Raster(NamedTuple):
@@ -35,17 +38,32 @@ class RasterWithBarycentrics(NamedTuple):
     barycentrics: Any
 
 
-RASTERIZE = Operation(
-    "rasterize",
-    "rasterize(Tensor vertices, Tensor triangles, Tensor? visible, SymInt height, SymInt width, "
-    "bool is_flat, bool is_larger_nearer, bool barycentrics, bool validate) "
-    "-> (Tensor, Tensor, Tensor, Tensor)",
+ARGUMENTS = (
+    "Tensor vertices, Tensor triangles, Tensor? visible, SymInt height, SymInt width, "
+    "bool is_flat, bool is_larger_nearer, bool barycentrics, bool validate"
+)
+RESULTS = "(Tensor, Tensor, Tensor, Tensor)"
+RASTERIZE = Operation("rasterize", f"rasterize({ARGUMENTS}) -> {RESULTS}")
+RASTERIZE_BETWEEN = Operation(
+    "rasterize", f"rasterize_between({ARGUMENTS}, float near, float far) -> {RESULTS}"
 )
 ZBUFFERTRI = Operation(
     "zbuffertri",
     "zbuffertri(Tensor s2d, Tensor tri, Tensor visible, SymInt img_size, bool validate) "
     "-> (Tensor, Tensor)",
 )
+
+
+def near_and_far(depth_range: Any) -> Parameters:
+    try:
+        near, far = (float(each + 0) for each in depth_range)
+    except (TypeError, ValueError):
+        raise TypeError(f"`depth_range` is {depth_range!r}, but must be two numbers") from None
+    if not (near <= far or far <= near):
+        raise ValueError(f"`depth_range` is {depth_range!r}, but must be two numbers")
+    # No depth is infinite, and not every format of a saved program can hold an infinity.
+    near, far = (max(-LARGEST_DEPTH, min(each, LARGEST_DEPTH)) for each in (near, far))
+    return {"near": near, "far": far}
 
 
 def draw(operation: Operation, mesh: Arrays, parameters: Parameters, device: object) -> Any:
@@ -63,6 +81,7 @@ def rasterize(
     visible: object = ...,
     depth: Depth = ...,
     nearest: Nearest = ...,
+    depth_range: Range = ...,
     barycentrics: Literal[False] = ...,
     validate: bool = ...,
     device: object = ...,
@@ -76,6 +95,7 @@ def rasterize(
     visible: object = ...,
     depth: Depth = ...,
     nearest: Nearest = ...,
+    depth_range: Range = ...,
     barycentrics: Literal[True],
     validate: bool = ...,
     device: object = ...,
@@ -89,6 +109,7 @@ def rasterize(
     visible: object = ...,
     depth: Depth = ...,
     nearest: Nearest = ...,
+    depth_range: Range = ...,
     barycentrics: bool,
     validate: bool = ...,
     device: object = ...,
@@ -101,6 +122,7 @@ def rasterize(
     visible: object = None,
     depth: Depth = "interpolated",
     nearest: Nearest = "min",
+    depth_range: Range = None,
     barycentrics: bool = False,
     validate: bool = True,
     device: object = None,
@@ -108,12 +130,15 @@ def rasterize(
     """The nearest triangle at each pixel, its depth, the mask and, on request, the barycentrics.
 
     `vertices` is (V, 3) or (B, V, 3), holds x, y and z, and is read as float32. The pixel in row r
-    and column c is sampled at x = c, y = r. `triangles` is (T, 3), of any integer type. `size` is
-    (height, width). `visible` is (T,) or (B, T), and hides a triangle with a zero.
+    and column c is sampled at x = c, y = r. With a last axis of 4 they are homogeneous: (x, y, z, w)
+    is seen at (x/w, y/w) with depth z/w, and only what has a positive w is drawn. `triangles` is
+    (T, 3) or (B, T, 3), of any integer type. `size` is (height, width). `visible` is (T,) or
+    (B, T), and hides a triangle with a zero.
 
-    Depth is linear on the screen, or for `"flat"` the mean of the three z. `nearest` says which
-    depth hides the other, and of two equal ones the lower triangle wins. A sample on a shared edge
-    belongs to exactly one triangle. No result has a gradient.
+    Depth is linear on the screen, or for `"flat"` the mean of the vertices'. `nearest` says which
+    depth hides the other, and of two equal ones the lower triangle wins. A sample whose depth is
+    outside `depth_range=(near, far)` is not drawn. One on a shared edge belongs to exactly one
+    triangle. No result has a gradient: `inbounds.torch` has the steps that do.
 
     A bad index in a visible triangle raises `IndexError`. With `validate=False`, or during graph
     capture, a call on GPU arrays does not wait for that, and the next inbounds call raises it.
@@ -131,7 +156,10 @@ def rasterize(
         "validate": bool(validate),
     }
     mesh = (vertices, triangles) if visible is None else (vertices, triangles, visible)
-    results = draw(RASTERIZE, mesh, parameters, device)
+    if depth_range is None:
+        results = draw(RASTERIZE, mesh, parameters, device)
+    else:
+        results = draw(RASTERIZE_BETWEEN, mesh, {**parameters, **near_and_far(depth_range)}, device)
     return RasterWithBarycentrics(*results) if barycentrics else Raster(*results[:3])
 
 

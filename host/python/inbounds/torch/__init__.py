@@ -1,4 +1,4 @@
-"""The operations as PyTorch custom ops, and layers that replace the correlation extensions."""
+"""The operations as PyTorch custom ops, the steps of rendering, and layers that replace extensions."""
 
 from inbounds import _dispatch as _dispatch
 from inbounds._kernels import torch_op as _torch_op  # noqa: F401
@@ -25,6 +25,7 @@ from inbounds.torch._modules import (
     SpatialCorrelationSampler,
     spatial_correlation_sample,
 )
+from inbounds.torch._rendering import barycentrics, interpolate, with_edge_gradients
 
 __all__ = [
     "AlternateCorrBlock",
@@ -39,10 +40,13 @@ __all__ = [
     "Resample2d",
     "SpatialCorrelationSampler",
     "TorchvisionCorrBlock",
+    "barycentrics",
     "build_gwc_volume",
     "convolve",
     "correlate",
     "cost_volume",
     "depth_mask",
+    "interpolate",
     "spatial_correlation_sample",
+    "with_edge_gradients",
 ]

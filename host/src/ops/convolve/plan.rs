@@ -86,7 +86,7 @@ impl<T: ByFft> Plan<T> {
             }
             // Tiles add the taps in the same order, and lose no time at the ends of many rows.
             let is_single = TypeId::of::<T>() == TypeId::of::<f32>();
-            let is_large = sizes.rows >= MANY_ROWS && time >= WORTH_A_SEARCH;
+            let is_large = sizes.groups * sizes.rows >= MANY_ROWS && time >= WORTH_A_SEARCH;
             if is_single && is_large && task.boundary.is_some() && plan.parts == 1 {
                 let tiled =
                     Direct::in_tiles::<f32>(Problem::along(arrays, task.map(cast), axis)?, rates);

@@ -1,7 +1,7 @@
 //! The methods on arrays.
 
 use super::images::{RasterArrays, RasterViews};
-use super::mesh::{Mesh, VertexIndex};
+use super::mesh::{Mesh, Triangles, VertexIndex};
 use super::options::Rasterization;
 use super::plan::Plan;
 use super::run;
@@ -13,8 +13,11 @@ impl Stream {
     /// The nearest triangle at each pixel of each view, with its depth and the mask.
     ///
     /// `vertices` has shape `[B, V, 3]` and holds x, y and z. The pixel in row r and column c is sampled
-    /// at x = c, y = r. `triangles` has shape `[T, 3]`. `visible` has shape `[B, T]`, and hides a triangle
-    /// with a 0. Either B may be 1 where the other is not.
+    /// at x = c, y = r. `triangles` has shape `[T, 3]` or `[B, T, 3]`. `visible` has shape `[B, T]`, and hides
+    /// a triangle with a 0. Any B may be 1 where another is not.
+    ///
+    /// Vertices of shape `[B, V, 4]` are homogeneous: (x, y, z, w) is seen at (x/w, y/w) with depth z/w. Only
+    /// the part of a triangle with a positive w is drawn, and barycentrics are corrected for perspective.
     ///
     /// Coverage is exact, once x and y are snapped to 1/256 of a pixel: a sample on a shared edge
     /// belongs to one triangle, by the top-left rule. Of two equal depths the lower triangle wins. A
@@ -24,12 +27,11 @@ impl Stream {
     pub fn rasterize<'a, I: VertexIndex>(
         &self,
         vertices: impl Into<View<'a, f32, 3>>,
-        triangles: impl Into<View<'a, I, 2>>,
+        triangles: impl Triangles<'a, I>,
         visible: Option<View<'a, u8, 2>>,
         how: impl Into<Rasterization>,
     ) -> Result<RasterArrays> {
-        let (mesh, how) =
-            (Mesh::new(self, vertices.into(), triangles.into(), visible)?, how.into());
+        let (mesh, how) = (Mesh::new(self, vertices.into(), triangles, visible)?, how.into());
         let shape @ [views, height, width] = how.image_shape(mesh.views())?;
         let mut all = RasterArrays {
             triangle: self.unwritten(shape)?,
@@ -51,12 +53,12 @@ impl Stream {
     pub fn rasterize_into<'a, I: VertexIndex>(
         &self,
         vertices: impl Into<View<'a, f32, 3>>,
-        triangles: impl Into<View<'a, I, 2>>,
+        triangles: impl Triangles<'a, I>,
         visible: Option<View<'a, u8, 2>>,
         how: impl Into<Rasterization>,
         images: RasterViews<'_>,
     ) -> Result<()> {
-        self.draw(Mesh::new(self, vertices.into(), triangles.into(), visible)?, how.into(), images)
+        self.draw(Mesh::new(self, vertices.into(), triangles, visible)?, how.into(), images)
     }
 
     /// The z-buffer of 3-D face models. It returns the triangle map and a mask of ones and zeros, each
@@ -102,8 +104,13 @@ impl Stream {
         how: Rasterization,
         images: RasterViews,
     ) -> Result<()> {
-        let (vertices, triangles) = (mesh.vertices.shape()[1], mesh.triangles.shape()[0]);
-        let plan = Plan::new(how.image_shape(mesh.views())?, vertices, triangles);
+        let (vertices, triangles) = (mesh.vertices.shape()[1], mesh.triangles.shape()[1]);
+        let plan = Plan::new(
+            how.image_shape(mesh.views())?,
+            vertices,
+            triangles,
+            mesh.has_own_triangles(),
+        );
         run::rasterize(self, mesh, how, images, plan)
     }
 }

@@ -18,10 +18,13 @@ pub const ALL: &[Declaration] = &[
         inputs: &["vertices", "triangles", "visible"],
         required: 2,
         parse: |given| {
-            let how = Rasterization::new([0; 2])
+            let mut how = Rasterization::new([0; 2])
                 .depth(if given.flag("is_flat")? { Depth::Flat } else { Depth::Interpolated })
                 .nearest(if given.flag("is_larger_nearer")? { Nearest::Max } else { Nearest::Min })
                 .barycentrics(given.flag("barycentrics")?);
+            if given.has("near") {
+                how = how.depth_range(given.float("near")? as f32, given.float("far")? as f32);
+            }
             let size = [given.length("height")?, given.length("width")?];
             Ok(Box::new(ZBuffer {
                 size,
@@ -60,88 +63,120 @@ struct ZBuffer {
     validate: bool,
 }
 
-/// An empty list has neither the shape nor the dtype of its items.
-fn is_empty_list(array: &Spec) -> bool {
-    array.shape == [0.into()]
+/// The vertices or the triangles of a mesh.
+pub(super) struct List {
+    /// If there is an axis for them.
+    pub views: Option<Length>,
+    pub count: Length,
+}
+
+impl List {
+    pub fn new(array: &Spec, takes: impl Fn(&Length) -> bool, expected: &str) -> Result<Self> {
+        match &array.shape[..] {
+            [views @ .., count, width] if views.len() <= 1 && takes(width) => {
+                Ok(Self { views: views.first().cloned(), count: count.clone() })
+            }
+            _ => Err(array.wrong_shape(format_args!("but must be {expected}"))),
+        }
+    }
+
+    /// An empty list has neither the shape nor the dtype of its items.
+    fn bare(array: &Spec) -> Option<Result<Self>> {
+        (array.shape == [0.into()]).then_some(Ok(Self { views: None, count: 0.into() }))
+    }
+
+    pub fn of_vertices(array: &Spec) -> Result<Self> {
+        let takes = |width: &Length| *width == 3.into() || *width == 4.into();
+        let expected = "(V, 3) or (B, V, 3), or end in 4 where they are homogeneous";
+        Self::bare(array).unwrap_or_else(|| Self::new(array, takes, expected))
+    }
+
+    pub fn of_triangles(array: &Spec) -> Result<Self> {
+        let takes = |width: &Length| *width == 3.into();
+        Self::bare(array).unwrap_or_else(|| Self::new(array, takes, "(T, 3) or (B, T, 3)"))
+    }
+}
+
+/// With its dtype's plain name.
+fn plainly(array: &Spec) -> Spec {
+    let label = array.dtype.map_or(array.label.clone(), |dtype| dtype.name().into());
+    Spec { label, ..array.clone() }
 }
 
 fn real_dtype(array: &Spec) -> Result<Dtype> {
-    let plain = array.dtype.map_or(array.label.clone(), |dtype| dtype.name().into());
-    Spec { label: plain, ..array.clone() }.dtype_that(|dtype| !dtype.is_complex(), "must be real")
+    plainly(array).dtype_that(|dtype| !dtype.is_complex(), "must be real")
 }
 
 impl ZBuffer {
-    /// The number of triples in an array that ends in `pair`.
-    fn triples(&self, pair: &[Length]) -> Option<Length> {
-        let [first, second] = pair else { return None };
-        let (count, three) = if self.is_face_model { (second, first) } else { (first, second) };
-        (*three == 3.into()).then(|| count.clone())
-    }
-
-    /// The views, if there is an axis for them, and the numbers of vertices and of triangles.
-    fn counts(&self, vertices: &Spec, triangles: &Spec) -> Result<(Option<Length>, [Length; 2])> {
-        let (of_vertices, of_triangles) = match self.is_face_model {
-            true => ("but must be (3, V) or (B, 3, V)", "but must be (3, T)"),
-            false => ("but must be (V, 3) or (B, V, 3)", "but must be (T, 3)"),
+    /// Of the vertices and of the triangles.
+    fn lists(&self, vertices: &Spec, triangles: &Spec) -> Result<[List; 2]> {
+        if !self.is_face_model {
+            return Ok([List::of_vertices(vertices)?, List::of_triangles(triangles)?]);
+        }
+        let list = |array: &Spec, most_axes: usize, expected| match &array.shape[..] {
+            [views @ .., three, count] if views.len() + 2 <= most_axes && *three == 3.into() => {
+                Ok(List { views: views.first().cloned(), count: count.clone() })
+            }
+            _ => Err(array.wrong_shape(expected)),
         };
-        let count = |array: &Spec, pair, expected| match !self.is_face_model && is_empty_list(array)
-        {
-            true => Ok(0.into()),
-            false => self.triples(pair).ok_or_else(|| array.wrong_shape(expected)),
-        };
-        let (views, pair) = vertices.shape.split_at(usize::from(vertices.shape.len() == 3));
-        let counts = [
-            count(vertices, pair, of_vertices)?,
-            count(triangles, &triangles.shape, of_triangles)?,
-        ];
-        Ok((views.first().cloned(), counts))
-    }
-
-    fn ensure_index_dtype(&self, triangles: &Spec, count: &Length) -> Result<()> {
-        let (dtype, argument) = (real_dtype(triangles)?, triangles.name);
-        let expected = match self.is_face_model {
-            true if dtype == Dtype::Bool => "must hold whole numbers",
-            false if !dtype.is_integer() && *count != 0.into() => "must be of an integer type",
-            _ => return Ok(()),
-        };
-        Err(Error::WrongDtype { argument, problem: format!("is {}, but {expected}", dtype.name()) })
+        Ok([
+            list(vertices, 3, "but must be (3, V) or (B, 3, V)")?,
+            list(triangles, 2, "but must be (3, T)")?,
+        ])
     }
 }
 
-/// The views of the results, where the vertices have `own`.
-fn views_with(
-    visible: &Spec,
-    (name, own): (&str, Option<Length>),
-    triangles: &Length,
-) -> Result<Option<Length>> {
-    real_dtype(visible)?;
-    let other = match &visible.shape[..] {
-        [flags] if flags == triangles => None,
-        [views, flags] if flags == triangles => Some(views.clone()),
-        _ => {
-            return Err(
-                visible.wrong_shape(format_args!("but must be ({triangles},) or (B, {triangles})"))
-            );
-        }
-    };
-    match (own, other) {
-        (Some(own), Some(other)) if own == 1.into() => Ok(Some(other)),
-        (Some(own), Some(other)) if other != own && other != 1.into() => {
-            Err(Error::invalid("visible", format!("has {other} views, but `{name}` has {own}")))
-        }
-        (own, other) => Ok(own.or(other)),
+/// For a list of `count` triangles.
+pub(super) fn ensure_indices(triangles: &Spec, count: &Length) -> Result<()> {
+    let dtype = real_dtype(triangles)?;
+    if dtype.is_integer() || *count == 0.into() {
+        return Ok(());
     }
+    Err(plainly(triangles).wrong_dtype("must be of an integer type"))
+}
+
+fn views_of_flags(visible: &Spec, triangles: &Length) -> Result<Option<Length>> {
+    real_dtype(visible)?;
+    match &visible.shape[..] {
+        [flags] if flags == triangles => Ok(None),
+        [views, flags] if flags == triangles => Ok(Some(views.clone())),
+        _ => {
+            Err(visible.wrong_shape(format_args!("but must be ({triangles},) or (B, {triangles})")))
+        }
+    }
+}
+
+/// The views of the results, from those of each input that has an axis for them.
+fn common_views(inputs: &[Spec], each: [Option<Length>; 3]) -> Result<Option<Length>> {
+    let mut found: Option<(&str, Length)> = None;
+    for (input, own) in inputs.iter().zip(each) {
+        match (&found, own) {
+            (_, None) => {}
+            (Some((name, views)), Some(own)) if *views != 1.into() => {
+                if own != *views && own != 1.into() {
+                    let problem = format!("has {own} views, but `{name}` has {views}");
+                    return Err(Error::invalid(input.name, problem));
+                }
+            }
+            (_, Some(own)) => found = Some((input.name, own)),
+        }
+    }
+    Ok(found.map(|(_, views)| views))
 }
 
 impl Operation for ZBuffer {
     fn outputs(&self, inputs: &[Spec]) -> Result<Vec<Spec>> {
-        let (mut views, [vertices, triangles]) = self.counts(&inputs[0], &inputs[1])?;
+        let [vertices, triangles] = self.lists(&inputs[0], &inputs[1])?;
         real_dtype(&inputs[0])?;
-        self.ensure_index_dtype(&inputs[1], &triangles)?;
-        if let Some(visible) = inputs.get(2) {
-            views = views_with(visible, (inputs[0].name, views), &triangles)?;
+        if !self.is_face_model {
+            ensure_indices(&inputs[1], &triangles.count)?;
+        } else if real_dtype(&inputs[1])? == Dtype::Bool {
+            return Err(plainly(&inputs[1]).wrong_dtype("must hold whole numbers"));
         }
-        let counts = [views.clone().unwrap_or(1.into()), vertices, triangles];
+        let of_flags =
+            inputs.get(2).map_or(Ok(None), |flags| views_of_flags(flags, &triangles.count))?;
+        let views = common_views(inputs, [vertices.views, triangles.views, of_flags])?;
+        let counts = [views.clone().unwrap_or(1.into()), vertices.count, triangles.count];
         if let Some((counts, size)) = known(&counts).zip(known(&self.size)) {
             ensure_counts([counts[0], counts[1], counts[2]])?;
             Rasterization::new([size[0], size[1]]).image_shape(counts[0])?;
@@ -175,16 +210,20 @@ impl Operation for ZBuffer {
 
     fn products(&self, inputs: &[Spec], outputs: &[Spec]) -> f64 {
         let views = outputs[0].shape.iter().rev().nth(2).and_then(Length::size).unwrap_or(1) as f64;
+        let lists =
+            if inputs[1].shape.len() == 3 { inputs[1].shape[0].size().unwrap_or(1) } else { 1 };
         PRODUCTS_A_PIXEL * outputs[0].elements()
-            + PRODUCTS_A_TRIANGLE * views * inputs[1].elements() / 3.0
+            + PRODUCTS_A_TRIANGLE * views * inputs[1].elements() / (3 * lists.max(1)) as f64
     }
 
     fn plan<'a>(&'a self, arrays: Arrays<'a>) -> Result<Job<'a>> {
         let (mut shape, own) = ([1; 3], &arrays.outputs[0].shape);
         shape[3 - own.len()..].copy_from_slice(own);
-        let (_, counts) = self.counts(&arrays.inputs[0].spec(), &arrays.inputs[1].spec())?;
-        let [vertices, triangles] = counts.map(|count| count.size().unwrap_or_default());
-        let plan = Plan::new(shape, vertices, triangles.saturating_sub(self.is_face_model.into()));
+        let lists = self.lists(&arrays.inputs[0].spec(), &arrays.inputs[1].spec())?;
+        let has_own_triangles = lists[1].views.as_ref().is_some_and(|views| *views != 1.into());
+        let [vertices, triangles] = lists.map(|list| list.count.size().unwrap_or_default());
+        let triangles = triangles.saturating_sub(self.is_face_model.into());
+        let plan = Plan::new(shape, vertices, triangles, has_own_triangles);
         let draw = for_dtype!(draw, arrays.inputs[1].dtype, I8 => i8, I16 => i16, I32 => i32, I64 => i64,
             U8 => u8, U16 => u16, U32 => u32, U64 => u64, F32 => f32, F64 => f64);
         let mut job = arrays.job(move |call| draw(self, call, plan));
@@ -194,23 +233,22 @@ impl Operation for ZBuffer {
 }
 
 /// A list of triples, which may be a bare empty list.
-fn triples<'a, T: Element, const N: usize>(array: &'a Reached) -> View<'a, T, N> {
-    let (view, is_list) = (array.view::<T, N>(), array.parts::<T>().1.shape == [0]);
-    let none = std::array::from_fn(|axis| [3, 0, 1][N - 1 - axis]);
-    if is_list { view.with_layout(Layout::contiguous(none)) } else { view }
+pub(super) fn triples<'a, T: Element>(array: &'a Reached) -> View<'a, T, 3> {
+    let (view, is_list) = (array.view(), array.parts::<T>().1.shape == [0]);
+    if is_list { view.with_layout(Layout::contiguous([1, 0, 3])) } else { view }
 }
 
 fn draw<I: VertexIndex>(own: &ZBuffer, call: &Call, plan: Option<Plan>) -> Result<()> {
     let Call { stream, inputs, outputs } = call;
-    let (vertices, triangles) = (triples(&inputs[0]), triples::<I, 2>(&inputs[1]));
+    let vertices = triples(&inputs[0]);
     let mut images = RasterViews::new(outputs[0].view_mut()).depth(outputs[1].view_mut());
     let mesh = if own.is_face_model {
-        Mesh::of_face_model(stream, vertices, triangles, inputs[2].view())?
+        Mesh::of_face_model(stream, vertices, inputs[1].view::<I, 2>(), inputs[2].view())?
     } else {
         images = images.mask(outputs[2].view_mut());
         images.barycentrics = own.how.has_barycentrics.then(|| outputs[3].view_mut());
-        Mesh::new(stream, vertices, triangles, inputs.get(2).map(Reached::view))?
+        Mesh::new(stream, vertices, triples::<I>(&inputs[1]), inputs.get(2).map(Reached::view))?
     };
     let [_, height, width] = images.triangle.shape();
-    run::rasterize(stream, mesh, Rasterization { size: [height, width], ..own.how }, images, plan)
+    run::rasterize(stream, mesh, own.how.with_size([height, width]), images, plan)
 }

@@ -10,10 +10,12 @@ mod plan;
 pub mod reference;
 mod run;
 mod slices;
+pub mod steps;
 
 pub mod public {
     pub use super::images::{RasterArrays, RasterViews};
-    pub use super::mesh::VertexIndex;
+    pub use super::mesh::{Triangles, VertexIndex};
     pub use super::options::{Depth, Nearest, Rasterization};
     pub use super::slices::{Raster, rasterize, zbuffertri};
+    pub use super::steps::MeshFloat;
 }

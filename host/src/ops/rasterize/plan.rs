@@ -67,6 +67,7 @@ impl Plan {
         [views, height, width]: [usize; 3],
         vertices: usize,
         triangles: usize,
+        has_own_triangles: bool,
     ) -> Option<Self> {
         if [views, height, width].contains(&0) {
             return None;
@@ -75,15 +76,17 @@ impl Plan {
         let (canvas, bins) =
             ([height.div_ceil(STRIP), width * STRIP], Bins::new([width as i32, height as i32]));
         let keys_and_marks = canvas[0] * canvas[1] + MARK_PITCH * tiles[0] * tiles[1];
-        let view_bytes =
-            16 * (vertices + triangles) + 8 * keys_and_marks + 4 * bins.words() as usize;
+        let own_corners = if has_own_triangles { triangles } else { 0 };
+        let view_bytes = 16 * (vertices + triangles + own_corners)
+            + 8 * keys_and_marks
+            + 4 * bins.words() as usize;
         let even_share = views.div_ceil(views.div_ceil((ROUND_BYTES / view_bytes).max(1)));
 
         let pixels_a_triangle = (height * width) as f64 / triangles as f64;
         let wastes_little =
             |shift: &u32| 8 * even_share.next_multiple_of(1 << shift) <= 9 * even_share;
-        let group_shift =
-            (1..=3).rfind(wastes_little).filter(|_| pixels_a_triangle <= FINE).unwrap_or(0);
+        let is_grouped = pixels_a_triangle <= FINE && !has_own_triangles;
+        let group_shift = (1..=3).rfind(wastes_little).filter(|_| is_grouped).unwrap_or(0);
         let views_at_once = even_share.next_multiple_of(1 << group_shift).min(views);
 
         let of_each_view = triangles;
@@ -100,7 +103,7 @@ impl Plan {
         let has_marks = pixels > PIXELS_FOR_MARKS.0 + PIXELS_FOR_MARKS.1 * triangles;
         let temporaries = Temporaries {
             vertices: [views_at_once.next_multiple_of(group) * vertices],
-            corners: [of_each_view],
+            corners: [if has_own_triangles { triangles } else { of_each_view }],
             heads: [views_at_once * bins.words() as usize + 1],
             links: [views_at_once, of_each_view],
             canvas: [views_at_once, canvas[0], canvas[1]],
@@ -139,7 +142,7 @@ mod tests {
     #[test]
     fn each_kind_of_mesh_gets_its_kernels() {
         let chosen = |views, side, triangles| {
-            let plan = Plan::new([views, side, side], triangles / 2, triangles).unwrap();
+            let plan = Plan::new([views, side, side], triangles / 2, triangles, false).unwrap();
             (plan.painter, plan.has_marks, plan.views_at_once, plan.group_shift)
         };
         assert_eq!(chosen(1, 224, 100_000), (Painter::Dense, false, 1, 0));
@@ -158,7 +161,8 @@ mod tests {
                 counts.iter().flat_map(|&one| counts.map(|other| (one, other)))
             {
                 for views in [1, 7, 15, 1000, 1 << 30] {
-                    let plan = Plan::new([views, size[0], size[1]], vertices, triangles).unwrap();
+                    let plan =
+                        Plan::new([views, size[0], size[1]], vertices, triangles, false).unwrap();
                     let (keys, words) = (
                         plan.temporaries.canvas[1] * plan.temporaries.canvas[2],
                         plan.bins.words() as usize,

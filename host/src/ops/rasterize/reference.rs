@@ -1,6 +1,6 @@
 //! The plain formula.
 
-use super::options::{Depth, Nearest, Rasterization};
+use super::options::{Depth, Rasterization};
 use crate::array::element_count;
 use crate::common::{Error, Result, try_vec};
 
@@ -12,8 +12,8 @@ pub fn rasterize(
     how: impl Into<Rasterization>,
 ) -> Result<Vec<(i32, f64)>> {
     const LIMIT: u64 = 1 << 53;
-    let Rasterization { size: [height, width], depth, nearest, .. } = how.into();
-    let nearer = if nearest == Nearest::Max { 1.0 } else { -1.0 };
+    let how @ Rasterization { size: [height, width], depth, .. } = how.into();
+    let (nearer, [least, most]) = how.nearness().map(|(sign, range)| (f64::from(sign), range))?;
     let mut image = try_vec(element_count(&[height, width], 16)?)?;
     image.resize(height * width, (-1, f64::NEG_INFINITY * nearer));
     for (index, corners) in triangles.iter().enumerate() {
@@ -65,7 +65,8 @@ pub fn rasterize(
                         &mut image[row * width + column],
                     );
                     // Depths are compared as they are returned.
-                    if (nearer * z) as f32 > (nearer * pixel.1) as f32 {
+                    let nearness = (nearer * z) as f32;
+                    if nearness > (nearer * pixel.1) as f32 && (least..=most).contains(&nearness) {
                         *pixel = (index as i32, z);
                     }
                 }

@@ -2,7 +2,7 @@
 
 use super::images::RasterViews;
 use super::mesh::{Mesh, VertexIndex};
-use super::options::{Depth, Nearest, Rasterization};
+use super::options::{Depth, Rasterization};
 use super::plan::{Painter, Plan, Temporaries};
 use crate::array::{Arguments, Array, OrEmpty, View, ViewMut};
 use crate::common::{Error, LaunchOptions, Result, block_count};
@@ -10,7 +10,7 @@ use crate::ops::shared::divisor;
 use crate::runtime::Stream;
 use inbounds_kernels::ops::rasterize::index::{BadIndex, Corners};
 use inbounds_kernels::ops::rasterize::{
-    Scene, Vertex, barycentrics, claim, dense, finish, mesh::Shares, prepare, sparse,
+    Scene, Vertex, barycentrics, claim, dense, finish, mesh::Shares, prepare, sparse, steps,
 };
 use inbounds_kernels::{Element, Kernel, Quad};
 use std::ops::Range;
@@ -38,7 +38,17 @@ impl Workspace {
     }
 }
 
+/// Those of every launch.
+pub(super) const OPTIONS: LaunchOptions =
+    LaunchOptions { is_chained: true, explain: Some(explain_bad_index) };
+
 fn explain_bad_index(code: u8, details: [u64; 2]) -> Error {
+    if code == steps::NO_SUCH_TRIANGLE {
+        return Error::TriangleOutOfRange {
+            index: details[0] as i64,
+            triangles: details[1] as usize,
+        };
+    }
     let BadIndex { triangle, index, vertices } = BadIndex::of_fault(code, details);
     match index {
         Ok(index) => Error::VertexOutOfRange { triangle, index, vertices },
@@ -52,6 +62,8 @@ struct Round<'a> {
     plan: &'a Plan,
     scene: Scene,
     views: Range<usize>,
+    /// The vertices of those views.
+    given: View<'a, f32, 3>,
 }
 
 /// `plan` is that for the mesh and the size.
@@ -70,6 +82,7 @@ pub(super) fn rasterize<I: VertexIndex>(
             "has no view for the barycentrics that `how` asks for",
         ));
     }
+    let ((nearer, drawn_nearness), triangles) = (how.nearness()?, mesh.triangles.shape()[1] as u32);
     let Some(plan) = plan else { return Ok(()) };
     let mut workspace = Workspace::new(stream, plan.temporaries)?;
     let at_once = plan.views_at_once;
@@ -79,16 +92,20 @@ pub(super) fn rasterize<I: VertexIndex>(
             size: [width as i32, height as i32],
             views: views.len() as u32,
             vertices: mesh.vertices.shape()[1] as u32,
+            triangles,
+            triangle_step: if mesh.has_own_triangles() { triangles } else { 0 },
             group_shift: plan.group_shift,
             has_open_edges: (!mesh.is_face_model).into(),
             is_flat: (how.depth == Depth::Flat).into(),
-            nearer: if how.nearest == Nearest::Max { 1.0 } else { -1.0 },
+            nearer,
+            drawn_nearness,
             background: mesh.background,
             has_mask_for_depth: mesh.is_face_model.into(),
             tiles: [divisor(plan.tiles[0])?, divisor(plan.tiles[1])?],
             bins: plan.bins,
         };
-        let round = Round { stream, plan: &plan, scene, views };
+        let given = mesh.vertices.slice(0, views.clone())?;
+        let round = Round { stream, plan: &plan, scene, views, given };
         round.prepare(mesh, &mut workspace)?;
         if plan.has_marks {
             round.claim(&mut workspace)?;
@@ -106,8 +123,7 @@ impl Round<'_> {
         blocks: usize,
         arguments: impl Arguments<'a, K::Params>,
     ) -> Result<()> {
-        let options = LaunchOptions { is_chained: true, explain: Some(explain_bad_index) };
-        self.stream.launch_with(options, kernel, blocks, arguments)
+        self.stream.launch_with(OPTIONS, kernel, blocks, arguments)
     }
 
     /// The shares of `items` in each view, of which a block takes `at_once` in all, and the blocks.
@@ -151,9 +167,12 @@ impl Round<'_> {
         let Workspace { vertices, corners, heads, canvas, marks, .. } = workspace;
         let (shares, vertex_blocks) =
             self.share_out(self.scene.vertices as usize, prepare::THREADS, false)?;
-        let mut blocks = 0;
+        let lists = if mesh.has_own_triangles() { self.views.clone() } else { 0..1 };
+        let (triangles, count) =
+            (mesh.triangles.slice(0, lists.clone())?, self.scene.triangles as usize);
+        let (corners, mut blocks) = (corners.strided_mut(0, [lists.len() * count], [1])?, 0);
         let ends = [
-            corners.len().div_ceil(prepare::THREADS),
+            corners.shape()[0].div_ceil(prepare::THREADS),
             vertex_blocks,
             heads.len().div_ceil(prepare::CLEARED),
         ]
@@ -163,6 +182,7 @@ impl Round<'_> {
         });
         let jobs = prepare::Jobs {
             ends,
+            triangles: divisor(count)?,
             shares,
             is_row_first: mesh.is_face_model.into(),
             drawn_between: if mesh.is_face_model {
@@ -176,18 +196,19 @@ impl Round<'_> {
         } else {
             marks.view_mut()
         };
-        let given = mesh.vertices.slice(0, self.views.clone())?;
         self.launch(
             prepare::prepare_mesh::<I>,
             blocks + cleared.shape()[0].div_ceil(prepare::CLEARED),
-            (self.scene, jobs, given, mesh.triangles, vertices, corners, heads, cleared),
+            (self.scene, jobs, self.given, triangles, vertices, corners, heads, cleared),
         )
     }
 
     fn claim(&self, workspace: &mut Workspace) -> Result<()> {
         let Workspace { vertices, corners, canvas, marks, .. } = workspace;
-        let ((shares, blocks), [across, down]) =
-            (self.share_out(corners.len(), claim::TRIANGLES, false)?, self.plan.tiles);
+        let ((shares, blocks), [across, down]) = (
+            self.share_out(self.scene.triangles as usize, claim::TRIANGLES, false)?,
+            self.plan.tiles,
+        );
         let strides = [down * across, across, 1].map(|tiles| (tiles * claim::MARK_PITCH) as isize);
         let by_tile = marks.strided_mut(0, [self.views.len(), down, across], strides)?;
         self.launch(
@@ -205,8 +226,10 @@ impl Round<'_> {
     fn draw<I: VertexIndex>(&self, mesh: Mesh<I>, workspace: &mut Workspace) -> Result<()> {
         let Workspace { vertices, corners, heads, links, canvas, .. } = workspace;
         // The last views go first, while the cache holds what was prepared for them.
-        let (scene, (shares, blocks)) =
-            (self.scene, self.share_out(corners.len(), self.plan.triangles_a_block, true)?);
+        let (scene, (shares, blocks)) = (
+            self.scene,
+            self.share_out(self.scene.triangles as usize, self.plan.triangles_a_block, true)?,
+        );
         let (corners, vertices) = (corners.view(), vertices.view());
         let (canvas, no_flags) =
             (canvas.strided_mut(0, [canvas.len()], [1])?, self.stream.unwritten([0; 2])?);
@@ -240,6 +263,7 @@ impl Round<'_> {
                 corners,
                 vertices,
                 links,
+                self.given,
             ),
         )
     }
@@ -258,6 +282,7 @@ impl Round<'_> {
                 [divisor(across)?, divisor(down)?],
                 workspace.corners.view(),
                 workspace.vertices.view(),
+                self.given,
                 triangle,
                 self.part(weights)?,
             ),

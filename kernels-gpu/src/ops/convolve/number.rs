@@ -34,7 +34,7 @@ pub trait Sum: Element {
         true
     }
 
-    /// Whether `scipy.ndimage` leaves such a weight out of a filter of several dimensions.
+    /// Whether `scipy.ndimage` leaves such a weight out of a filter of several dimensions. A NaN is one.
     #[inline(always)]
     fn is_negligible(self) -> bool {
         false
@@ -114,7 +114,7 @@ macro_rules! reals {
 
             #[inline(always)]
             fn is_negligible(self) -> bool {
-                <$real>::abs(self) <= f64::EPSILON as $real
+                (<$real>::abs(self) <= f64::EPSILON as $real) | self.is_nan()
             }
 
             #[inline(always)]

@@ -148,7 +148,8 @@ fn resample_tile<T: Sum, const RUN: usize>(
     let (hop, periods, leader) = (plan.hop.get(), plan.runs * RUN as u32, plan.phase(first_phase));
     let most_taps = plan.taps[0] + u32::from(plan.taps[1] > 0);
     // No phase of the block starts before this.
-    let lowest = leader.start - i64::from(most_taps - leader.taps);
+    let is_alone = plan.phases.get() == 1;
+    let lowest = leader.start - i64::from(if is_alone { 0 } else { most_taps - leader.taps });
     let first_sample = lowest + first_period * i64::from(hop);
     let place = |index: u32| {
         let mut run = index;

@@ -1,12 +1,13 @@
 //! The weights of each pixel's three vertices, from the finished triangle map.
 
 use super::Scene;
+use super::crossing::Points;
 use super::depth::weights;
 use super::index::Corners;
 use super::mesh::Mesh;
 use super::triangle::Vertex;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::Divisor;
+use inbounds_kernels::tuning::{Divisor, from_fn};
 
 /// The columns and the rows of a block, with a thread for each pixel.
 pub const SIZE: [usize; 2] = [32, 8];
@@ -19,6 +20,7 @@ pub fn weigh_vertices(
     blocks: [Divisor; 2],
     corners: Input<Corners, 1>,
     vertices: Input<Vertex, 1>,
+    given: Input<f32, 3>,
     triangle: Input<i32, 3>,
     barycentrics: Output<f32, 4>,
 ) {
@@ -32,20 +34,32 @@ pub fn weigh_vertices(
         }
         let (index, mut own) = (triangle.at(view).read([row, column]), [0.0; 3]);
         if index >= 0 {
-            let (all, scale) = weights(
-                Mesh { scene, corners, vertices }
-                    .triangle([index as u32, view])
-                    .in_subpixels::<false>(),
-            );
-            for corner in 0..3 {
-                let linear = all[corner].over_pixels();
-                let weight = linear.at([column, row]) * scale;
-                own[corner] = if weight > 0.0 { (weight as f32).min(1.0) } else { 0.0 };
-            }
+            let (mesh, names) = (Mesh { scene, corners, vertices }, [index as u32, view]);
+            let all = weights_at(mesh, given.at(view), names, [column, row]);
+            own = from_fn(|i| if all[i] > 0.0 { (all[i] as f32).min(1.0) } else { 0.0 });
         }
         let pixel = barycentrics.at(view).at(row).at(column).window(0, [3]);
         for corner in 0..3 {
             pixel.write(thread, corner, own[corner]);
         }
     });
+}
+
+#[inline_all]
+fn weights_at(mesh: Mesh, given: Input<f32, 2>, names: [u32; 2], pixel: [i32; 2]) -> [f64; 3] {
+    let triangle = mesh.triangle(names);
+    let (all, scale) = weights(triangle.in_subpixels::<false>());
+    let on_screen: [f64; 3] = from_fn(|i| all[i].over_pixels().at(pixel) * scale);
+    if given.shape()[1] == 3 {
+        return on_screen;
+    }
+    let points = Points::of(given, mesh.corners_of(names));
+    let unscaled: [f64; 3] = if triangle.is_crossing() {
+        let (_, sign) = points.weighted_z_and_w();
+        from_fn(|i| (points.weight(i).at(pixel) * sign).max(0.0))
+    } else {
+        from_fn(|i| on_screen[i] / f64::from(points.0[i][3]))
+    };
+    let sum = unscaled[0] + unscaled[1] + unscaled[2];
+    from_fn(|i| if sum > 0.0 { unscaled[i] / sum } else { 1.0 / 3.0 })
 }

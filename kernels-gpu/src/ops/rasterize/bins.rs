@@ -18,9 +18,14 @@ const FINEST_SHIFT: u32 = 7;
 
 /// A link or a head holds a triangle's index plus one, or this.
 pub(super) const END: u32 = 0;
+/// Is added to that for a triangle that crosses the camera plane, as it has two pieces.
+pub(super) const HAS_SECOND_PIECE: u32 = 1 << 31;
+
+/// The heads, and the links by view and triangle.
+pub(super) type Lists<'k> = (InOut<'k, u32, 1>, Output<'k, Quad<u32>, 2>);
 
 /// The layout of the array of heads. A view's words are its lists' heads, and then one that tells
-/// whether it has any list. The array's last word holds the complement of the first bad triangle.
+/// whether it has any list. The array's last word holds the complement of the first bad triangle's place.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Bins {
@@ -93,15 +98,9 @@ impl Bins {
 
     /// Puts a triangle first on a list of each of its bins.
     #[inline(always)]
-    pub(super) fn add(
-        &self,
-        thread: Thread,
-        (heads, all_links): (InOut<u32, 1>, Output<Quad<u32>, 2>),
-        [index, view]: [u32; 2],
-        bounds: Bounds,
-    ) {
+    pub(super) fn add(&self, thread: Thread, lists: Lists, names: [u32; 2], bounds: Bounds) {
         let mut level = 0;
-        let [first, last] = loop {
+        let places = loop {
             let [first, last] =
                 [Bin::of(bounds.first, level).place, Bin::of(bounds.last, level).place];
             if (last[0] - first[0]) | (last[1] - first[1]) <= 1 {
@@ -109,6 +108,24 @@ impl Bins {
             }
             level += 1;
         };
+        self.link(thread, lists, names, (level, places), 0);
+    }
+
+    /// Lists a triangle that crosses the camera plane for the whole image.
+    #[inline(always)]
+    pub(super) fn add_crossing(&self, thread: Thread, lists: Lists, names: [u32; 2]) {
+        self.link(thread, lists, names, (LEVELS - 1, [[0; 2]; 2]), HAS_SECOND_PIECE);
+    }
+
+    #[inline(always)]
+    fn link(
+        &self,
+        thread: Thread,
+        (heads, all_links): Lists,
+        [index, view]: [u32; 2],
+        (level, [first, last]): (u32, [[u32; 2]; 2]),
+        flag: u32,
+    ) {
         // Hashed, so that the rows of a regular grid do not all fall on the same lists.
         let list = index.wrapping_mul(0x9e37_79b1) >> (32 - LISTS.ilog2());
         let mut links = [!END; 4];
@@ -119,7 +136,7 @@ impl Bins {
                 links[link as usize] = heads.atomic_swap(
                     thread,
                     self.head(view, Bin { level, place }, list),
-                    index + 1,
+                    index + 1 + flag,
                 );
             }
         }

@@ -29,9 +29,9 @@ pub fn mark_tiles(
     block.keep_loops_rolled();
     let own_block = block.index();
     block.phase(|thread| {
-        let (names @ [index, view], _) = shares.of::<1>(scene, own_block, thread);
+        let (names @ [_, view], _) = shares.of::<1>(scene, own_block, thread);
         let mesh = Mesh { scene, corners, vertices };
-        if !mesh.has(index) {
+        if !mesh.has(names) {
             return;
         }
         let triangle = mesh.triangle(names);

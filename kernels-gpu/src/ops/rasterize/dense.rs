@@ -70,7 +70,7 @@ pub fn draw_dense(
     let names_of = |thread: Thread| shares.of::<1>(scene, own_block, thread).0;
     let mut found = block.per_thread((Triangle([UNDRAWN; 3]), Size::Nothing));
     block.phase_with(&mut found, |thread, found| {
-        mesh.if_drawn(thread, (visible, heads), names_of(thread), |triangle| {
+        mesh.if_drawn(thread, (visible, (heads, links)), names_of(thread), |triangle| {
             *found = (triangle, Size::of(triangle, scene, SMALL))
         });
     });
@@ -90,7 +90,7 @@ pub fn draw_dense(
     }
 }
 
-/// For many triangles in several views. A thread finds one triangle in [`VIEWS`] views, and queues those
+/// For many triangles that several views share. A thread finds one triangle in [`VIEWS`] views, and queues those
 /// with a sample in their bounds, which are about half. So no lane idles for the others. It lists medium
 /// triangles as large ones, because the shared memory for drawing them would slow the small ones.
 ///
@@ -127,14 +127,17 @@ pub fn draw_dense_batch(
                 is_drawn[turn] = is_visible(visible, [index, view_of(turn)]);
             }
         }
-        if !mesh.has(index) {
+        if !mesh.has(names) {
             if (0..VIEWS).fold(false, |any, turn| any | is_drawn[turn]) {
-                mesh.note_if_bad(thread, heads, index);
+                mesh.note_if_bad(thread, heads, names);
             }
             return;
         }
         let (triangles, mut count) = (mesh.in_views::<VIEWS>(names), 0);
         for turn in 0..VIEWS {
+            if is_drawn[turn] & triangles[turn].is_crossing() {
+                scene.bins.add_crossing(thread, (heads, links), [index, view_of(turn)]);
+            }
             is_drawn[turn] &= triangles[turn].may_cover(scene);
             count += u32::from(is_drawn[turn]);
         }
@@ -188,8 +191,9 @@ impl Painter<'_> {
             let value = |edge: NearEdge| edge.value + edge.steps[0] * across + edge.steps[1] * down;
             if value(edges[0]) | value(edges[1]) | value(edges[2]) >= 0 {
                 let pixel @ [column, row] = [bounds.first[0] + across, bounds.first[1] + down];
-                let key = nearness.key(starts.of_row(row), widened(column), index);
-                self.canvas.atomic_max(thread, scene.place_on_canvas(view, pixel), key);
+                if let Some(key) = nearness.key(scene, starts.of_row(row), widened(column), index) {
+                    self.canvas.atomic_max(thread, scene.place_on_canvas(view, pixel), key);
+                }
             }
             (across, down) = if across + 1 == width { (0, down + 1) } else { (across + 1, down) };
         }

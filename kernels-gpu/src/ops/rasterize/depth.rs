@@ -25,6 +25,22 @@ pub struct Linear {
 
 #[inline_all]
 impl Linear {
+    pub fn times(self, factor: f64) -> Self {
+        Self {
+            across: self.across * factor,
+            down: self.down * factor,
+            constant: self.constant * factor,
+        }
+    }
+
+    pub fn times_plus(self, factor: f64, term: Self) -> Self {
+        Self {
+            across: Real::mul_add(factor, self.across, term.across),
+            down: Real::mul_add(factor, self.down, term.down),
+            constant: Real::mul_add(factor, self.constant, term.constant),
+        }
+    }
+
     /// The same function of pixels, where this one is of subpixels.
     pub fn over_pixels(self) -> Self {
         let scale = f64::from(SUBPIXELS);
@@ -78,32 +94,41 @@ pub fn plane<const IS_NEAR: bool>(triangle: Triangle, scene: Scene) -> (RowStart
     let ([a, b, c], scale) = weights(triangle.in_subpixels::<IS_NEAR>());
     let depths = triangle.depths();
     let z: [f64; 3] = [depths[0].into(), depths[1].into(), depths[2].into()];
-    let mix = |a: f64, b: f64, c: f64| Real::mul_add(z[0], a, Real::mul_add(z[1], b, z[2] * c));
-    let Linear { across, down, constant } = Linear {
-        across: mix(a.across, b.across, c.across),
-        down: mix(a.down, b.down, c.down),
-        constant: mix(a.constant, b.constant, c.constant),
-    }
-    .over_pixels();
-    let [low, high] = if scene.is_flat == 0 {
+    let range = if scene.is_flat == 0 {
         [depths[0].min(depths[1]).min(depths[2]), depths[0].max(depths[1]).max(depths[2])]
     } else {
         [((z[0] + z[1] + z[2]) * (1.0 / 3.0)) as f32; 2]
     };
+    let unscaled = a.times_plus(z[0], b.times_plus(z[1], c.times(z[2])));
+    plane_of(unscaled.over_pixels(), scale, range, scene)
+}
+
+/// For a depth of `unscaled` times `scale`, which lies between `low` and `high`.
+#[inline(always)]
+pub fn plane_of(
+    unscaled: Linear,
+    scale: f64,
+    [low, high]: [f32; 2],
+    scene: Scene,
+) -> (RowStarts, Nearness) {
+    let Linear { across, down, constant } = unscaled;
     let [one, other] = [low * scene.nearer, high * scene.nearer];
     let (scale, range) = (scale * f64::from(scene.nearer), [one.min(other), one.max(other)]);
     (RowStarts { down, constant }, Nearness { across, scale, range })
 }
 
 impl Nearness {
-    /// Larger for a nearer sample, and then for a lower triangle. It is never [`BACKGROUND`].
+    /// Larger for a nearer sample, and then for a lower triangle. It is never [`BACKGROUND`], and is `None`
+    /// at a depth that is not drawn.
     #[inline(always)]
-    pub fn key(self, row_start: f64, column: f64, triangle: u32) -> u64 {
+    pub fn key(self, scene: Scene, row_start: f64, column: f64, triangle: u32) -> Option<u64> {
         let nearness = (Real::mul_add(self.across, column, row_start) * self.scale) as f32;
         // The sum makes the two zeros one.
-        let bits = (nearness.max(self.range[0]).min(self.range[1]) + 0.0).to_bits();
+        let nearness = nearness.max(self.range[0]).min(self.range[1]) + 0.0;
+        let (bits, [least, most]) = (nearness.to_bits(), scene.drawn_nearness);
         let ordered = bits ^ ((bits as i32 >> 31) as u32 | SIGN);
-        u64::from(ordered) << 32 | u64::from(!triangle)
+        let key = u64::from(ordered) << 32 | u64::from(!triangle);
+        ((least <= nearness) & (nearness <= most)).then_some(key)
     }
 }
 

@@ -27,6 +27,7 @@ pub fn finish_tiles(
     corners: Input<Corners, 1>,
     vertices: Input<Vertex, 1>,
     links: Input<Quad<u32>, 2>,
+    given: Input<f32, 3>,
     keys: Shared<u64, { large::PITCH * TILE }>,
     edges: Shared<Quad<u32>, { 3 * THREADS }>,
     surfaces: SharedRecords<large::Surface, THREADS>,
@@ -40,7 +41,11 @@ pub fn finish_tiles(
     if tile.view == scene.views {
         let first_bad = !heads.read(heads.len() - 1);
         if first_bad != !END {
-            report(first_bad, corners.read(first_bad), scene.vertices as usize);
+            report(
+                first_bad % scene.triangles.max(1),
+                corners.read(first_bad),
+                scene.vertices as usize,
+            );
         }
         return;
     }
@@ -52,7 +57,7 @@ pub fn finish_tiles(
     if has_lists {
         let mesh = Mesh { scene, corners, vertices };
         let room = Room { keys, edges, surfaces, items_to_rows, owners, queue, counters };
-        large::draw(block, (mesh, tile), (heads, links), room, &mut own);
+        large::draw(block, (mesh, tile), (heads, links, given), room, &mut own);
     }
     block.phase_with(&mut own, |thread, own| {
         Images { triangle, depth, mask }.write(thread, scene, tile, *own)

@@ -3,7 +3,8 @@
 //! The block goes round until the lists above the tile end: it queues triangles, sets each up with a
 //! thread, and then draws each row of each with a thread.
 
-use super::bins::{Bin, END, LEVELS, LISTS};
+use super::bins::{Bin, END, HAS_SECOND_PIECE, LEVELS, LISTS};
+use super::crossing::Crossing;
 use super::depth::{self, Nearness, RowStarts};
 use super::far_edge::FarEdge;
 use super::images::{Keys, OWN, THREADS, Tile};
@@ -58,12 +59,12 @@ struct Painter<'k> {
     room: Room<'k>,
 }
 
-/// Raises each thread's `own` keys.
+/// Raises each thread's `own` keys. `given` has the caller's vertices.
 #[inline_all]
 pub fn draw(
     block: &mut Block<THREADS>,
     (mesh @ Mesh { scene, .. }, Tile { view, first }): (Mesh, Tile),
-    (heads, links): (Input<u32, 1>, Input<Quad<u32>, 2>),
+    (heads, links, given): (Input<u32, 1>, Input<Quad<u32>, 2>, Input<f32, 3>),
     room @ Room { keys, queue, counters, .. }: Room,
     own: &mut PerThread<Keys, THREADS>,
 ) {
@@ -91,13 +92,32 @@ pub fn draw(
                     break;
                 }
                 queue.write(thread, place, *cursor - 1);
-                *cursor = bin_of(thread.index()).follow(links.read([view, *cursor - 1]));
+                *cursor = match cursor.checked_sub(HAS_SECOND_PIECE) {
+                    Some(first_piece) => first_piece,
+                    None => bin_of(thread.index()).follow(links.read([view, *cursor - 1])),
+                };
             }
         });
         block.phase(|thread| {
             if (thread.index() as u32) < counters.read(thread, QUEUED) {
-                let index = queue.read(thread, thread.index());
-                painter.set_up(thread, mesh.triangle([index, view]), index);
+                let piece = queue.read(thread, thread.index());
+                let names @ [index, _] = [piece & !HAS_SECOND_PIECE, view];
+                let mut triangle = mesh.triangle(names);
+                let is_crossing = triangle.is_crossing();
+                if is_crossing {
+                    let crossing = Crossing::new(given.at(view), mesh.corners_of(names), triangle);
+                    painter.keep_surface(thread, index, crossing.plane(scene), false);
+                    triangle = crossing.piece(piece != index);
+                }
+                let within = triangle.bounds(scene).within(bounds);
+                if !within.is_empty() {
+                    let is_near = triangle.is_near() & !is_crossing;
+                    if !is_crossing {
+                        let plane = depth::plane::<false>(triangle, scene);
+                        painter.keep_surface(thread, index, plane, is_near);
+                    }
+                    painter.set_up(thread, triangle, within, is_near);
+                }
             }
         });
         block.phase(|thread| painter.draw_rows(thread));
@@ -121,19 +141,22 @@ impl<'k> Painter<'k> {
         }
     }
 
-    /// Keeps what its rows need in the thread's place, and adds them to those to draw.
-    fn set_up(self, thread: Thread, triangle: Triangle, index: u32) {
-        let bounds = triangle.bounds(self.scene).within(self.bounds);
-        if bounds.is_empty() {
-            return;
-        }
+    fn keep_surface(
+        self,
+        thread: Thread,
+        index: u32,
+        (starts, nearness): (RowStarts, Nearness),
+        is_near: bool,
+    ) {
+        let surface = Surface { starts, nearness, index, is_near: is_near.into() };
+        self.room.surfaces.write(thread, thread.index(), surface);
+    }
+
+    /// Keeps its edges in the thread's place, and adds its rows within `bounds` to those to draw.
+    fn set_up(self, thread: Thread, triangle: Triangle, bounds: Bounds, is_near: bool) {
         let keep = |side: usize, edge| {
             self.room.edges.write(thread, side * THREADS + thread.index(), edge)
         };
-        let (is_near, (starts, nearness)) =
-            (triangle.is_near(), depth::plane::<false>(triangle, self.scene));
-        let surface = Surface { starts, nearness, index, is_near: is_near.into() };
-        self.room.surfaces.write(thread, thread.index(), surface);
         let mut is_seen;
         if is_near {
             let (edges, area) = NearEdge::of::<false>(triangle, self.scene, self.bounds.first);
@@ -197,7 +220,9 @@ impl<'k> Painter<'k> {
         let (start, mut x) = (starts.of_row(top + row), f64::from(left + columns.start));
         let keys = self.room.keys.window::<TILE>(row as u32 * PITCH as u32);
         for column in columns.start as u32..columns.end.clamp(0, TILE as i32) as u32 {
-            keys.atomic_max(thread, column, nearness.key(start, x, index));
+            if let Some(key) = nearness.key(self.scene, start, x, index) {
+                keys.atomic_max(thread, column, key);
+            }
             x += 1.0;
         }
     }

@@ -183,7 +183,8 @@ impl<'k> Painter<'k> {
         let Surface { nearness, index, .. } =
             self.surfaces.read(thread, usize::from(row.triangle) % TRIANGLES);
         let column = i32::from(row.to_column) + sample as i32;
-        let key = nearness.key(row.start, widened(column), index);
-        self.canvas.atomic_max(thread, row.on_canvas + column as u32 * STRIP as u32, key);
+        if let Some(key) = nearness.key(self.scene, row.start, widened(column), index) {
+            self.canvas.atomic_max(thread, row.on_canvas + column as u32 * STRIP as u32, key);
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! A prepared batch of meshes, as the kernels that take its triangles read it.
 
 use super::Scene;
+use super::bins::Lists;
 use super::index::{BAD, Corners};
 use super::triangle::{Triangle, Vertex};
 use bytemuck::{Pod, Zeroable};
@@ -51,37 +52,44 @@ pub(super) struct Mesh<'k> {
 #[inline_all]
 impl Mesh<'_> {
     /// Whether the triangle exists, and has good indices.
-    pub fn has(self, index: u32) -> bool {
-        self.corners.contains(index) && self.corners.read(index)[0] != BAD
+    pub fn has(self, names @ [index, _]: [u32; 2]) -> bool {
+        index < self.scene.triangles && self.corners_of(names)[0] != BAD
+    }
+
+    pub fn corners_of(self, names: [u32; 2]) -> Corners {
+        self.corners.read(self.scene.place_of_triangle(names))
     }
 
     pub fn triangle(self, [index, view]: [u32; 2]) -> Triangle {
         self.in_views::<1>([index, view])[0]
     }
 
-    /// Gives `draw` the triangle, if it is visible and may cover a sample.
+    /// Gives `draw` the triangle, if it is visible and may cover a sample. One that crosses the camera plane
+    /// is listed instead.
     pub fn if_drawn(
         self,
         thread: Thread,
-        (visible, heads): (Input<u8, 2>, InOut<u32, 1>),
-        names @ [index, _]: [u32; 2],
+        (visible, lists): (Input<u8, 2>, Lists),
+        names: [u32; 2],
         draw: impl FnOnce(Triangle),
     ) {
         if !is_visible(visible, names) {
             return;
         }
-        if !self.has(index) {
-            return self.note_if_bad(thread, heads, index);
+        if !self.has(names) {
+            return self.note_if_bad(thread, lists.0, names);
         }
         let triangle = self.triangle(names);
         if triangle.may_cover(self.scene) {
             draw(triangle);
+        } else if triangle.is_crossing() {
+            self.scene.bins.add_crossing(thread, lists, names);
         }
     }
 
     /// The triangle in the views of [`Shares::of`].
     pub fn in_views<const VIEWS: usize>(self, [index, view]: [u32; 2]) -> [Triangle; VIEWS] {
-        let (corners, step) = (self.corners.read(index), self.scene.view_step::<VIEWS>());
+        let (corners, step) = (self.corners_of([index, view]), self.scene.view_step::<VIEWS>());
         let mut triangles = [Triangle([[0; 4]; 3]); VIEWS];
         for corner in 0..3 {
             let start = self.scene.place_of_vertex(view, corners[corner]);
@@ -97,9 +105,9 @@ impl Mesh<'_> {
     }
 
     /// For a triangle that the mesh does not [have](Self::has): notes a bad index in the last of `heads`.
-    pub fn note_if_bad(self, thread: Thread, heads: InOut<u32, 1>, index: u32) {
-        if self.corners.contains(index) {
-            heads.atomic_max(thread, heads.len() - 1, !index);
+    pub fn note_if_bad(self, thread: Thread, heads: InOut<u32, 1>, names: [u32; 2]) {
+        if names[0] < self.scene.triangles {
+            heads.atomic_max(thread, heads.len() - 1, !self.scene.place_of_triangle(names));
         }
     }
 }

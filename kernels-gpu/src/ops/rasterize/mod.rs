@@ -5,11 +5,14 @@
 //! 3. [`dense`] or [`sparse`] draws onto the canvas: a small triangle with a thread, and a medium one
 //!    with a thread for each sample. They put a large one on the lists of [`bins`].
 //! 4. [`finish`] gives each tile of the image a block, which draws its bins' large triangles in shared
-//!    memory and writes the results.
+//!    memory and writes the results. A triangle that crosses the camera plane counts as large.
+//!
+//! The differentiable [`steps`] follow, as calls of their own.
 
 pub mod barycentrics;
 pub mod bins;
 pub mod claim;
+mod crossing;
 pub mod dense;
 mod depth;
 mod far_edge;
@@ -23,6 +26,7 @@ pub mod mesh;
 mod near_edge;
 pub mod prepare;
 pub mod sparse;
+pub mod steps;
 mod triangle;
 
 pub use triangle::{MAX_SIDE, Vertex};
@@ -48,6 +52,10 @@ pub struct Scene {
     pub views: u32,
     /// Of one view.
     pub vertices: u32,
+    /// Of one view.
+    pub triangles: u32,
+    /// The same where each view has its own triangles, else zero.
+    pub triangle_step: u32,
     /// The snapped vertices of `1 << group_shift` views lie side by side, so that a mesh's scattered
     /// reads fill whole cache lines.
     pub group_shift: u32,
@@ -57,6 +65,8 @@ pub struct Scene {
     pub is_flat: u32,
     /// 1 where a larger depth is nearer, else -1.
     pub nearer: f32,
+    /// The least and the most depth that is drawn, times `nearer`.
+    pub drawn_nearness: [f32; 2],
     /// The triangle of a background pixel.
     pub background: i32,
     /// 1 where the image of floats receives the mask.
@@ -78,6 +88,10 @@ impl Scene {
     fn place_of_vertex(&self, view: u32, vertex: u32) -> u32 {
         let in_group = view & ((1 << self.group_shift) - 1);
         (view - in_group) * self.vertices + in_group + (vertex << self.group_shift)
+    }
+
+    fn place_of_triangle(&self, [index, view]: [u32; 2]) -> u32 {
+        view * self.triangle_step + index
     }
 
     fn place_on_canvas(&self, view: u32, [column, row]: [i32; 2]) -> u32 {

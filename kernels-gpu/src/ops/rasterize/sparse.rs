@@ -36,7 +36,7 @@ pub fn draw_sparse(
     block.phase(|thread| {
         let (names, is_taken) = shares.of::<1>(scene, own_block, thread);
         if is_taken {
-            mesh.if_drawn(thread, (visible, heads), names, |triangle| {
+            mesh.if_drawn(thread, (visible, (heads, links)), names, |triangle| {
                 if triangle.is_within(MEDIUM) {
                     painter.set_up(thread, thread.index(), triangle, names);
                 } else {

@@ -7,10 +7,14 @@ use super::Scene;
 use core::hint::select_unpredictable;
 use inbounds_kernels::prelude::*;
 
-/// The snapped `x` and `y`, the bits of `z`, and 1 if its triangles are not drawn.
+/// The snapped `x` and `y`, the bits of the depth, and flags. Those below [`BEHIND`] tell which sides of the
+/// image a homogeneous vertex lies beyond.
 pub type Vertex = Quad<i32>;
 
-pub const UNDRAWN: Vertex = [0, 0, 0, 1];
+/// The flag of a vertex that is not in front of the camera, and so has no position.
+pub const BEHIND: i32 = 16;
+/// A vertex whose triangles are not drawn.
+pub const UNDRAWN: Vertex = [0, 0, 0, 2 * BEHIND];
 
 pub const SUBPIXEL_BITS: u32 = 8;
 pub const SUBPIXELS: i32 = 1 << SUBPIXEL_BITS;
@@ -97,8 +101,15 @@ impl Triangle {
         [f32::from_bits(a[2] as u32), f32::from_bits(b[2] as u32), f32::from_bits(c[2] as u32)]
     }
 
+    /// For one that lies in front of the camera. It is false for any other.
     pub fn may_cover(self, scene: Scene) -> bool {
-        (self.0[0][3] | self.0[1][3] | self.0[2][3] == 0) & !self.bounds(scene).is_empty()
+        (self.0[0][3] | self.0[1][3] | self.0[2][3] < BEHIND) & !self.bounds(scene).is_empty()
+    }
+
+    /// Whether it crosses the camera plane, and may cover a sample.
+    pub fn is_crossing(self) -> bool {
+        let [a, b, c] = [self.0[0][3], self.0[1][3], self.0[2][3]];
+        ((a | b | c) & -BEHIND == BEHIND) & (a & b & c == 0)
     }
 
     fn range(self, axis: usize) -> [i32; 2] {

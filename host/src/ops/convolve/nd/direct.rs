@@ -22,6 +22,7 @@ const PLAIN_TERM: f64 = 20.0;
 type Place<'a> = ([&'a Buffer; 3], [usize; 3]);
 type Launcher<W> = fn(&Direct<W>, &Stream, Place, bool) -> Result<()>;
 
+#[expect(clippy::large_enum_variant, reason = "a plan is made once for each call, and not kept")]
 enum Way {
     Tiled(TilePlan),
     Plain(Span, Window),

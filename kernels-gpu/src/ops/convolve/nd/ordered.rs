@@ -54,7 +54,7 @@ pub(super) fn paired_sums<R: RealSum, const RUN: usize>(
     let (mut is_even, mut is_odd, mut index) = (count % 2 == 1, count % 2 == 1, 0);
     while (is_even | is_odd) & (index < last / 2) {
         let (left, right) = (tap(index), tap(last - index));
-        let agree = |gap: R| gap.is_negligible() | gap.has_nan();
+        let agree = |gap: R| gap.is_negligible();
         (is_even, is_odd) = (is_even & agree(left - right), is_odd & agree(left + right));
         index += 1;
     }
@@ -71,7 +71,7 @@ pub(super) fn paired_sums<R: RealSum, const RUN: usize>(
             }
         }
         for i in 0..RUN {
-            sums[i] = sums[i] + own[i] * weight;
+            sums[i] += own[i] * weight;
         }
     }
     sums

@@ -114,7 +114,7 @@ fn filter_tile<T: Pixel, const RUN: usize>(
             sums = cells.read_stepped(thread, tiling.cell([plane, row, column]), tiling.pitches[1]);
         }
         if !is_single && terms.divisor != 1.0 {
-            (0..RUN).for_each(|i| sums[i] = sums[i] / T::Weight::nearest(terms.divisor));
+            (0..RUN).for_each(|i| sums[i] /= T::Weight::nearest(terms.divisor));
         }
         let first = [tile.corner[0] + row as i32, tile.corner[1] + column as i32];
         let image = output.at(staged.output_item(thread, plane) as u32);

@@ -39,10 +39,12 @@ def in_passes(kind: Kind, x: Any, output: Any, passes: Sequence[Callable[..., An
     return passes[-1](x, output=result.dtype if result.out is None else result.out)
 
 
-def gaussian_weights(sigma: float, order: int, radius: int) -> Any:
+def gaussian_weights(sigma: Any, order: int, radius: int) -> Any:
     """A Gaussian whose samples sum to one, or its derivative, in the order of a correlation."""
-    offsets, variance = np.arange(radius, -radius - 1, -1), sigma * sigma
-    bell = np.exp(-0.5 / variance * offsets.astype(np.float64) ** 2)
+    # As in SciPy, a NumPy scalar is squared in its own precision, which can decide an integer result.
+    sigma = sigma if isinstance(sigma, np.floating) else float(sigma)
+    offsets, variance = np.arange(radius, -radius - 1, -1), float(sigma * sigma)
+    bell = np.exp(float(-0.5 / (sigma * sigma)) * offsets.astype(np.float64) ** 2)
     # Each derivative is the bell times a polynomial: that of the last, less x / variance times the last.
     factors = [1.0] + [0.0] * (order + 1)
     for _ in range(order):
@@ -82,7 +84,7 @@ def gaussian_filter1d(
         raise ValueError(f"order must be non-negative, but is {order}")
     if sigma == 0:
         raise ZeroDivisionError("`sigma` is 0, which gives no Gaussian")
-    weights = gaussian_weights(float(sigma), index(order), int(reach))
+    weights = gaussian_weights(sigma, index(order), int(reach))
     return correlate1d(input, weights, axis, output, mode, cval, method=method, device=device)
 
 

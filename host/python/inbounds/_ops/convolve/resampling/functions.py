@@ -100,6 +100,8 @@ remembered_low_pass = lru_cache(maxsize=4)(low_pass)
 
 def background(kind: Kind, x: Any, axis: int, statistic: str) -> Any:
     if hasattr(x, "amin"):
+        if statistic != "mean" and x.is_complex():
+            raise TypeError(f"`x` is a complex tensor, which has no {statistic}")
         if statistic != "median":
             return getattr(x, {"mean": "mean", "minimum": "amin", "maximum": "amax"}[statistic])(
                 axis, True
@@ -144,9 +146,11 @@ def resample_poly(
     along, own = checked_axis(axis, signal.ndim, "x"), check_name("x", kind.name_of(signal.dtype))
     if not (isinstance(window, list) or getattr(window, "ndim", 0) > 0):
         is_default = isinstance(window, tuple) and window[0] == "kaiser" and not kind.is_recording()
+        is_default = is_default and all(isinstance(beta, (int, float)) for beta in window[1:])
         window = (remembered_low_pass if is_default else low_pass)(max(up, down), window)
         window = window.astype("float64" if own in INTEGERS else own.replace("bfloat16", "float32"))
-    window = as_numpy_reads("window", window) if isinstance(window, list) else window
+    if isinstance(window, list):
+        window = np.asarray(window) if kind.is_recording() else as_numpy_reads("window", window)
     with kind_of(window).device_of(window):
         window = window * up
     kind, signal, taps = checked_inputs(signal, window, "window", device)
