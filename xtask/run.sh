@@ -9,11 +9,12 @@
 #   loaded    time kernels from `inbounds.load`, beside Triton's
 #   networks  time the lookups as networks call them, and torchvision's RAFT
 #   images    time `inbounds.signal` and `inbounds.ndimage`, beside CuPy's and on the CPU beside SciPy's
+#   rendering time the differentiable steps of rendering
 #   peers     time the Python package and the peers, into peers.json
 #   cpu       time the correlation layer on the CPU, beside spatial-correlation-sampler's
 #   bench     the benchmark, into benchmark.json, beside peers.json if there is one
 #
-# The Python steps need PyTorch, torchvision, CuPy, SciPy, Dask, Triton, spatial-correlation-sampler, pytest,
+# The Python steps need PyTorch, torchvision, CuPy, SciPy, Dask, tqdm, Triton, spatial-correlation-sampler, pytest,
 # hypothesis and a C compiler. No test is skipped here: one that lacks something fails.
 # MESHES may name a folder with koala.obj and spot.obj, for the z-buffer's workloads.
 # The default is `test bench`. Every step runs, and the status is 1 if any failed.
@@ -65,6 +66,7 @@ step() {
     loaded) with_wheel host/bench/loaded.py examples.kernels ;;
     networks) with_wheel host/bench/networks.py ;;
     images) with_wheel host/bench/images.py && with_wheel host/bench/images.py --cpu ;;
+    rendering) ./benchmark --list "${meshes[@]}" z-buffer | with_wheel host/bench/rendering.py ;;
     overhead) with_wheel host/bench/overhead.py ;;
     peers) ./benchmark --list "${meshes[@]}" | with_wheel host/bench/peers.py >peers.tmp && mv peers.tmp peers.json ;;
     cpu) with_wheel host/bench/peers.py --cpu ;;

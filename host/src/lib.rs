@@ -1,5 +1,5 @@
-//! GPU kernels in safe Rust that cannot corrupt memory: 1-D convolution, a triangle z-buffer, depth
-//! masks, and the correlation layer and lookups of optical-flow networks.
+//! GPU kernels in safe Rust that cannot corrupt memory: convolution, resampling, differentiable
+//! rasterisation, depth masks, and the correlation layer and lookups of optical-flow networks.
 //!
 //! One line takes slices and runs on the GPU where there is one, else on the CPU:
 //!

@@ -67,7 +67,11 @@ impl<T: Value + inbounds::FloatSample, const N: usize> Case<T, N> {
                 Some(place * len + source_of(self.boundary, at, len)?)
             });
             let sample = match (place, self.boundary) {
-                (_, Some(_)) if tap == Exact::ZERO => return None,
+                (_, Some(_))
+                    if [tap.re, tap.im].iter().all(|part| *part == 0.0 || part.is_nan()) =>
+                {
+                    return None;
+                }
                 (Some(place), _) => signal[place],
                 (None, Some(Boundary::Constant(value))) => value,
                 (None, _) => return None,

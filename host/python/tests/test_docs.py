@@ -8,9 +8,11 @@ import pytest
 DOCS = Path(__file__).resolve().parent.parent.parent.parent / "docs"
 
 
-@pytest.mark.parametrize("page", ["convolution.md", "lookups.md", "python.md", "rasterization.md"])
+@pytest.mark.parametrize(
+    "page", ["convolution", "images", "lookups", "python", "rasterization", "rendering"]
+)
 def test_python_blocks(page, python):
-    blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL)
     assert blocks
     for block in blocks:
         printed = python(block).splitlines()

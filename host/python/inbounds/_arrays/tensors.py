@@ -1,6 +1,7 @@
 """PyTorch tensors."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import torch
@@ -61,10 +62,18 @@ def export_if_plain(tensor: Tensor) -> Any:
     return to_dlpack(tensor), storage.data_ptr(), storage.nbytes()
 
 
+def is_real_gpu(tensor: Tensor) -> bool:
+    return type(tensor) in PLAIN_TYPES and tensor.is_cuda and not (is_compiling() or is_tracing())
+
+
 def empty(like: Any, dtype: str, shape: Sequence[int], is_channels_last: bool = False) -> Any:
     if is_channels_last:
         layout = torch.channels_last
         return torch.empty(shape, dtype=DTYPES[dtype], device=like.device, memory_format=layout)
+    if dtype == "uint8" and torch.are_deterministic_algorithms_enabled() and is_real_gpu(like):
+        # In that mode PyTorch would fill it, which for scratch memory is a pass for nothing.
+        storage = torch.UntypedStorage(prod(shape), device=like.device)
+        return like.new_empty(0, dtype=torch.uint8).set_(storage).view(shape)
     return like.new_empty(shape, dtype=DTYPES[dtype])
 
 

@@ -132,7 +132,7 @@ impl Stream {
     /// `scipy.ndimage.convolve`, or a [`ConvolutionNd`].
     ///
     /// Give the filter a length of 1 on the axes that count images or channels. With a boundary, taps of at most
-    /// `f64::EPSILON` are left out as in SciPy, so a NaN does not spread through them.
+    /// `f64::EPSILON`, and those that are NaN, are left out as in SciPy. So a NaN does not spread through a zero.
     pub fn convolve_nd<'a, T: FloatSample, const N: usize>(
         &self,
         signal: impl Into<View<'a, T, N>>,

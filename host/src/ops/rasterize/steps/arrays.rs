@@ -35,9 +35,10 @@ impl<'a, T: MeshFloat> Step<'a, T> {
         stream: &'a Stream,
         vertices: View<'a, T, 3>,
         shown: (View<I, 3>, View<'a, i32, 3>),
+        channels: usize,
     ) -> Result<Self> {
         ensure_points(vertices.shape())?;
-        Self::checked(stream, ("vertices", vertices), shown, 3)
+        Self::checked(stream, ("vertices", vertices), shown, channels)
     }
 
     fn of_attributes<I: VertexIndex>(
@@ -80,7 +81,7 @@ impl Stream {
         triangle_map: impl Into<View<'a, i32, 3>>,
     ) -> Result<(Array<T, 4>, Array<T, 3>)> {
         let shown = (triangles.into_lists_of_triangles(), triangle_map.into());
-        let step = Step::of_vertices(self, vertices.into(), shown)?;
+        let step = Step::of_vertices(self, vertices.into(), shown, 3)?;
         let (mut weights, mut depth) =
             (self.unwritten(step.image_shape(3))?, self.unwritten(step.map.shape())?);
         step.barycentrics(weights.view_mut(), depth.view_mut())?;
@@ -99,7 +100,7 @@ impl Stream {
         is_deterministic: bool,
     ) -> Result<Array<T, 3>> {
         let shown = (triangles.into_lists_of_triangles(), triangle_map.into());
-        let step = Step { is_deterministic, ..Step::of_vertices(self, vertices.into(), shown)? };
+        let step = Step { is_deterministic, ..Step::of_vertices(self, vertices.into(), shown, 3)? };
         let of_weights = step.image("of_weights", of_weights.into(), 3)?;
         if let Some(of_depth) = of_depth {
             ensure_shape(("of_depth", of_depth.shape()), ("`triangle_map`", step.map.shape()))?;
@@ -153,11 +154,28 @@ impl Stream {
         Ok((of_attributes, of_weights))
     }
 
-    /// The gradient of the vertices through the edges that hide or reveal something in an `image` of shape
-    /// `[B, H, W, C]`, given `upstream`, that of the image. Add it to that from
-    /// [`barycentrics_backward`](Self::barycentrics_backward), whose other arguments it shares. Its forward pass
-    /// is the image itself.
-    pub fn edge_gradients<'a, T: MeshFloat, I: VertexIndex>(
+    /// A copy of an `image` of shape `[B, H, W, C]`, for which the indices have been checked. The step's use is in its
+    /// [backward pass](Self::with_edge_gradients_backward), which needs no call of this.
+    pub fn with_edge_gradients<'a, T: MeshFloat, I: VertexIndex>(
+        &self,
+        image: impl Into<View<'a, T, 4>>,
+        vertices: impl Into<View<'a, T, 3>>,
+        triangles: impl Triangles<'a, I>,
+        triangle_map: impl Into<View<'a, i32, 3>>,
+    ) -> Result<Array<T, 4>> {
+        let (image, shown) =
+            (image.into(), (triangles.into_lists_of_triangles(), triangle_map.into()));
+        let step = Step::of_vertices(self, vertices.into(), shown, image.shape()[3])?;
+        let (image, mut copy) =
+            (step.image("image", image, image.shape()[3])?, self.unwritten(image.shape())?);
+        step.copy_image(image, copy.view_mut())?;
+        Ok(copy)
+    }
+
+    /// The gradient of the vertices through the edges that hide something in the `image`, given `upstream`, the image's
+    /// own gradient. Add it to that from [`barycentrics_backward`](Self::barycentrics_backward), whose other
+    /// arguments it shares.
+    pub fn with_edge_gradients_backward<'a, T: MeshFloat, I: VertexIndex>(
         &self,
         image: impl Into<View<'a, T, 4>>,
         vertices: impl Into<View<'a, T, 3>>,
@@ -168,7 +186,7 @@ impl Stream {
     ) -> Result<Array<T, 3>> {
         let (image, shown) =
             (image.into(), (triangles.into_lists_of_triangles(), triangle_map.into()));
-        let step = Step { is_deterministic, ..Step::of_vertices(self, vertices.into(), shown)? };
+        let step = Step { is_deterministic, ..Step::of_vertices(self, vertices.into(), shown, 3)? };
         let channels = image.shape()[3];
         let images = [
             step.image("image", image, channels)?,

@@ -217,7 +217,6 @@ impl<T: MeshFloat> Step<'_, T> {
         })
     }
 
-    #[cfg(feature = "foreign")]
     pub fn copy_image(&self, image: View<T, 4>, mut copy: ViewMut<T, 4>) -> Result<()> {
         let (frame, map, corners) = self.shown(image.shape()[3])?;
         self.launch(edges::copy_image::<T>, (frame, map, corners, image, in_rows(&mut copy)?))
