@@ -81,7 +81,7 @@ def test_values_and_gradients_agree_with_the_formulas(
 
 
 @pytest.mark.parametrize("seed", [0, 1])
-def test_gradcheck(device, deterministic, seed):
+def test_gradcheck(device, seed):
     vertices, triangles, shown = scene(seed, device, (5, 6))
     colours, weights = seeded(0)(8, 2).to(device), seeded(1)(2, 5, 6, 3).to(device)
     for function, inputs in [
@@ -132,6 +132,29 @@ def test_an_intersection_moves_with_the_depths(device, slopes):
     want = [[0, 0, rate], [slopes[0] * rate, slopes[1] * rate, -rate]]
     got = vertices.grad.view(2, 3, 3).sum(1).cpu()
     assert_close(got, torch.tensor(want).double(), rtol=0.03, atol=1e-6)
+
+
+@pytest.mark.parametrize("x", [20.001, 20, 19.999, 20.01])
+def test_a_hiding_edge_on_the_pixels_is_no_intersection(device, x):
+    card, wall = (
+        [[x, 2.5, 1], [x, 28.5, 1], [2.5, 15.3, 1.01]],
+        [[-99, -99], [299, -99], [-99, 299]],
+    )
+    vertices = torch.tensor(card + [[*at, 5] for at in wall], device=device, requires_grad=True)
+    triangles = torch.arange(6, device=device).view(2, 3)
+    shown = inbounds.rasterize(vertices, triangles, 32).triangle
+    with_edge_gradients(shown == 0, vertices, triangles, shown).sum().backward()
+    assert not vertices.grad[:, 2].any() and not vertices.grad[3:].any()
+    assert vertices.grad[2, 0].item() == pytest.approx(-13, rel=0.2)
+    assert vertices.grad[:3, 0].sum().item() == pytest.approx(0, abs=1e-3)
+
+
+def test_a_cut_by_the_range_of_depths_moves_with_the_depth(device):
+    ramp = [[x, y, x / 2] for x, y in [(-99.0, -99), (299, -99), (-99, 299)]]
+    vertices, triangles = torch.tensor(ramp, device=device, requires_grad=True), [[0, 1, 2]]
+    shown, _, mask = inbounds.rasterize(vertices, triangles, 32, depth_range=(-1, 8.3))
+    with_edge_gradients(mask, vertices, triangles, shown).sum().backward()
+    assert_close(vertices.grad.sum(0).cpu(), torch.tensor([32.0, 0, -64]), atol=1e-3, rtol=0)
 
 
 def test_the_background_and_slivers_give_no_nan(device, either_order):

@@ -10,7 +10,10 @@ from inbounds._declaration import Arrays, Operation
 def gradients(operation: Operation, ctx: Any, upstream: Arrays, **more: bool) -> Any:
     import torch
 
-    parameters = {**more, "is_deterministic": torch.are_deterministic_algorithms_enabled()}
+    # `gradcheck` asks for the same bits twice.
+    is_double = upstream[0].dtype == torch.float64
+    repeats = is_double or torch.are_deterministic_algorithms_enabled()
+    parameters = {**more, "is_deterministic": repeats}
     return call(operation, kind_of(*upstream), (*ctx.saved_tensors, *upstream), parameters)
 
 

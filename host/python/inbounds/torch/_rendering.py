@@ -16,7 +16,8 @@ def as_map(given: Tensor) -> Tensor:
     if given.dtype in (torch.int32, torch.bool) or given.is_floating_point() or given.is_complex():
         return given
     # An index that wrapped around could name a real triangle.
-    return given.long().clamp(-(2**31), 2**31 - 1).int()
+    wide = given.long() if given.dtype.is_signed else given.double()
+    return wide.clamp(-(2**31), 2**31 - 1).int()
 
 
 def run(operation: Operation, given: tuple[Any, ...], validate: bool) -> Any:

@@ -71,7 +71,7 @@ class RasterizeGLContext(RasterizeCudaContext):
 
 def to_pixels(pos: Tensor, resolution: Sequence[int]) -> Tensor:
     """Clip-space positions as the homogeneous vertices that the rest of inbounds takes."""
-    height, width = resolution
+    height, width = pair_of("resolution", resolution, 0, _z_buffer.MAX_SIDE)
     x, y, z, w = pos.to(torch.promote_types(pos.dtype, torch.float32)).unbind(-1)
     return torch.stack(
         [(x * width + w * (width - 1)) / 2, (y * height + w * (height - 1)) / 2, z, w], -1
@@ -95,7 +95,7 @@ def rasterize(
         raise NotImplementedError(_NO_RANGES)
     if pos.ndim != 3 or pos.shape[2] != 4:
         raise ValueError(f"`pos` has shape {tuple(pos.shape)}, but must be (B, V, 4)")
-    if len(tri) > _MAX_TRIANGLES:
+    if tri.numel() > 3 * _MAX_TRIANGLES:
         raise ValueError(f"`tri` has over {_MAX_TRIANGLES} triangles: use `inbounds.rasterize`")
     size = pair_of("resolution", resolution, 0, _z_buffer.MAX_SIDE)
     vertices = to_pixels(pos, size)

@@ -7,7 +7,7 @@ use super::Scene;
 use core::hint::select_unpredictable;
 use inbounds_kernels::prelude::*;
 
-/// The snapped `x` and `y`, the bits of the depth, and flags. Those below [`BEHIND`] tell which sides of the
+/// The snapped `x` and `y`, the bits of the depth, and flags. Those below `BEHIND` tell which sides of the
 /// image a homogeneous vertex lies beyond.
 pub type Vertex = Quad<i32>;
 

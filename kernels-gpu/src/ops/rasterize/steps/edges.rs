@@ -5,7 +5,8 @@
 //! These are few, so the block queues them and then gives each a thread.
 
 use super::super::index::Corners;
-use super::sample::{Number, Sample, covers, points};
+use super::super::triangle::SUBPIXELS;
+use super::sample::{Number, Sample, covers, is_well_inside, points};
 use super::sums::{Adding, Sums};
 use super::tile::{
     Frame, OWN, PIXELS, Shown, THREADS, Tile, WIDTH, any_covered, each_own, is_covered, number_of,
@@ -45,7 +46,7 @@ pub fn copy_image<T: Number>(
     });
 }
 
-/// `queue` holds a pixel's number times [`SIDES`], plus the side.
+/// `queue` holds a pixel's number times four, plus the side.
 #[kernel(for T in [f32, f64], min_blocks = if size_of::<T>() == 4 { 6 } else { 3 })]
 pub fn gradient_through_edges<T: Number>(
     block: &mut Block<THREADS>,
@@ -161,20 +162,32 @@ fn add_boundary<T: Number>(
     let pixels = [pixel, beside(pixel, side)];
     let shown = tile.shown(pixels);
     let (vertices, [here, there]) = (vertices.at(tile.view), from_fn(|i| tile.in_image(pixels[i])));
-    let (mut front, mut seen_at, mut crossed) = (shown[0], here, None);
+    // The neighbour's depth and its slopes, if its triangle lies at both pixels too.
+    let (mut front, mut seen_at, mut rival) = (shown[0], here, None);
     if is_covered(shown[1]) {
         let other = points(vertices, shown[1]);
         if covers(other, here, [[0, 0]])[0] {
-            crossed = Some(Sample::new(other, there).slopes());
+            let sample = Sample::new(other, there);
+            rival = Some((sample.depth, sample.slopes()));
         } else {
             (front, seen_at) = (shown[1], there);
         }
     }
-    let sample = Sample::new(points(vertices, front), seen_at);
-    let push: [T; 2] = from_fn(|axis| change * T::from(step_to(side)[axis] as f32));
-    let on_screen = match crossed {
-        Some(slopes) => through_intersection(sample, slopes, push),
-        None => [push[0], push[1], T::zeroed()],
+    let own = points(vertices, front);
+    let (goes_on, sample) = (is_well_inside(own, there), Sample::new(own, seen_at));
+    let step: [T; 2] = from_fn(|axis| T::from(step_to(side)[axis] as f32));
+    let push = [change * step[0], change * step[1]];
+    let on_screen = match rival {
+        Some(rival @ (_, slopes)) if meets(sample, rival, step) => {
+            through_intersection(sample, slopes, push)
+        }
+        // The other pixel's triangle is the one that ends.
+        Some(_) if goes_on => return,
+        // The range of depths has cut it, as a plane of one depth would.
+        None if goes_on & !is_covered(shown[1]) => {
+            through_intersection(sample, [T::zeroed(); 2], push)
+        }
+        _ => [push[0], push[1], T::zeroed()],
     };
     let mut rest = sample.gradient_of_motion(on_screen);
     for channel in 0..tile.frame.channels.get() as i32 {
@@ -183,16 +196,34 @@ fn add_boundary<T: Number>(
     }
 }
 
+#[inline(always)]
+fn size<T: Real>([x, y]: [T; 2]) -> T {
+    x.abs() + y.abs()
+}
+
+#[inline(always)]
+fn rounding_of<T: Real>(depth: T) -> T {
+    depth.abs() * T::from(4.0 * f32::EPSILON)
+}
+
+/// Whether two depths become equal between a pixel and the one a `step` on. If not, one triangle ends there, and
+/// only snapping has hidden that.
+#[inline_all]
+fn meets<T: Real>(own: Sample<T>, (depth, others): (T, [T; 2]), step: [T; 2]) -> bool {
+    let (slopes, along) = (own.slopes(), |[x, y]: [T; 2]| x * step[0] + y * step[1]);
+    let snapping = (size(slopes) + size(others)) / T::from(SUBPIXELS as f32);
+    let reach = (along(slopes) - along(others)).abs() + snapping + rounding_of(depth);
+    (own.depth + along(slopes) - depth).abs() <= reach
+}
+
 /// Two triangles pass through each other, so the boundary is the line on which their depths are equal. This
 /// is the gradient of the first one's point, and the other pixel adds its own.
 #[inline_all]
-fn through_intersection<T: Number>(own: Sample<T>, others: [T; 2], push: [T; 2]) -> [T; 3] {
+fn through_intersection<T: Real>(own: Sample<T>, others: [T; 2], push: [T; 2]) -> [T; 3] {
     let slopes = own.slopes();
     let gap = [slopes[0] - others[0], slopes[1] - others[1]];
-    let size = |[x, y]: [T; 2]| x.abs() + y.abs();
     // Between triangles in one plane, rounding draws the boundary.
-    let noise = own.depth.abs() * T::from(4.0 * f32::EPSILON) + size(slopes) * T::from(1e-3);
-    if size(gap) <= noise {
+    if size(gap) <= rounding_of(own.depth) + size(slopes) * T::from(1e-3) {
         return [T::zeroed(); 3];
     }
     let of_depth = -(push[0] * gap[0] + push[1] * gap[1]) / (gap[0] * gap[0] + gap[1] * gap[1]);

@@ -72,23 +72,38 @@ fn least<T: Real>([a, b, c]: [T; 3]) -> T {
     a.min(b).min(c)
 }
 
-/// For each step from the pixel, whether it ends strictly inside the triangle, in front of the camera.
+/// Values that are all positive inside the triangle and in front of the camera, and their rates across and down.
+#[inline_all]
+fn edges<T: Real>(points: Points<T>, pixel: [i32; 2]) -> [[T; 3]; 3] {
+    let (offsets @ [x, y], w) = (offsets(points, pixel), along(points, 3));
+    let all = [areas(offsets), areas([y, w]), areas([w, x])];
+    let sign = T::from(1.0).copysign(dot(all[0], w));
+    from_fn(|i| from_fn(|corner| all[i][corner] * sign))
+}
+
+/// For each step from the pixel, whether it ends strictly inside the triangle.
 #[inline_all]
 pub fn covers<T: Real, const N: usize>(
     points: Points<T>,
     pixel: [i32; 2],
     steps: [[i32; 2]; N],
 ) -> [bool; N] {
-    let (offsets @ [x, y], w) = (offsets(points, pixel), along(points, 3));
-    let (own, slopes) = (areas(offsets), [areas([y, w]), areas([w, x])]);
-    let sign = T::from(1.0).copysign(dot(own, w));
+    let [own, slopes @ ..] = edges(points, pixel);
     from_fn(|i| {
-        let stepped = |area: T, corner: usize, axis: usize| match steps[i][axis] {
-            0 => area,
-            step => area + T::from(step as f32) * slopes[axis][corner],
+        let stepped = |value: T, corner: usize, axis: usize| match steps[i][axis] {
+            0 => value,
+            step => value + T::from(step as f32) * slopes[axis][corner],
         };
-        least(from_fn(|k| stepped(stepped(own[k], k, 0), k, 1) * sign)) > T::zeroed()
+        least(from_fn(|k| stepped(stepped(own[k], k, 0), k, 1))) > T::zeroed()
     })
+}
+
+/// Whether the pixel lies inside the triangle however that is snapped.
+#[inline_all]
+pub fn is_well_inside<T: Real>(points: Points<T>, pixel: [i32; 2]) -> bool {
+    let [own, across, down] = edges(points, pixel);
+    least(from_fn(|k| own[k] * T::from(SUBPIXELS as f32) - across[k].abs() - down[k].abs()))
+        > T::zeroed()
 }
 
 #[derive(Clone, Copy)]
