@@ -39,11 +39,14 @@ fn each_layer_of_the_host_imports_only_those_below_it() {
 
 #[test]
 fn no_rust_files_import_each_other() {
-    let sibling = Regex::new(r"(?m)^[^/\n]*\b(?:super|crate)::(\w+)").unwrap();
+    let path = Regex::new(r"(?m)^[^/\n]*?\b((?:super::|crate::)+)(\w+)").unwrap();
     for folder in ["host/src", "host/python/src", "host/bench/src"] {
         assert_no_circle(source_files(&root().join(folder), "rs"), |file, text| {
-            let names = sibling.captures_iter(text);
-            names.map(|found| file.with_file_name(&found[1]).with_extension("rs")).collect()
+            let files = path.captures_iter(text).filter_map(|found| {
+                let folder = file.ancestors().nth(found[1].matches("::").count())?;
+                Some(folder.join(&found[2]).with_extension("rs"))
+            });
+            files.collect()
         });
     }
 }

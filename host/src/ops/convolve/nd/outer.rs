@@ -100,7 +100,8 @@ impl OuterAxes {
     /// For a kernel whose threads take `each` positions of `line`.
     pub fn window(&self, line: &Span, each: usize, terms: Terms) -> Result<Window> {
         let slots = line.outputs.div_ceil(each);
-        let threads = counted("threads", [slots, self.outer.items as usize].into_iter())?;
+        let what = if each == 1 { "outputs" } else { "runs of outputs" };
+        let threads = counted(what, [slots, self.outer.items as usize].into_iter())?;
         Ok(Window { outer: self.outer, terms, pad: line.pad, slots: divisor(slots)?, threads })
     }
 }
