@@ -223,9 +223,12 @@ fn many_channels_and_displacements(stream: &Stream) -> Result<()> {
         ([1, 8, 9, 72], CostVolume::sampler([3, 45], [1, 2])),
         ([1, 36, 3, 200], CostVolume::stereo(0, -191)),
     ];
+    // The CPU takes each type once.
+    let count = if stream.device().is_gpu() { 6 } else { 3 };
     cases.into_iter().try_for_each(|(shape, layer)| {
-        [0, 1, 5, 6, 7, 11]
+        [0, 5, 7, 1, 6, 11]
             .into_iter()
+            .take(count)
             .try_for_each(|seed| check_seeded(stream, seed, shape, layer, 3))
     })
 }

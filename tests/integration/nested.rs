@@ -13,7 +13,8 @@ register!(All: every_kind_of_field, an_update_is_seen_by_all, a_held_array_canno
 const PARTICLES: usize = 10_000;
 
 fn fault_3_records_own_their_arrays(stream: &Stream) -> Result<()> {
-    for round in 0..100 {
+    // Only a GPU's work outlasts its call.
+    for round in 0..if stream.device().is_gpu() { 100 } else { 5 } {
         let value = |k: usize, i: usize| (1 + round + 7 * k + i) as f32;
         let series = (0..4)
             .map(|k| stream.upload([100], &(0..100).map(|i| value(k, i)).collect::<Vec<_>>()));

@@ -24,7 +24,7 @@ pub fn bundle() -> Result<()> {
         }
     }
     KernelCrate::build_unchecked(&folder.join("unchecked.ptx"))?;
-    let wheel = python::wheel(&folder)?;
+    let wheel = python::wheel(&sh, "release", &folder)?;
     sh.copy_file(python::fake_driver()?, &folder)?;
     // With the checkout's layout, in which the tests find each other and the docs.
     for name in

@@ -1,8 +1,9 @@
 //! Installs the library as a user would, outside the checkout, with the code that the docs give.
 //! The routes through git take what is committed.
 
-use crate::{RELEASED_CRATE, python, root, shell, tools};
+use crate::{RELEASED_CRATE, python, root, shell, tasks, tools};
 use anyhow::{Context, Result, bail, ensure};
+use std::path::PathBuf;
 use std::process::Output;
 use xshell::{Shell, cmd};
 
@@ -38,6 +39,8 @@ pub fn test() -> Result<()> {
     // These routes test what is packaged, for which optimisation would only take time.
     sh.set_var("MATURIN_PEP517_ARGS", "--profile=unoptimised");
     sh.set_var("CARGO_PROFILE_DEV_DEBUG", "false");
+    // Nor is anything inlined, which is two thirds of an unoptimised build of the kernels.
+    sh.set_var("RUSTFLAGS", "-Cno-prepopulate-passes");
     // An archive's files have a fixed date, so cargo would take an earlier build of them as fresh.
     let (manifest, ours) = (
         root().join("Cargo.toml"),
@@ -48,17 +51,19 @@ pub fn test() -> Result<()> {
         let ours = &ours;
         cmd!(sh, "cargo clean --manifest-path {manifest} --profile {profile} {ours...}").run()?;
     }
-    python_routes(&sh, &url)?;
+    let wheel = python_routes(&sh, &url)?;
     rust_routes(&sh, &url)?;
     sh.remove_path("Cargo.toml")?;
     tutorial(&sh, &url)?;
-    released_kernel_crate(&sh)
+    released_kernel_crate(&sh)?;
+    python::test_oldest(&wheel, &tasks::build_for_tests()?)
 }
 
-fn python_routes(sh: &Shell, url: &str) -> Result<()> {
+/// Returns the wheel.
+fn python_routes(sh: &Shell, url: &str) -> Result<PathBuf> {
     let folder = sh.current_dir().join("dist");
-    let (wheel, archive) = (python::wheel(&folder)?, python::source_archive(&folder)?);
-    python::test_oldest(&wheel)?;
+    let wheel = python::wheel(sh, "unoptimised", &folder)?;
+    let archive = python::source_archive(&folder)?;
     let (example, bin) = (block("README.md", "python", 1)?, sh.current_dir().join("venv/bin"));
     cmd!(sh, "python3 -m venv venv").run()?;
     for source in [wheel.display().to_string(), archive.display().to_string(), format!("git+{url}")]
@@ -67,7 +72,7 @@ fn python_routes(sh: &Shell, url: &str) -> Result<()> {
         expect(cmd!(sh, "{bin}/python -c {example}").read()?, "[0. 2. 4. 6.]")?;
         cmd!(sh, "{bin}/pip uninstall --quiet --yes inbounds").run()?;
     }
-    Ok(())
+    Ok(wheel)
 }
 
 fn rust_routes(sh: &Shell, url: &str) -> Result<()> {

@@ -105,7 +105,7 @@ fn run() -> Result<()> {
                 .try_for_each(|file| ptx::assemble(&file.path))?
         }
         Task::Test => tasks::test()?,
-        Task::Wheel => _ = python::wheel(&root().join("dist"))?,
+        Task::Wheel => _ = python::wheel(&shell()?, "release", &root().join("dist"))?,
         Task::TestInstalls => installs::test()?,
         Task::Lint => tasks::lint()?,
         Task::Bench { arguments } => tasks::bench(&arguments)?,

@@ -3,29 +3,31 @@
 use crate::{root, shell, source_files, tools};
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
-use xshell::cmd;
+use xshell::{Shell, cmd};
+
+const MODULE: &str = "inbounds/_native.abi3.so";
 
 /// A wheel that loads on glibc 2.28 and later, whatever this machine has.
-pub fn wheel(folder: &Path) -> Result<PathBuf> {
+pub fn wheel(sh: &Shell, profile: &str, folder: &Path) -> Result<PathBuf> {
     // Python ends a daemon thread by unwinding it with libgcc. Zig would link an unwinder of its own,
     // which crashes on libgcc's frames.
-    let sh = shell()?;
     let unwinder = cmd!(sh, "cc -print-file-name=libgcc_s.so.1").read()?;
-    let build = ["build", "--release", "--zig", "--compatibility=manylinux_2_28"];
-    package(&build, &["--", &format!("-Clink-arg={unwinder}")], "whl", folder)
+    let build = ["build", "--profile", profile, "--zig", "--compatibility=manylinux_2_28"];
+    package(sh, &build, &["--", &format!("-Clink-arg={unwinder}")], "whl", folder)
 }
 
 pub fn source_archive(folder: &Path) -> Result<PathBuf> {
-    package(&["sdist"], &[], "gz", folder)
+    package(&shell()?, &["sdist"], &[], "gz", folder)
 }
 
 fn package(
+    sh: &Shell,
     arguments: &[&str],
     for_rustc: &[&str],
     extension: &str,
     folder: &Path,
 ) -> Result<PathBuf> {
-    let (sh, bin) = (shell()?, tools::python_environment(tools::NEWEST)?);
+    let (_root, bin) = (sh.push_dir(root()), tools::python_environment(tools::NEWEST)?);
     source_files(folder, extension).iter().try_for_each(|old| sh.remove_path(old))?;
     cmd!(sh, "{bin}/maturin {arguments...} --out {folder} {for_rustc...}")
         .env("CARGO_ZIGBUILD_PYTHON_PATH", bin.join("python"))
@@ -75,15 +77,16 @@ fn pytest(bin: &Path, site: &Path, arguments: &[&str]) -> Result<()> {
 /// Tests the package in the checkout, with the native module that cargo left in `built`.
 pub fn test(built: &Path) -> Result<()> {
     let (sh, site) = (shell()?, root().join("host/python"));
-    let module = site.join("inbounds/_native.abi3.so");
+    let module = site.join(MODULE);
     sh.copy_file(built.join("lib_native.so"), &module)?;
     let outcome = pytest(&tools::python_environment(tools::NEWEST)?, &site, &[]);
     sh.remove_path(module)?;
     outcome
 }
 
-/// Tests `wheel` on the oldest glibc, Python, NumPy and PyTorch that it promises to work with.
-pub fn test_oldest(wheel: &Path) -> Result<()> {
+/// Tests `wheel` on the oldest glibc, Python, NumPy and PyTorch that it promises to work with. It need not
+/// be optimised: the native module in `built` stands in for its own where the linker cannot matter.
+pub fn test_oldest(wheel: &Path, built: &Path) -> Result<()> {
     let (sh, bin) = (shell()?, tools::python_environment(tools::OLDEST)?);
     let scratch = sh.create_temp_dir()?;
     let site = scratch.path();
@@ -95,11 +98,15 @@ pub fn test_oldest(wheel: &Path) -> Result<()> {
             .env("PYTHONPATH", site)
             .read()?;
     ensure!(printed == "glibc 2.28 [6]", "it printed {printed:?}");
+    let of_wheel = "test_process.py or test_tutorial.py";
+    pytest(&bin, site, &["-k", of_wheel])?;
+    sh.copy_file(built.join("lib_native.so"), site.join(MODULE))?;
     // The first is the newest SciPy's, which needs a newer NumPy. The others are slow, and depend on
     // none of these versions.
-    let left_out = ["scipy_suite", "building", "docs", "random_signatures"]
+    let left_out = ["scipy_suite", "building", "correlation", "docs", "random_signatures"]
         .map(|name| format!("--ignore=host/python/tests/test_{name}.py"));
-    pytest(&bin, site, &left_out.each_ref().map(String::as_str))
+    let others = ["-k", &format!("not ({of_wheel})")];
+    pytest(&bin, site, &[&others[..], &left_out.each_ref().map(String::as_str)].concat())
 }
 
 pub fn lint() -> Result<()> {

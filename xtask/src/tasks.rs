@@ -3,14 +3,22 @@
 use crate::ptx::KernelCrate;
 use crate::{RELEASED_CRATE, USER_CRATE, python, root, shell};
 use anyhow::Result;
+use std::path::PathBuf;
 use xshell::cmd;
 
+/// One set of features, so that each crate is compiled once for all the tests.
+const EVERYTHING: [&str; 2] = ["--workspace", "--all-features"];
+
+/// Returns the folder of the results.
+pub fn build_for_tests() -> Result<PathBuf> {
+    let sh = shell()?;
+    cmd!(sh, "cargo build {EVERYTHING...} --lib --bins --examples --tests").run()?;
+    Ok(root().join("target/debug"))
+}
+
 pub fn test() -> Result<()> {
-    let (sh, built) = (shell()?, root().join("target/debug"));
-    // One set of features, so that each crate is compiled once for all that follows.
-    let everything = ["--workspace", "--all-features"];
-    cmd!(sh, "cargo build {everything...} --lib --bins --examples --tests").run()?;
-    cmd!(sh, "cargo test {everything...} --no-fail-fast").run()?;
+    let (sh, built) = (shell()?, build_for_tests()?);
+    cmd!(sh, "cargo test {EVERYTHING...} --no-fail-fast").run()?;
     cmd!(sh, "{built}/examples/tour").run()?;
     cmd!(sh, "{built}/benchmark pwc-coarse 2^18 'spot, 1 x'").run()?;
     cmd!(sh, "cargo run --manifest-path {USER_CRATE}/Cargo.toml --target-dir target/user-crate")

@@ -220,14 +220,14 @@ def test_nan_and_infinity_spoil_only_their_windows(randn, dtype, layer):
     side = 44 if layer["window"][1] == 21 else 16
     clean = random_problem(randn, (1, 3, side, side + 4), layer, dtype)
     ones = [torch.ones_like(tensor) for tensor in clean]
+    unspoiled = {each: our_passes(layer, *map(each, clean[:2]), clean[2]) for each in LAYOUTS[:2]}
     for which, readers in [(0, (0, 2)), (1, (0, 1)), (2, (1, 2))]:
         marks = torch.zeros_like(clean[which], dtype=torch.bool)
         marks[tuple(length // 2 for length in marks.shape)] = True
         # How many terms of each result hold the marked value.
         counts = exact_passes(layer, *ones[:which], marks, *ones[which + 1 :])
-        for layout, bad in itertools.product(LAYOUTS[:2], [torch.nan, torch.inf]):
+        for (layout, before), bad in itertools.product(unspoiled.items(), [torch.nan, torch.inf]):
             tensors = [layout(clean[0]), layout(clean[1]), clean[2].clone()]
-            before = our_passes(layer, *tensors)
             tensors[which].masked_fill_(marks, bad)
             for i, got in enumerate(our_passes(layer, *tensors)):
                 is_spoiled = (counts[i] != 0).to(got.device) & (i in readers)
