@@ -98,7 +98,7 @@ pub fn test_oldest(wheel: &Path, built: &Path) -> Result<()> {
             .env("PYTHONPATH", site)
             .read()?;
     ensure!(printed == "glibc 2.28 [6]", "it printed {printed:?}");
-    let of_wheel = "test_process.py or test_tutorial.py";
+    let of_wheel = "outlasts_the_hold or self_check or test_the_readme";
     pytest(&bin, site, &["-k", of_wheel])?;
     sh.copy_file(built.join("lib_native.so"), site.join(MODULE))?;
     // The first is the newest SciPy's, which needs a newer NumPy. The others are slow, and depend on

@@ -74,6 +74,7 @@ impl Rasterization {
         Self::new([side; 2]).depth(Depth::Flat).nearest(Nearest::Max)
     }
 
+    #[cfg(feature = "foreign")]
     pub(super) fn with_size(self, size: [usize; 2]) -> Self {
         Self { size, ..self }
     }
