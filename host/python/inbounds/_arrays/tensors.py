@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -135,7 +136,8 @@ class Tensors(Kind):
 
     def beside(self, leader: Any, name: str, values: Any, read: Reader) -> Any:
         if is_compiling():
-            if hasattr(values, "dtype"):
+            # PyTorch 2.7 cannot trace the second test on an array.
+            if isinstance(values, np.ndarray) or hasattr(values, "dtype"):
                 return torch.as_tensor(values, device=leader.device)
             dtype = torch.float32 if read is from_untyped else torch.tensor(values).dtype
             if read is not from_untyped and (dtype.is_floating_point or dtype.is_complex):

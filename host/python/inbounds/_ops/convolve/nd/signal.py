@@ -191,7 +191,9 @@ def constant_of(fillvalue: Any, dtype: str) -> Parameters:
     if not isinstance(fillvalue, (int, float, complex) if dtype in COMPLEX else (int, float)):
         raise ValueError(refusal)  # noqa: TRY004
     if dtype not in INTEGERS:
-        return {"cval": complex(fillvalue).real, "cval_imag": complex(fillvalue).imag}
+        if isinstance(fillvalue, complex):
+            return {"cval": fillvalue.real, "cval_imag": fillvalue.imag}
+        return {"cval": float(fillvalue), "cval_imag": 0.0}
     limits, whole = np.iinfo("uint8" if dtype == "bool" else dtype), fillvalue.real
     if not limits.min - 1 < whole < limits.max + 1:
         raise ValueError(refusal)
