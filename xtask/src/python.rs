@@ -103,7 +103,7 @@ pub fn test_oldest(wheel: &Path, built: &Path) -> Result<()> {
     sh.copy_file(built.join("lib_native.so"), site.join(MODULE))?;
     // The first is the newest SciPy's, which needs a newer NumPy. The others are slow, and depend on
     // none of these versions.
-    let left_out = ["scipy_suite", "building", "correlation", "docs", "random_signatures"]
+    let left_out = ["scipy_suite", "building", "docs", "random_signatures"]
         .map(|name| format!("--ignore=host/python/tests/test_{name}.py"));
     let others = ["-k", &format!("not ({of_wheel})")];
     pytest(&bin, site, &[&others[..], &left_out.each_ref().map(String::as_str)].concat())
