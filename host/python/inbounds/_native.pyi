@@ -35,6 +35,7 @@ class Framework:
         export_new: Callable[[Any], object],
         empty_like: Callable[..., object],
         empty: Callable[[Any, str, tuple[int, ...], bool], object],
+        scratch: Callable[[Any, int], object],
         current_stream: Callable[[int], int],
         cpu_threads: Callable[[], int],
     ) -> None: ...

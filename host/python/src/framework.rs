@@ -49,6 +49,8 @@ pub struct Framework {
     empty_like: Py<PyAny>,
     /// The same, from an array and an `OutputSpec`.
     empty: Py<PyAny>,
+    /// From an array and a count to so many bytes beside it, for one call's own use.
+    scratch: Py<PyAny>,
     /// From a GPU's ordinal to the handle of its current stream.
     pub current_stream: Py<PyAny>,
     /// The threads for arrays in host memory.
@@ -63,10 +65,11 @@ impl Framework {
         export_new: Py<PyAny>,
         empty_like: Py<PyAny>,
         empty: Py<PyAny>,
+        scratch: Py<PyAny>,
         current_stream: Py<PyAny>,
         cpu_threads: Py<PyAny>,
     ) -> Self {
-        Self { export, export_new, empty_like, empty, current_stream, cpu_threads }
+        Self { export, export_new, empty_like, empty, scratch, current_stream, cpu_threads }
     }
 }
 
@@ -91,7 +94,23 @@ impl Framework {
                 let (dtype, shape, is_channels_last) = to_output(py, spec)?;
                 self.empty.bind(py).call1((like.0, dtype, shape, is_channels_last))?
             };
-        let operand = of_new_array(spec.name, &self.export_new.bind(py).call1((&array,))?)?;
+        self.located(spec.name, array)
+    }
+
+    pub fn scratch<'py>(
+        &self,
+        like: &Object<'py>,
+        bytes: usize,
+    ) -> PyResult<(Object<'py>, Operand)> {
+        self.located("scratch", self.scratch.bind(like.py()).call1((like, bytes))?)
+    }
+
+    fn located<'py>(
+        &self,
+        name: &'static str,
+        array: Object<'py>,
+    ) -> PyResult<(Object<'py>, Operand)> {
+        let operand = of_new_array(name, &self.export_new.bind(array.py()).call1((&array,))?)?;
         Ok((array, operand))
     }
 }

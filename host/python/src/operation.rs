@@ -5,7 +5,7 @@ use crate::errors::{detached, raised};
 use crate::framework::{Framework, OutputSpec, Where, to_output};
 use crate::values::{to_length, with_parameters};
 use inbounds::DECLARATIONS;
-use inbounds::foreign::{self, Arrays, Declaration, Dtype, Length, Operand, Spec};
+use inbounds::foreign::{self, Arrays, Declaration, Dtype, Operand, Spec};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -224,7 +224,7 @@ impl Operation {
             None => framework.cpu_threads.bind(py).call0()?,
         };
         checked.run(py, (Where::Number(place.extract()?), &inputs, &outputs), |bytes| {
-            framework.allocate(like, &Spec::new("scratch", Dtype::U8, vec![Length::from(bytes)]))
+            framework.scratch(&first, bytes)
         })?;
         Ok(if results.len() == 1 {
             results.pop()

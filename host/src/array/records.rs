@@ -71,7 +71,7 @@ impl TableBuilder {
 pub unsafe trait FieldValue<F: Field> {
     /// Appends the field's slot, and holds every array that it points to.
     #[doc(hidden)]
-    fn push(self, table: &mut TableBuilder);
+    fn add_to_table(self, table: &mut TableBuilder);
 }
 
 /// A tuple with a [`FieldValue`] for each field in `F`, in the order of the struct.
@@ -81,12 +81,12 @@ pub unsafe trait FieldValue<F: Field> {
 #[diagnostic::on_unimplemented(message = "the values `{Self}` do not match the fields `{F}`")]
 pub unsafe trait FieldValues<F: Fields> {
     #[doc(hidden)]
-    fn push(self, table: &mut TableBuilder);
+    fn add_to_table(self, table: &mut TableBuilder);
 }
 
 // SAFETY: the slot is the value, padded to whole words.
 unsafe impl<T: Pod + Sync> FieldValue<T> for T {
-    fn push(self, table: &mut TableBuilder) {
+    fn add_to_table(self, table: &mut TableBuilder) {
         table.records.extend(bytemuck::bytes_of(&self).chunks(8).map(|bytes| {
             let mut word = [0; 8];
             word[..bytes.len()].copy_from_slice(bytes);
@@ -97,7 +97,7 @@ unsafe impl<T: Pod + Sync> FieldValue<T> for T {
 
 // SAFETY: the slot is the array's `RawView`, and the array is held.
 unsafe impl<T: Element, const N: usize> FieldValue<Input<'static, T, N>> for &Array<T, N> {
-    fn push(self, table: &mut TableBuilder) {
+    fn add_to_table(self, table: &mut TableBuilder) {
         let words = table.hold(self);
         table.records.extend(words);
     }
@@ -109,7 +109,7 @@ macro_rules! list_values {
         unsafe impl<T: Element, const N: usize, A: Borrow<Array<T, N>> $(, const $len: usize)?>
             FieldValue<List<'static, T, N>> for &$list
         {
-            fn push(self, table: &mut TableBuilder) {
+            fn add_to_table(self, table: &mut TableBuilder) {
                 table.push_list(self);
             }
         }
@@ -125,8 +125,8 @@ macro_rules! field_values {
         unsafe impl<$($field: Field + 'static, $value: FieldValue<$field>),*>
             FieldValues<($($field,)*)> for ($($value,)*)
         {
-            fn push(self, table: &mut TableBuilder) {
-                $(self.$position.push(table);)*
+            fn add_to_table(self, table: &mut TableBuilder) {
+                $(self.$position.add_to_table(table);)*
             }
         }
     };
@@ -143,7 +143,7 @@ impl Stream {
     ) -> Result<RecordArray<R>> {
         let (mut builder, mut len) = (TableBuilder::default(), 0);
         for record in records {
-            record.push(&mut builder);
+            record.add_to_table(&mut builder);
             len += 1;
         }
         let TableBuilder { records: mut words, lists, list_pointers, held } = builder;

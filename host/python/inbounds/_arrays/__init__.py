@@ -2,6 +2,8 @@
 
 import sys
 
+from numpy import ndarray
+
 from inbounds._arrays.base import KINDS_BY_TYPE, Kind
 from inbounds._arrays.host import HOST
 
@@ -11,6 +13,9 @@ def kind_of(*values: object) -> Kind:
     # PyTorch's compiler traces this. It must see neither `sys.modules` nor `KINDS_BY_TYPE`, which
     # can change under it. The second saves the microsecond that an import of a kind takes.
     for value in values:
+        # PyTorch 2.7 cannot trace the tests below on a NumPy array.
+        if isinstance(value, ndarray):
+            continue
         if hasattr(value, "__torch_function__"):
             import torch
 

@@ -282,6 +282,10 @@ class Kind(ABC):
         self.launch(operation, place, inputs, results, parameters, device)
         return results[0] if len(results) == 1 else tuple(results)
 
+    def scratch(self, like: Any, count: int) -> Any:
+        """So many bytes beside `like`, for one call's own use."""
+        return self.empty(like, "uint8", (count,))
+
     def launch(
         self,
         operation: Operation,
@@ -292,7 +296,7 @@ class Kind(ABC):
         device: object,
     ) -> None:
         def allocate(count: int) -> Any:
-            return self.export(self.empty(inputs[0], "uint8", (count,)), place)
+            return self.export(self.scratch(inputs[0], count), place)
 
         with self.device_of(inputs[0]):
             given, results = ([self.export(a, place) for a in each] for each in (inputs, outputs))

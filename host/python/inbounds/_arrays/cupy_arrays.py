@@ -52,12 +52,17 @@ CAPTURED_BYTES: list[Any] = []
 
 def empty(like: Any, dtype: str, shape: Sequence[int], is_channels_last: bool = False) -> Any:
     with like.device:
-        if dtype == "uint8" and cupy.cuda.get_current_stream().is_capturing():
-            CAPTURED_BYTES.append(array := cupy.empty(shape, dtype))
-            return array
         if is_channels_last:
             return cupy.empty([shape[axis] for axis in (0, 2, 3, 1)], dtype).transpose(0, 3, 1, 2)
         return cupy.empty(shape, dtype)
+
+
+def scratch(like: Any, count: int) -> Any:
+    with like.device:
+        array = cupy.empty(count, "uint8")
+        if cupy.cuda.get_current_stream().is_capturing():
+            CAPTURED_BYTES.append(array)
+        return array
 
 
 def current_stream(gpu: int) -> int:
@@ -71,10 +76,12 @@ class CupyArrays(Kind):
         to_dlpack,
         lambda like, *shape: cupy.ndarray(shape, like.dtype),
         empty,
+        scratch,
         current_stream,
         _native.cpu_threads,
     )
     empty = staticmethod(empty)
+    scratch = staticmethod(scratch)
 
     def __init__(self) -> None:
         #: Arrays after the event that ends their use, oldest first.

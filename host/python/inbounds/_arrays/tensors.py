@@ -1,7 +1,6 @@
 """PyTorch tensors."""
 
 from collections.abc import Sequence
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -71,11 +70,15 @@ def empty(like: Any, dtype: str, shape: Sequence[int], is_channels_last: bool = 
     if is_channels_last:
         layout = torch.channels_last
         return torch.empty(shape, dtype=DTYPES[dtype], device=like.device, memory_format=layout)
-    if dtype == "uint8" and torch.are_deterministic_algorithms_enabled() and is_real_gpu(like):
-        # In that mode PyTorch would fill it, which for scratch memory is a pass for nothing.
-        storage = torch.UntypedStorage(prod(shape), device=like.device)
-        return like.new_empty(0, dtype=torch.uint8).set_(storage).view(shape)
     return like.new_empty(shape, dtype=DTYPES[dtype])
+
+
+def scratch(like: Any, count: int) -> Any:
+    if torch.are_deterministic_algorithms_enabled() and is_real_gpu(like):
+        # In that mode PyTorch would fill it, which is a pass for nothing.
+        storage = torch.UntypedStorage(count, device=like.device)
+        return like.new_empty(0, dtype=torch.uint8).set_(storage)
+    return like.new_empty(count, dtype=torch.uint8)
 
 
 def needs_autocast(operation: Operation, arrays: Arrays) -> bool:
@@ -93,10 +96,12 @@ class Tensors(Kind):
         to_dlpack,
         Tensor.new_empty,
         empty,
+        scratch,
         torch_private.current_stream,
         torch.get_num_threads,
     )
     empty = staticmethod(empty)
+    scratch = staticmethod(scratch)
 
     def route(self, operation: Operation | None, arrays: Arrays) -> Route | None:
         if is_dynamo_compiling():

@@ -127,7 +127,7 @@ class Launch:
         return place_of(self.kind, self.arrays[0], self.device)
 
     def allocate(self, count: int) -> Any:
-        return self.kind.export(self.kind.empty(self.arrays[0], "uint8", (count,)), 0)
+        return self.kind.export(self.kind.scratch(self.arrays[0], count), 0)
 
     def check_written(self) -> None:
         for (name, _, is_written), array in zip(self.found, self.arrays):

@@ -10,7 +10,6 @@ from inbounds._arguments import check_choice, renamed
 from inbounds._arrays import kind_of
 from inbounds._arrays.base import Kind
 from inbounds._arrays.dtypes import INTEGERS, PROMOTED, check_name
-from inbounds._arrays.host import HOST
 from inbounds._arrays.lists import as_numpy_reads
 from inbounds._call import call
 from inbounds._ops.convolve.ndimage_rules import checked_axis, checked_cval
@@ -152,7 +151,7 @@ def resample_poly(
         window = window.astype("float64" if own in INTEGERS else own.replace("bfloat16", "float32"))
     if isinstance(window, list):
         window = np.asarray(window) if kind.is_recording() else as_numpy_reads("window", window)
-    with (HOST if isinstance(window, np.ndarray) else kind_of(window)).device_of(window):
+    with kind_of(window).device_of(window):
         window = window * up
     kind, signal, taps = checked_inputs(signal, window, "window", device)
     count = -(-signal.shape[along] * up // down)
