@@ -43,6 +43,10 @@ mod driver;
 
 mod common;
 
+/// `#[kernel]` asks for it. The kernels of this crate are for the CPU alone.
+#[cfg(any(feature = "ops", not(feature = "runtime-only")))]
+static PTX: inbounds_kernels::abi::Ptx = inbounds_kernels::abi::Ptx::NONE;
+
 pub use array::{
     Argument, Arguments, Array, FieldValue, FieldValues, RaggedArray, RecordArray, View, ViewMut,
 };

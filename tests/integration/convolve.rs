@@ -117,7 +117,7 @@ fn a_prepared_filter_saves_its_launches(stream: &Stream) -> Result<()> {
         stream.convolve(&x, &h, how)?;
         let (plain, start) = (launches() - start, launches());
         let convolved = stream.download(&stream.convolve(&x, &prepared, how)?)?;
-        assert!(launches() - start < plain);
+        assert_eq!(launches() - start < plain, stream.device() != inbounds::Device::cpu());
         assert_close(&convolved, &reference::convolve(&signal, &filter, Mode::Full)?, 70, last_tap);
         let correlated = stream.download(&stream.correlate(&x, &prepared, how)?)?;
         assert_close(

@@ -180,8 +180,9 @@ def test_a_prepared_filter_stands_for_its_taps(backend, rng, dtype, taps):
     assert_array_equal(backend.to_numpy(wider), h)
 
 
-def test_a_prepared_spectrum_is_what_the_call_uses(randn):
-    x, prepared = randn(1 << 20), inbounds.PreparedFilter(randn(1000))
+def test_a_prepared_spectrum_is_what_the_call_uses(cuda):
+    x, h = torch.randn(1 << 20, device=cuda), torch.randn(1000, device=cuda)
+    prepared = inbounds.PreparedFilter(h)
     prepared._spectrum[0].zero_()
     assert not inbounds.convolve(x, prepared).any()
     assert inbounds.convolve(x, prepared, method="direct").all()
@@ -197,8 +198,9 @@ def test_a_prepared_filter_for_each_channel(randn, shape, axis):
         torch.testing.assert_close(
             inbounds.convolve(signal, prepared, **options), want, rtol=0, atol=1e-3
         )
-    prepared._spectrum[0].zero_()
-    assert not inbounds.convolve(x, prepared, **options).any()
+    if h.is_cuda:
+        prepared._spectrum[0].zero_()
+        assert not inbounds.convolve(x, prepared, **options).any()
     across = inbounds.convolve(h, prepared, method="fft", axis=axis + 1)
     torch.testing.assert_close(across, inbounds.convolve(h, h, method="fft", axis=axis + 1))
 

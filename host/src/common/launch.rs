@@ -12,6 +12,8 @@ const MAX_BLOCKS: usize = i32::MAX as usize;
 pub(crate) struct LaunchOptions {
     /// For a series of short kernels. A GPU that can sets this one up while the last one runs.
     pub is_chained: bool,
+    /// For work that ends before the other threads of the CPU would have woken.
+    pub is_brief: bool,
     /// Makes the error for a kernel that called `reject`. A kernel has the same at each launch.
     pub explain: Option<fn(u8, [u64; 2]) -> Error>,
 }

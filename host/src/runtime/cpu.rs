@@ -115,7 +115,8 @@ impl Cpu {
         };
         // SAFETY: the caller's promise.
         let on_this_thread = || unsafe { work.take_blocks(blocks, &poll) };
-        match (blocks > 1 && !is_checking).then(|| pool_for(self.options.threads)).flatten() {
+        let is_shared = blocks > 1 && !is_checking && !launch.options.is_brief;
+        match is_shared.then(|| pool_for(self.options.threads)).flatten() {
             None => on_this_thread(),
             Some((threads, pool)) => {
                 let (work, run_len) = (&work, blocks.div_ceil(threads * RUNS_A_THREAD));

@@ -1,5 +1,6 @@
 //! The methods on arrays.
 
+use super::cpu;
 use super::fft::Spectrum;
 use super::options::{Convolution, Convolution1d, Options, checked_axis};
 use super::plan::Plan;
@@ -77,7 +78,7 @@ impl<'a, T: Sample, const N: usize> Call<'a, T, N> {
         let arrays = [&signal.layout, &filter.layout, &output].map(Layout::strided);
         let (task, words) =
             (self.task.map(bytemuck::cast), self.spectrum.map(|own| own.words.shape()));
-        let plan = || Plan::new(stream.device().is_gpu(), arrays, words, (task, self.axis));
+        let plan = || Plan::new(!cpu::runs_on(stream), arrays, words, (task, self.axis));
         (output.len() > 0).then(plan).transpose()
     }
 

@@ -1,5 +1,6 @@
 //! Chooses the method, and the length of the transform, by an estimate of each one's time.
 
+use super::cpu;
 use super::digits::digits_of;
 use super::direct::DirectPlan;
 use super::fft_plan::{FftPlan, HOP_MULTIPLE, MAX_LOG2_LEN, block_len};
@@ -11,10 +12,12 @@ use inbounds_kernels::ops::convolve::fft::segments::Point;
 
 /// Times in microseconds, fitted to the benchmark's sweep with each method forced.
 pub(super) struct Rates {
+    /// Whether the device runs the kernels in [`cpu`].
+    is_cpu: bool,
     launch: f64,
     /// To read or write one byte.
     byte: f64,
-    /// Of `f32`, in the contiguous kernels and in the general one.
+    /// Of `f32`, in the contiguous kernel or the CPU's own, and in the general one.
     products: [f64; 2],
     /// What an output costs beside its taps, in products.
     extra_taps: [f64; 2],
@@ -30,6 +33,7 @@ pub(super) struct Rates {
 
 /// Between those of an H100 and an H200.
 const GPU: Rates = Rates {
+    is_cpu: false,
     launch: 3.5,
     byte: 1.0 / 3.5e6,
     products: [1.0 / 29e6, 1.0 / 22e6],
@@ -42,13 +46,14 @@ const GPU: Rates = Rates {
 
 /// On one core with AVX2.
 const CPU: Rates = Rates {
+    is_cpu: true,
     launch: 10.0,
     byte: 1.0 / 1e4,
-    products: [1.0 / 4.7e3, 1.0 / 3e3],
-    extra_taps: [25.0, 50.0],
+    products: [1.0 / 16e3, 1.0 / 3e3],
+    extra_taps: [20.0, 50.0],
     lone_block: 1.0,
-    transforms: [190.0, 110.0],
-    pass: 60.0,
+    transforms: [44.0, 38.0],
+    pass: 10.0,
     strided: 1e-3,
 };
 
@@ -115,6 +120,10 @@ impl Rates {
     }
 
     fn direct<T: Filtered>(&self, sizes: &Sizes, plan: &DirectPlan) -> f64 {
+        if self.is_cpu {
+            let taps = sizes.taps as f64 * T::PRODUCT_COST + self.extra_taps[0];
+            return self.launch + cpu::computed_outputs::<T>(sizes) * taps * self.products[0];
+        }
         let kernel = usize::from(plan.is_general());
         let taps = plan.part_len as f64 * T::PRODUCT_COST + self.extra_taps[kernel];
         let block = plan.tile() as f64 * taps * self.products[kernel];
@@ -129,6 +138,8 @@ impl Rates {
         let (blocks, passes) =
             ((plan.len / block_len::<T::Transformed>()) as f64, f64::from(plan.passes));
         let block = self.transforms[usize::from(is_wide)] + 2.0 * passes * self.pass;
+        let is_emulated = self.is_cpu && plan.len > cpu::MAX_TRANSFORM;
+        let block = if is_emulated { 5.0 * block } else { block };
         // A spectrum is half of a transform and its inverse.
         let work = blocks * block * (plan.transforms as f64 + 0.5 * filters as f64);
         let batches = plan.transforms.div_ceil(plan.batch) as f64;

@@ -1,5 +1,6 @@
 //! The direct method: its plan, and its launches.
 
+use super::cpu;
 use super::rows::{Launches, Sizes};
 use super::types::Filtered;
 use crate::array::{Layout, OrEmpty, View, ViewMut};
@@ -156,7 +157,7 @@ pub(super) fn filter_directly<T: Filtered>(
 ) -> Result<()> {
     let &Launches { stream, sizes: sizes @ Sizes { groups, rows, outputs, .. }, .. } = launches;
     let (blocks, spans) = (plan.blocks, divisor(plan.spans(&sizes))?);
-    if let Variant::Contiguous(size) = plan.variant {
+    if let (Variant::Contiguous(size), false) = (plan.variant, cpu::runs_on(stream)) {
         return launches.iter().try_for_each(|job| {
             let [signal, output] = [job.signal, job.output].map(only_group);
             let Layout { offset, strides: [.., step], .. } = job.sliding_filter().layout;
@@ -194,16 +195,21 @@ pub(super) fn filter_directly<T: Filtered>(
     let mut partials = partials.transpose()?;
     for job in launches.iter() {
         let (extension, fill) = (job.task.extension(sizes.taps), job.task.fill());
-        if let Variant::Short { .. } = plan.variant {
+        if let (Variant::Short { .. }, false) = (plan.variant, cpu::runs_on(stream)) {
             let arguments =
                 (job.signal, job.sliding_filter(), job.output(), extension, fill, tiling);
             stream.launch(short::convolve_short::<T>, blocks, arguments)?;
             continue;
         }
-        let output = OrEmpty(partials.is_none().then(|| job.output()));
-        let sums = OrEmpty(partials.as_mut().map(Into::into));
-        let arguments = (job.signal, job.sliding_filter(), output, sums, extension, fill, tiling);
-        stream.launch(general::convolve_general::<T>, blocks, arguments)?;
+        if cpu::runs_on(stream) {
+            cpu::filter_directly(stream, (&job, &sizes), plan.part_len, partials.as_mut())?;
+        } else {
+            let output = OrEmpty(partials.is_none().then(|| job.output()));
+            let sums = OrEmpty(partials.as_mut().map(Into::into));
+            let arguments =
+                (job.signal, job.sliding_filter(), output, sums, extension, fill, tiling);
+            stream.launch(general::convolve_general::<T>, blocks, arguments)?;
+        }
         if let Some(partials) = &partials {
             let sharers = (plan.parts / parts::IN_FLIGHT).next_power_of_two().min(parts::THREADS);
             let width = parts::THREADS / sharers;

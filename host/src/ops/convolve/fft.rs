@@ -1,5 +1,6 @@
 //! The FFT method: its temporary arrays and its launches.
 
+use super::cpu;
 use super::fft_plan::{FftPlan, block_len};
 use super::rows::{Launches, POSITIONS, Rows, Sizes, distinct};
 use crate::array::{Array, Layout, View, ViewMut};
@@ -186,6 +187,12 @@ impl<'a, T: Transformed> Workspace<'a, T> {
     pub fn filter(&mut self, job: &Rows<T>) -> Result<()> {
         let Self { stream, plan, marks, points, .. } = self;
         stream.set_zero(marks)?;
+        // A prepared spectrum is in the order of the GPU's transform.
+        if cpu::runs_on(stream) && plan.len <= cpu::MAX_TRANSFORM && self.prepared.is_none() {
+            let segments = plan.segments(&self.sizes, job.task.is_convolution)?;
+            let temporaries = (&mut self.gains, marks);
+            return cpu::filter_by_fft(stream, job, (plan.transforms, segments), temporaries);
+        }
         let gains = job.for_each_row(match self.prepared {
             Some(spectrum) => {
                 let filter = job.filter.layout;

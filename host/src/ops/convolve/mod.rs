@@ -2,6 +2,7 @@
 
 mod arrays;
 mod choice;
+mod cpu;
 #[cfg(feature = "foreign")]
 pub mod declaration;
 mod digits;

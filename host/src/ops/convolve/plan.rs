@@ -19,6 +19,8 @@ use std::any::TypeId;
 
 /// From this many launches on, it matters that each leaves most of a block idle.
 const MANY_LAUNCHES: usize = 16;
+/// The CPU computes so many one by one in the time of a launch.
+const FEW_OUTPUTS: usize = 32;
 /// Fewer leave most of a tile empty.
 const MANY_ROWS: usize = 16;
 /// In microseconds. A quicker call would lose more in the search for a tile than it gains.
@@ -81,13 +83,15 @@ impl<T: ByFft> Plan<T> {
         }
         let mut way = Way::Chosen(choice);
         if let Choice::Direct(plan) = choice {
-            if sizes.repeats >= MANY_LAUNCHES && plan.is_mostly_idle(&sizes) {
+            let is_small = sizes.groups * sizes.rows * sizes.outputs < FEW_OUTPUTS;
+            if sizes.repeats >= MANY_LAUNCHES && plan.is_mostly_idle(&sizes) && (is_gpu || is_small)
+            {
                 way = Way::Scattered;
             }
             // Tiles add the taps in the same order, and lose no time at the ends of many rows.
             let is_single = TypeId::of::<T>() == TypeId::of::<f32>();
             let is_large = sizes.groups * sizes.rows >= MANY_ROWS && time >= WORTH_A_SEARCH;
-            if is_single && is_large && task.boundary.is_some() && plan.parts == 1 {
+            if is_gpu && is_single && is_large && task.boundary.is_some() && plan.parts == 1 {
                 let tiled =
                     Direct::in_tiles::<f32>(Problem::along(arrays, task.map(cast), axis)?, rates);
                 way = tiled

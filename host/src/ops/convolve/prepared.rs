@@ -1,6 +1,7 @@
 //! A filter whose spectrum is computed once.
 
 use super::choice::Rates;
+use super::cpu;
 use super::fft::{Spectrum, as_gains, transform_filters};
 use super::fft_plan::FftPlan;
 use super::rows::Sizes;
@@ -56,20 +57,20 @@ impl<'a, T: Element, const M: usize> From<&'a PreparedFilter<T, M>> for Taps<'a,
     }
 }
 
-/// The length of a row of [`Spectrum::words`]. It is zero for a type that has no use for them.
-pub(super) fn spectrum_words<T: Sample>(is_gpu: bool, taps: usize) -> Result<usize> {
+/// The length of a row of [`Spectrum::words`]. It is zero for a type or a device that has no use for them.
+pub(super) fn spectrum_words<T: Sample>(is_wanted: bool, taps: usize) -> Result<usize> {
     ensure_has_taps(taps)?;
-    if T::Bits::ROUTE != Route::Itself {
+    if T::Bits::ROUTE != Route::Itself || !is_wanted {
         return Ok(0);
     }
     let sizes = Sizes::line(taps.saturating_mul(16).max(1 << 24), taps);
-    let (plan, _) = Rates::of(is_gpu).best_fft::<T::Bits>(&sizes)?;
+    let (plan, _) = Rates::of(true).best_fft::<T::Bits>(&sizes)?;
     Ok(plan.len * size_of::<Point<Transformed<T>>>() / 8)
 }
 
 impl Stream {
     /// Uploads `taps`, and computes the spectrum that suits a long signal. A call uses that wherever it
-    /// is the fastest way. Half and integer filters are only uploaded.
+    /// is the fastest way. Half and integer filters are only uploaded, as is any filter on the CPU.
     pub fn prepare_filter<T: Sample>(&self, taps: &[T]) -> Result<PreparedFilter<T>> {
         self.prepare([taps.len()], taps)
     }
@@ -89,7 +90,7 @@ impl Stream {
         shape: [usize; M],
         taps: &[T],
     ) -> Result<PreparedFilter<T, M>> {
-        let each = spectrum_words::<T>(self.device().is_gpu(), shape[M - 1])?;
+        let each = spectrum_words::<T>(!cpu::runs_on(self), shape[M - 1])?;
         let (taps, mut mark) = (self.upload(shape, taps)?, self.zeros([1])?);
         let rows = Layout::contiguous([taps.len() / shape[M - 1], shape[M - 1]]);
         let mut words = self.unwritten([rows.shape[0], each])?;

@@ -40,7 +40,7 @@ impl Workspace {
 
 /// Those of every launch.
 pub(super) const OPTIONS: LaunchOptions =
-    LaunchOptions { is_chained: true, explain: Some(explain_bad_index) };
+    LaunchOptions { is_chained: true, is_brief: false, explain: Some(explain_bad_index) };
 
 fn explain_bad_index(code: u8, details: [u64; 2]) -> Error {
     if code == steps::NO_SUCH_TRIANGLE {

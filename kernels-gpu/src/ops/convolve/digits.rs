@@ -72,7 +72,6 @@ fn place(block: &Block<THREADS>, [tiles, rows]: [Divisor; 2]) -> (u32, i32, usiz
     (group, row, first)
 }
 
-/// One digit of each value.
 /// Writes one digit of each value.
 #[kernel(for T in [f16, bf16, u8, u16, u32, u64])]
 pub fn take_digit<T: Digits>(
@@ -94,7 +93,6 @@ pub fn take_digit<T: Digits>(
     });
 }
 
-/// Adds a digit to each value. That with no shift comes first, and replaces them.
 /// Adds one digit to each value. The lowest digit replaces it.
 #[kernel(for T in [f16, bf16, u8, u16, u32, u64])]
 pub fn add_digit<T: Digits>(

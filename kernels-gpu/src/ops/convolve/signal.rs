@@ -64,8 +64,10 @@ pub struct Extension {
 
 /// A row, indexed from the start of the first output's window.
 #[derive(Clone, Copy)]
-pub(super) struct Signal<'k, T> {
+pub struct Signal<'k, T> {
+    /// The samples.
     pub line: Input<'k, T, 1>,
+    /// Where they lie, and what lies around them.
     pub extension: Extension,
     /// For [`Rule::CONSTANT`].
     pub fill: T,
@@ -105,6 +107,7 @@ impl<'k, T: Stored> Signal<'k, T> {
         (self.extension.rule != Rule::ABSENT) & self.overhangs(first, last)
     }
 
+    /// The value at `index`, by the rule.
     pub fn get(self, index: i64) -> T::Sum {
         let (rule, mut at) = (self.extension.rule, index - self.extension.pad);
         if self.is_extended(index, index) {

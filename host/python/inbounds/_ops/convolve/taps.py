@@ -25,8 +25,9 @@ class PreparedFilter:
 
     With several axes, `h` is a filter for each channel, and its taps lie along `axis`.
 
-    The spectrum is used where it is the fastest way, on signals of the same kind as `h` that need no
-    wider dtype. A tensor `h` gets its gradient, and a call that computes one uses no spectrum.
+    Only a filter on a GPU has a spectrum. It is used where it is the fastest way, on signals of the same
+    kind as `h` that need no wider dtype. A tensor `h` gets its gradient, and a call that computes one uses no
+    spectrum.
     """
 
     def __init__(self, h: object, *, axis: SupportsIndex = -1) -> None:

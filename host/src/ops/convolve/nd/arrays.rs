@@ -1,5 +1,6 @@
 //! The methods on arrays.
 
+use super::super::cpu;
 use super::super::options::{Convolution, Convolution1d, Mode, Options};
 use super::super::sample::FloatSample;
 use super::super::task::{Boundary, Method, Task};
@@ -105,7 +106,7 @@ impl<'a, T: FloatSample, const N: usize> Call<'a, T, N> {
         }
         let arrays = [&signal.layout, &filter.layout, &output].map(Layout::strided);
         let problem = Problem::new(arrays, &self.firsts, self.task, self.task.boundary.is_some())?;
-        Plan::new(problem, self.task.method, stream.device().is_gpu()).map(Some)
+        Plan::new(problem, self.task.method, !cpu::runs_on(stream)).map(Some)
     }
 
     fn launch(&self, stream: &Stream, plan: Option<Plan<T>>, output: ViewMut<T, N>) -> Result<()> {

@@ -28,9 +28,11 @@ struct Pass {
 }
 
 impl Pass {
-    fn new<T>(spans: &[Span], rule: Rule, terms: Terms) -> Result<Self> {
+    fn new<T>(spans: &[Span], rule: Rule, terms: Terms, is_gpu: bool) -> Result<Self> {
+        // The CPU needs few threads, and pays for the start of each.
+        let positions = positions_per_thread::<T>() * if is_gpu { 1 } else { 32 };
         let (line, axes) = (spans[0], OuterAxes::new(&spans[1..], rule)?);
-        Ok(Self { window: axes.window(&line, positions_per_thread::<T>(), terms)?, axes, line })
+        Ok(Self { window: axes.window(&line, positions, terms)?, axes, line })
     }
 
     /// Of its outputs.
@@ -80,7 +82,7 @@ impl<T: ByFft + Sum> ByRows<T> {
     pub fn new(problem: Problem<T>, is_gpu: bool) -> Result<Self> {
         let (line, outer) = problem.line_and_outer();
         let (spans, terms) = ([&[line], &outer[..]].concat(), problem.terms);
-        let finish = Pass::new::<T>(&spans, problem.rule, terms)?;
+        let finish = Pass::new::<T>(&spans, problem.rule, terms, is_gpu)?;
         let (filtered, batch) = spans[..spans.len().min(AXES + 1)].split_at(problem.filtered.len());
         let images = batch.iter().map(|span| span.outputs).product();
         let filters = if batch.iter().any(|span| span.filter_stride != 0) { batch } else { &[] };
@@ -103,8 +105,8 @@ impl<T: ByFft + Sum> ByRows<T> {
             .map(|span| Span { sample_stride: span.filter_stride, ..copy(span, span.outputs) });
         let of_taps = Terms { is_signal_conjugated: terms.is_filter_conjugated, ..terms };
         let inputs = [
-            Pass::new::<T>(&of_signal, problem.rule, Terms { has_gaps: 0, ..terms })?,
-            Pass::new::<T>(&taps.chain(each).collect::<Vec<_>>(), Rule::ABSENT, of_taps)?,
+            Pass::new::<T>(&of_signal, problem.rule, Terms { has_gaps: 0, ..terms }, is_gpu)?,
+            Pass::new::<T>(&taps.chain(each).collect::<Vec<_>>(), Rule::ABSENT, of_taps, is_gpu)?,
         ];
 
         let [samples, taps] = [0, 1].map(|i| element_count(&inputs[i].shape(), size_of::<T>()));
@@ -121,9 +123,9 @@ impl<T: ByFft + Sum> ByRows<T> {
         let lines = Plan::new(is_gpu, layouts.each_ref().map(Layout::strided), None, (task, 1))?;
 
         let passes = inputs.iter().chain([&finish]).map(|pass| {
-            let values = (THREADS * positions_per_thread::<T>()) as f64;
-            let bytes = 2.0 * (pass.blocks() * size_of::<T>()) as f64 * values;
-            Rates::of(is_gpu).launch(pass.blocks(), COPY * values, bytes)
+            let values = pass.shape().map(|len| len as f64).iter().product::<f64>();
+            let products = COPY * values / pass.blocks() as f64;
+            Rates::of(is_gpu).launch(pass.blocks(), products, 2.0 * size_of::<T>() as f64 * values)
         });
         let time = finish.axes.others.count() as f64 * (lines.time + passes.sum::<f64>());
         Ok(Self { problem, inputs, finish, lines, time })

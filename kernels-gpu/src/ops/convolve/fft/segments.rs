@@ -11,9 +11,9 @@ use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::{Divisor, from_fn, opaque};
 
 /// The mark of an input with a value that is not finite.
-pub(super) const OUTLIER: u64 = 1;
+pub const OUTLIER: u64 = 1;
 /// The mark of a transform that overflowed.
-pub(super) const OVERFLOW: u64 = 2;
+pub const OVERFLOW: u64 = 2;
 
 /// A type that has an FFT.
 pub trait Transformed: Sum + Stored<Sum = Self> {
@@ -92,15 +92,19 @@ pub struct Segments {
 
 /// What one transform works on.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub struct Place {
+    /// Of rows.
     pub group: u32,
+    /// Within the group.
     pub row: i32,
-    first_output: i64,
+    /// Of its first segment.
+    pub first_output: i64,
 }
 
 #[inline_all]
 impl Segments {
-    pub(super) fn place(&self, transform: u32, segments: usize) -> Place {
+    /// That of one of a launch's transforms, each of which has so many `segments`.
+    pub fn place(&self, transform: u32, segments: usize) -> Place {
         let mut group = self.first + transform;
         let (fast, slow) =
             (self.counts[0].take_digit(&mut group), self.counts[1].take_digit(&mut group));

@@ -12,7 +12,7 @@ use inbounds_kernels::tuning::from_fn;
 /// Of a block.
 pub const THREADS: usize = 256;
 
-/// The positions of a thread, which lie [`Window::slots`] apart in one row.
+/// The positions that a thread takes at a time, which lie [`Window::slots`] apart in one row.
 pub const fn positions_per_thread<T>() -> usize {
     if size_of::<T>() < 16 { 8 } else { 4 }
 }
@@ -41,32 +41,34 @@ pub fn lay_out_rows<T: Sum>(
         if own.is_moderate() & !terms.is_gap(own) { own } else { T::zeroed() }
     };
     let has_outlier = block.any(|thread| {
-        let Some((row, first)) = window.place(thread) else { return false };
-        let (found, line) = (window.outer.find(row, 0), padded.at(row));
-        let position = |i: usize| first + i64::from(i as u32 * slots);
-        let mut left = (1 << COUNT) - 1u32;
-        if found.signal >= 0 {
-            let source = values.at(found.signal);
-            let own: [T; COUNT] = from_fn(|i| source.read_or_zero(position(i) - window.pad));
-            for i in 0..COUNT {
-                if source.contains(position(i) - window.pad) & own[i].is_moderate() {
-                    line.write_clipped(thread, position(i), plain(own[i]));
-                    left ^= 1 << i;
+        let Some((row, mut first)) = window.place(thread) else { return false };
+        let (found, line, mut has_outlier) = (window.outer.find(row, 0), padded.at(row), false);
+        while line.contains(first) {
+            let position = |i: usize| first + i64::from(i as u32 * slots);
+            let mut left = (1 << COUNT) - 1u32;
+            if found.signal >= 0 {
+                let source = values.at(found.signal);
+                let own: [T; COUNT] = from_fn(|i| source.read_or_zero(position(i) - window.pad));
+                for i in 0..COUNT {
+                    if source.contains(position(i) - window.pad) & own[i].is_moderate() {
+                        line.write_clipped(thread, position(i), plain(own[i]));
+                        left ^= 1 << i;
+                    }
                 }
             }
-        }
-        let mut has_outlier = false;
-        while left != 0
-            && let at = position(left.trailing_zeros() as usize)
-            && line.contains(at)
-        {
-            let value = window.sample(values, found, at).unwrap_or(fill);
-            line.write(thread, at, plain(value));
-            if !value.is_moderate() {
-                notes.atomic_add(thread, [row.into(), 1 + at / 32], 1 << (at % 32));
-                has_outlier = true;
+            while left != 0
+                && let at = position(left.trailing_zeros() as usize)
+                && line.contains(at)
+            {
+                let value = window.sample(values, found, at).unwrap_or(fill);
+                line.write(thread, at, plain(value));
+                if !value.is_moderate() {
+                    notes.atomic_add(thread, [row.into(), 1 + at / 32], 1 << (at % 32));
+                    has_outlier = true;
+                }
+                left &= left - 1;
             }
-            left &= left - 1;
+            first = position(COUNT);
         }
         if has_outlier {
             notes.atomic_max(thread, [row, 0], 1);
@@ -107,19 +109,19 @@ pub fn finish_rows<T: Sum>(
     };
     block.phase(|thread| {
         let Some((item, first)) = window.place(thread) else { return };
-        let (found, position) =
-            (window.outer.find(item, 0), |i: usize| first + i64::from(i as u32 * slots));
-        let (line, mut is_done) = (output.at(found.output), false);
-        if sums.shape()[0] > 0 {
-            let source = sums.at(found.padded);
+        let found = window.outer.find(item, 0);
+        let (line, mut at) = (output.at(found.output), first);
+        let mut is_done = (sums.shape()[0] > 0) & !is_noted(filter_notes);
+        while is_done & line.contains(at) {
+            let (source, position) = (sums.at(found.padded), |i| at + i64::from(i as u32 * slots));
             let own: [T; COUNT] = from_fn(|i| {
                 source.read_or_zero(if line.contains(position(i)) { position(i) } else { -1 })
             });
-            is_done = !is_noted(filter_notes);
             for i in 0..COUNT {
                 line.write_clipped(thread, position(i), own[i]);
                 is_done &= own[i].is_all_finite();
             }
+            at = position(COUNT);
         }
         let mut at = first;
         while !is_done & line.contains(at) {

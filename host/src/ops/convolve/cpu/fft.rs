@@ -1,0 +1,153 @@
+//! Overlap-save with `rustfft`, which takes a whole transform at once.
+
+use super::super::rows::{Rows, distinct};
+use super::{options_for, piece, read_line, read_signal, write_line};
+use crate::array::Array;
+use crate::common::{Result, block_count};
+use crate::runtime::Stream;
+use bytemuck::{Zeroable, cast_slice_mut};
+use inbounds_kernels::ops::convolve::fft::segments::{
+    OUTLIER, OVERFLOW, Point, Segments, Transformed,
+};
+use inbounds_kernels::ops::convolve::number::{RealSum, Sum};
+use inbounds_kernels::ops::convolve::signal::{Extension, Signal};
+use inbounds_kernels::prelude::*;
+use rustfft::{Fft, FftNum, FftPlanner};
+use std::sync::{Arc, OnceLock};
+
+/// A longer transform would keep too large a table, and hold one core for too long.
+pub const MAX_TRANSFORM: usize = 1 << 22;
+
+/// One for each power of two.
+type Plans<R> = [OnceLock<Arc<dyn Fft<R>>>; MAX_TRANSFORM.ilog2() as usize + 1];
+
+/// Transforms the first `len` of `points`. The rest is room to work in.
+fn transform<R: RealSum>(points: &mut Vec<Complex<R>>, len: usize) {
+    static SINGLE: Plans<f32> = [const { OnceLock::new() }; _];
+    static DOUBLE: Plans<f64> = [const { OnceLock::new() }; _];
+
+    fn with<F: FftNum + Element, R: RealSum>(
+        plans: &Plans<F>,
+        points: &mut Vec<Complex<R>>,
+        len: usize,
+    ) {
+        let slot = &plans[len.ilog2() as usize];
+        // Planned outside the slot's lock, which a child of `fork` could inherit.
+        if slot.get().is_none() {
+            _ = slot.set(FftPlanner::new().plan_fft_forward(len));
+        }
+        points.resize(len + slot.wait().get_inplace_scratch_len(), Zeroable::zeroed());
+        let (points, room) = cast_slice_mut(points).split_at_mut(len);
+        slot.wait().process_with_scratch(points, room);
+    }
+    if size_of::<R>() == 4 { with(&SINGLE, points, len) } else { with(&DOUBLE, points, len) }
+}
+
+#[inline(always)]
+fn are_finite<S: Sum>(values: &[S]) -> bool {
+    values.iter().fold(true, |all, value| all & value.is_all_finite())
+}
+
+/// The transform of the `len` values of `signal` from each of `firsts`, without their outliers.
+#[inline(always)]
+fn spectrum_of<T: Transformed>(
+    (thread, mark): (Thread, InOut<u64, 1>),
+    (signal, firsts): (Signal<T>, &[i64]),
+    len: usize,
+) -> Vec<Point<T>> {
+    let mut points = Vec::with_capacity(2 * len);
+    points.resize(len, Point::<T>::zeroed());
+    read_signal((signal, firsts[0]), &mut points, |point, own| *point = T::pack(own, T::zeroed()));
+    if let Some(&first) = firsts.get(1) {
+        let add = |point: &mut _, own| *point = T::pack(T::unpack(*point, 0), own);
+        read_signal((signal, first), &mut points, add);
+    }
+    if !are_finite(&points) {
+        mark.atomic_max(thread, 0, OUTLIER);
+        for value in cast_slice_mut::<_, T>(&mut points) {
+            *value = if value.is_all_finite() { *value } else { T::zeroed() };
+        }
+    }
+    transform(&mut points, len);
+    points
+}
+
+/// A block for each row of `filter`. The gains are divided by their number.
+#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>])]
+fn whole_spectrum<T: Transformed>(
+    block: &mut Block<1>,
+    filter: Input<T, 3>,
+    spectrum: Output<Point<T>, 3>,
+    mark: InOut<u64, 1>,
+) {
+    let [_, rows, len] = spectrum.shape();
+    let (group, row) = (block.index() / rows, block.index() % rows);
+    block.phase(|thread| {
+        let taps = Signal::plain(filter.at(group).at(row), 0);
+        let points = spectrum_of((thread, mark), (taps, &[0]), len);
+        let scale = T::Real::nearest(1.0 / len as f64);
+        write_line(thread, spectrum.at(group).at(row), &points[..len], |point| {
+            Complex::new(point.re * scale, point.im * scale)
+        });
+    });
+}
+
+/// A block for each transform.
+#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>])]
+fn whole_filter<T: Transformed>(
+    block: &mut Block<1>,
+    signal: Input<T, 3>,
+    spectrum: Input<Point<T>, 3>,
+    output: Output<T, 3>,
+    mark: InOut<u64, 1>,
+    extension: Extension,
+    fill: T,
+    segments: Segments,
+) {
+    let place = segments.place(block.index() as u32, T::SEGMENTS);
+    let signal = Signal { line: signal.at(place.group).at(place.row), extension, fill };
+    let (gains, output) =
+        (spectrum.at(place.group).at(place.row), output.at(place.group).at(place.row));
+    let (len, hop) = (gains.len(), segments.hop as usize);
+    let outputs = [0, hop].map(|i| piece(place.first_output as usize + i, hop, output.len()));
+    let firsts = [0, hop as i64].map(|i| place.first_output + i - i64::from(segments.lead));
+    let count = if outputs[1].is_empty() { 1 } else { T::SEGMENTS };
+    block.phase(|thread| {
+        let mut points = spectrum_of((thread, mark), (signal, &firsts[..count]), len);
+        // Between two conjugations, the forward transform is the inverse.
+        read_line(gains, &mut points[..len], |point, gain| {
+            let gain = gain.conjugate_if(segments.is_correlation != 0);
+            *point = Point::<T>::zeroed().plus_product(*point, gain).conjugate_if(true);
+        });
+        transform(&mut points, len);
+        let kept = &points[segments.skip as usize..][..hop];
+        if !are_finite(kept) {
+            mark.atomic_max(thread, 0, OVERFLOW);
+        }
+        for (segment, own) in outputs[..count].iter().enumerate() {
+            write_line(
+                thread,
+                output.window(own.start, [own.len()]),
+                &kept[..own.len()],
+                |point| T::unpack(point.conjugate_if(true), segment),
+            );
+        }
+    });
+}
+
+/// `marks` are those of the signal and of the filter.
+pub fn filter_by_fft<T: Transformed>(
+    stream: &Stream,
+    job: &Rows<T>,
+    (transforms, segments): (usize, Segments),
+    (gains, marks): (&mut Array<Point<T>, 3>, &mut Array<u64, 1>),
+) -> Result<()> {
+    let filter = job.filter.with_layout(distinct(job.filter.layout));
+    let arguments = (filter, &mut *gains, marks.view_mut().slice(0, 1..2)?);
+    stream.launch(whole_spectrum::<T>, block_count(&filter.shape()[..2])?, arguments)?;
+    let (extension, fill) = (job.task.extension(job.taps()), job.task.fill());
+    let gains = job.for_each_row(gains.view());
+    let arguments = (job.signal, gains, job.output(), marks, extension, fill, segments);
+    let options = options_for(150.0 * transforms as f64 * gains.shape()[2] as f64);
+    stream.launch_with(options, whole_filter::<T>, transforms, arguments)
+}
