@@ -54,6 +54,10 @@ fn check<T: Number>(
     let mut values = [len, len, volume_len].map(|len| random(rng, len));
     if data.is_spoiled {
         values.iter_mut().for_each(|values| spoil(rng, values));
+        if seed % 15 == 5 {
+            // As after an overflow in mixed precision.
+            values[2].fill(f32::NAN);
+        }
     }
     let [a, b, upstream] =
         &values.map(|values| values.into_iter().map(T::nearest).collect::<Vec<_>>());

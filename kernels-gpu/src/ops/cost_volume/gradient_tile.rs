@@ -10,7 +10,9 @@ use super::tiling::{Footprint, Tiling};
 use super::{Layer, take_side};
 use core::ops::Range;
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Grid, Grids, InputGrids, OutputGrids, Read, SharedSlice, from_fn};
+use inbounds_kernels::tuning::{
+    Grid, Grids, InputGrids, OutputGrids, Read, SharedSlice, from_fn, opaque,
+};
 
 /// The arrays of a backward kernel.
 pub struct Arrays<'k, T> {
@@ -239,14 +241,15 @@ where
             }
             let channels = (self.channels_left() as usize).min(footprint.channels);
             let (values, width) = (cells.split::<T>(), footprint.tile[1]);
-            let mut element = 4 * first;
-            while element < 4 * channels {
-                let (channel, pixel) = (element / 4, 4 * quad + element % 4);
-                element += if element % 4 == 3 { 4 * planes - 3 } else { 1 };
-                let index = results.cell([channel, 0, pixel]);
-                if values.read(thread, index).widen().is_nan() {
-                    let pixel = self.tiling.pixel(self.origin, pixel / width, pixel % width);
-                    values.write(thread, index, self.gather(channel as i32, pixel));
+            for place in 4 * quad..4 * quad + opaque(4) as usize {
+                let pixel = self.tiling.pixel(self.origin, place / width, place % width);
+                let mut channel = if self.is_surely_nan(pixel) { channels } else { first };
+                while channel < channels {
+                    let index = results.cell([channel, 0, place]);
+                    if values.read(thread, index).widen().is_nan() {
+                        values.write(thread, index, self.gather(channel as i32, pixel));
+                    }
+                    channel += planes;
                 }
             }
         });
@@ -258,17 +261,31 @@ where
         });
     }
 
+    /// The weight and the partner at `[u, v]` of the window, if both lie in the image.
+    fn term(&self, channel: i32, pixel: [i32; 2], at: [i32; 2]) -> Option<[f32; 2]> {
+        let ([y, x], weight) = (self.partner_of(at, pixel), self.weight_of(at, pixel));
+        let places =
+            [self.upstream.place(weight), self.partner.place([self.first_channel + channel, y, x])];
+        (places[0].is_inside() & places[1].is_inside())
+            .then(|| from_fn(|i| places[i].read_or_zero().widen()))
+    }
+
+    /// A quick test for all the channels of a pixel, as after an overflow in mixed precision.
+    fn is_surely_nan(&self, pixel: [i32; 2]) -> bool {
+        let [rows, columns, ..] = self.upstream.shape();
+        self.term(0, pixel, [rows / 2, columns / 2]).is_some_and(|[weight, _]| weight.is_nan())
+    }
+
     /// One element of the gradient, from the terms that lie in the image alone.
     fn gather(&self, channel: i32, pixel: [i32; 2]) -> T {
-        let ([rows, columns, ..], mut sum) = (self.upstream.shape(), 0.0);
+        let ([rows, columns, ..], mut sum) = (self.upstream.shape(), 0.0f32);
         for u in 0..rows {
             for v in 0..columns {
-                let ([y, x], weight) =
-                    (self.partner_of([u, v], pixel), self.weight_of([u, v], pixel));
-                let partner = self.partner.place([self.first_channel + channel, y, x]);
-                let weight = self.upstream.place(weight);
-                if partner.is_inside() & weight.is_inside() {
-                    sum = fma(weight.read_or_zero().widen(), partner.read_or_zero().widen(), sum);
+                if let Some([weight, partner]) = self.term(channel, pixel, [u, v]) {
+                    sum = fma(weight, partner, sum);
+                }
+                if sum.is_nan() {
+                    return self.scaled(sum);
                 }
             }
         }
