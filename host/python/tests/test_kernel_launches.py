@@ -333,7 +333,8 @@ def test_the_arrays_of_a_list_outlive_their_owner(kernels, cuda, cupy, name):
         torch.cuda._sleep(DELAY)
         kernels.reverse_rows[1](rows, out)
     del rows
-    gc.collect()
+    # A full collection can outlast the delay.
+    gc.collect(1)
     usurpers = [full(2.0) for _ in range(8)]
     assert not side.query(), "the launch waited"
     inbounds.synchronize()

@@ -88,9 +88,8 @@ def test_the_very_first_call_can_be_captured(cuda, python):
 
 def test_other_threads_run_during_a_call():
     x = np.ones(1 << 21, np.float32)
-    worker = threading.Thread(
-        target=inbounds.convolve, args=(x, x[:2000]), kwargs={"device": "cpu"}
-    )
+    arguments = (x, x[:8000], "full", "direct")
+    worker = threading.Thread(target=inbounds.convolve, args=arguments, kwargs={"device": "cpu"})
     worker.start()
     turns = 0
     while worker.is_alive():
