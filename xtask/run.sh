@@ -9,6 +9,7 @@
 #   loaded    time kernels from `inbounds.load`, beside Triton's
 #   networks  time the lookups as networks call them, and torchvision's RAFT
 #   images    time `inbounds.signal` and `inbounds.ndimage`, beside CuPy's and on the CPU beside SciPy's
+#   corners   time the inputs that are easily slow, on the GPU and on the CPU
 #   rendering time the differentiable steps of rendering
 #   peers     time the Python package and the peers, into peers.json
 #   cpu       time the correlation layer on the CPU, beside spatial-correlation-sampler's
@@ -66,6 +67,7 @@ step() {
     loaded) with_wheel host/bench/loaded.py examples.kernels ;;
     networks) with_wheel host/bench/networks.py ;;
     images) with_wheel host/bench/images.py && with_wheel host/bench/images.py --cpu ;;
+    corners) with_wheel host/bench/corners.py && with_wheel host/bench/corners.py --cpu ;;
     rendering) ./benchmark --list "${meshes[@]}" z-buffer | with_wheel host/bench/rendering.py ;;
     overhead) with_wheel host/bench/overhead.py ;;
     peers) ./benchmark --list "${meshes[@]}" | with_wheel host/bench/peers.py >peers.tmp && mv peers.tmp peers.json ;;

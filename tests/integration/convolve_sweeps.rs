@@ -11,10 +11,10 @@ use inbounds::{
 use std::fmt::Debug;
 
 register!(All: few_taps_on_long_rows, random_direct, random_fused, random_passes, long_filters_in_parts, integers_are_exact);
-register!(All: an_overflow_in_the_transform_does_not_show, filters_broadcast_along_any_axis);
+register!(All: few_taps_on_adjacent_samples, few_lags_of_long_filters, filters_broadcast_along_any_axis);
 register!(All: many_small_axes, many_small_axes_of_integers, scipys_order_of_summation);
 register!(CheckingCpu: transforms_of_three_passes);
-register!(CpuAndGpu: every_length_of_transform, outliers_in_long_signals_of_equal_length);
+register!(CpuAndGpu: every_length_of_transform);
 
 macro_rules! for_each_type {
     ($check:ident($($argument:expr),*)) => {
@@ -82,6 +82,34 @@ fn few_taps_on_long_rows(stream: &Stream) -> Result<()> {
     for_each_type!(check(stream))
 }
 
+/// Each row has an alignment of its own.
+fn few_taps_on_adjacent_samples(stream: &Stream) -> Result<()> {
+    fn check<T: Value>(stream: &Stream) -> Result<()> {
+        (0..30).try_for_each(|seed| {
+            let rng = &mut Rng::with_seed(seed);
+            let (shape, taps) = ([4, rng.usize(1100..4300), 1], any_len(rng, 48, 3));
+            random_case::<T>(rng, shape, taps, Method::Direct).check(stream, rng, dense)
+        })
+    }
+    [check::<f32>, check::<f16>, check::<bf16>].iter().try_for_each(|check| check(stream))
+}
+
+fn few_lags_of_long_filters(stream: &Stream) -> Result<()> {
+    fn check<T: Value>(stream: &Stream) -> Result<()> {
+        (0..12).try_for_each(|seed| {
+            let rng = &mut Rng::with_seed(seed);
+            let taps = 140 + any_len(rng, 2000, 4);
+            let shape = [rng.usize(1..4), taps + rng.usize(..9), rng.usize(1..4)];
+            let mut case = random_case::<T>(rng, shape, taps, Method::Direct);
+            (case.outputs, case.task.boundary) = (rng.usize(1..=16), None);
+            case.task.first =
+                rng.i64(-9..3) + if case.task.is_convolution { taps as i64 } else { 0 };
+            case.check(stream, rng, Placement::random)
+        })
+    }
+    for_each_type!(check(stream))
+}
+
 fn long_filters_in_parts(stream: &Stream) -> Result<()> {
     fn check<T: Value>(stream: &Stream) -> Result<()> {
         seeds(stream, 20).try_for_each(|seed| {
@@ -140,42 +168,11 @@ fn every_length_of_transform(stream: &Stream) -> Result<()> {
     check::<Complex<f64>>(stream, 19)
 }
 
-/// The direct method would take hours over the outputs that these reach.
-fn outliers_in_long_signals_of_equal_length(stream: &Stream) -> Result<()> {
-    const LEN: usize = 1 << 19;
-    let (mut signal, mut filter) = (vec![1.0; LEN], vec![1.0; LEN]);
-    (signal[LEN / 4], signal[LEN / 2], filter[LEN - 9]) =
-        (f32::INFINITY, f32::NEG_INFINITY, f32::NAN);
-    let (x, h) = (stream.upload([LEN], &signal)?, stream.upload([LEN], &filter)?);
-    for (lag, got) in
-        stream.download(&stream.convolve(&x, &h, Mode::Full)?)?.into_iter().enumerate()
-    {
-        let agrees = match lag {
-            _ if !(LEN / 4..=2 * LEN - 10).contains(&lag) => {
-                (got - (lag + 1).min(2 * LEN - 1 - lag) as f32).abs() < 0.5
-            }
-            _ if lag < LEN / 2 => got == f32::INFINITY,
-            _ => got.is_nan(),
-        };
-        assert!(agrees, "{got} at lag {lag}");
-    }
-    Ok(())
-}
-
-fn an_overflow_in_the_transform_does_not_show(stream: &Stream) -> Result<()> {
-    for taps in [4, 4500] {
-        let (x, h) = (stream.upload([5000], &[2f32.powi(126); 5000])?, vec![2f32.powi(-20); taps]);
-        let how = Convolution::new(Mode::Valid).method(Method::Fft);
-        let got = stream.download(&stream.convolve(&x, &stream.upload([taps], &h)?, how)?)?;
-        assert_eq!(got, vec![taps as f32 * 2f32.powi(106); 5001 - taps]);
-    }
-    Ok(())
-}
-
 fn integers_are_exact(stream: &Stream) -> Result<()> {
     fn check<T: Sample + PartialEq + Debug>(stream: &Stream, narrow: fn(u64) -> T) -> Result<()> {
         let rng = &mut Rng::with_seed(size_of::<T>() as u64);
-        let sizes = [(700, 9, false), (17_000, 3, false), (1100, 1100, true), (2300, 2100, false)];
+        let sizes =
+            [(700, 130, false), (17_000, 3, false), (1100, 1100, true), (2300, 2100, false)];
         for (samples, taps, is_largest) in sizes.into_iter().take(seeds(stream, 30).count()) {
             let [signal, filter] = [samples, taps].map(|len| {
                 (0..len)
@@ -202,6 +199,9 @@ fn integers_are_exact(stream: &Stream) -> Result<()> {
                 task.boundary = Some(Boundary::Constant(narrow(fill)));
                 stream.filter_into([x.view(), h.view()], (task, 0), y.view_mut())?;
                 assert_eq!(stream.download(&y)?, filled, "{method:?}");
+                let few = Convolution::new(Mode::Lags { first: samples as i64 - 3, count: 3 });
+                let got = stream.download(&stream.convolve(&x, &h, few.method(method))?)?;
+                assert_eq!(got, want[samples - 3..samples], "{method:?}");
             }
         }
         Ok(())

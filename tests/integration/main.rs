@@ -18,6 +18,8 @@ mod convolve;
 mod convolve_host;
 mod convolve_nd;
 mod convolve_nd_integers;
+mod convolve_orders;
+mod convolve_outliers;
 mod convolve_sweeps;
 mod cost_volume;
 mod cost_volume_sweeps;

@@ -29,6 +29,7 @@ pub(super) struct Rates {
     pass: f64,
     /// What the FFT adds for a sample or an output that has a sector to itself.
     strided: f64,
+    scattered: f64,
 }
 
 /// Between those of an H100 and an H200.
@@ -42,6 +43,7 @@ const GPU: Rates = Rates {
     transforms: [0.024, 0.022],
     pass: 0.02,
     strided: 8e-6,
+    scattered: 2e-5,
 };
 
 /// On one core with AVX2.
@@ -55,6 +57,7 @@ const CPU: Rates = Rates {
     transforms: [44.0, 38.0],
     pass: 10.0,
     strided: 1e-3,
+    scattered: 2e-2,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -119,6 +122,17 @@ impl Rates {
         self.launch + work.max(bytes * self.byte)
     }
 
+    /// Of all the launches of a call, with a thread for each output.
+    pub fn one_by_one(&self, sizes: &Sizes) -> f64 {
+        let products = sizes.repeats as f64 * output_count(sizes) * (60 + 25 * sizes.taps) as f64;
+        self.launch + products * self.products[1]
+    }
+
+    /// What it adds to write so many outputs that each have a sector to themselves.
+    pub fn scattered(&self, outputs: f64) -> f64 {
+        self.scattered * outputs
+    }
+
     fn direct<T: Filtered>(&self, sizes: &Sizes, plan: &DirectPlan) -> f64 {
         if self.is_cpu {
             let taps = sizes.taps as f64 * T::PRODUCT_COST + self.extra_taps[0];
@@ -150,7 +164,7 @@ impl Rates {
         let sectors =
             sizes.steps.map(|step| (step.saturating_sub(1) * size_of::<T>()).min(32) as f64 / 32.0);
         let strided = self.strided * (sectors[0] + sectors[1]) * output_count(sizes);
-        if T::ROUTE == Route::Itself {
+        if T::ROUTE != Route::Exact {
             return one + strided;
         }
         let (digits, bytes) =

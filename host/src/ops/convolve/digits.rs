@@ -1,4 +1,4 @@
-//! The FFT method for half and integer types, by way of a type that has one.
+//! The FFT method for integers, by way of their digits.
 
 use super::fft::{Spectrum, Workspace};
 use super::fft_plan::FftPlan;
@@ -9,7 +9,6 @@ use crate::common::{Result, block_count};
 use crate::ops::shared::{bytes_of, divisor};
 use crate::runtime::Stream;
 use inbounds_kernels::ops::convolve::digits::{Digits, TILE, add_digit, take_digit};
-use inbounds_kernels::ops::convolve::fft::segments::Transformed;
 use inbounds_kernels::tuning::Divisor;
 
 /// The bits of a digit, and the digits of a `T`.
@@ -18,7 +17,7 @@ use inbounds_kernels::tuning::Divisor;
 /// `2^(2b) * L * sqrt(2)`. The error is below `25 * log2(L) * 2^-53` of that, and must be below a half.
 pub(super) fn digits_of<T: Filtered>(plan: &FftPlan) -> (u32, u32) {
     let (width, bits) = (8 * size_of::<T>() as u32, (41 - plan.len.ilog2()) / 2);
-    if T::ROUTE == Route::Exact { (bits, width.div_ceil(bits)) } else { (width, 1) }
+    (bits, width.div_ceil(bits))
 }
 
 fn tiling([groups, rows, len]: [usize; 3]) -> Result<(usize, [Divisor; 2])> {
@@ -35,18 +34,17 @@ fn digit_shapes(sizes: &Sizes) -> [[usize; 3]; 3] {
 /// Of the arrays that a type needs beside the FFT's own.
 pub(super) fn digit_bytes<T: Filtered>(sizes: &Sizes) -> [usize; 3] {
     let bytes = digit_shapes(sizes).map(|shape| bytes_of::<T::Transformed>(&shape));
-    if T::ROUTE == Route::Itself { [0; 3] } else { bytes }
+    if T::ROUTE == Route::Exact { bytes } else { [0; 3] }
 }
 
-pub(super) fn filter_digits<T: Filtered + Digits<Digit: Transformed>>(
+pub(super) fn filter_digits<T: Filtered + Digits>(
     launches: &Launches<T>,
     plan: &FftPlan,
     spectrum: Option<Spectrum>,
 ) -> Result<()> {
     let (Launches { stream, sizes, .. }, (bits, count)) = (launches, digits_of::<T>(plan));
-    let mut workspace = Workspace::<T::Digit>::new(launches, plan, spectrum)?;
-    let [samples, taps, sums] =
-        digit_shapes(sizes).map(|shape| stream.unwritten::<T::Digit, 3>(shape));
+    let mut workspace = Workspace::<f64>::new(launches, plan, spectrum)?;
+    let [samples, taps, sums] = digit_shapes(sizes).map(|shape| stream.unwritten::<f64, 3>(shape));
     let (mut samples, mut taps, sums) = (samples?, taps?, sums?);
     let (blocks, counts) = tiling(sums.shape())?;
     for job in launches.iter() {
@@ -63,9 +61,6 @@ pub(super) fn filter_digits<T: Filtered + Digits<Digit: Transformed>>(
                     task: job.task.map(|fill| fill.digit(of_signal * bits, bits)),
                 };
                 workspace.filter(&of_digits)?;
-                if T::ROUTE != Route::Exact {
-                    workspace.repair(&of_digits)?;
-                }
                 match (of_signal + of_filter) * bits {
                     0 => stream.launch(
                         add_digit::<T>,
@@ -87,7 +82,7 @@ fn cut<T: Digits>(
     values: View<T, 3>,
     shift: u32,
     bits: u32,
-    digits: ViewMut<T::Digit, 3>,
+    digits: ViewMut<f64, 3>,
 ) -> Result<()> {
     let values = values.with_layout(distinct(values.layout));
     let (blocks, counts) = tiling(values.shape())?;

@@ -1,17 +1,19 @@
 //! The direct method: its plan, and its launches.
 
 use super::cpu;
-use super::rows::{Launches, Sizes};
+use super::rows::{Launches, Rows, Sizes};
 use super::types::Filtered;
-use crate::array::{Layout, OrEmpty, View, ViewMut};
+use crate::array::{Array, Layout, OrEmpty, View, ViewMut};
 use crate::common::{Result, block_count};
 use crate::ops::shared::{bytes_of, divisor};
-use inbounds_kernels::Element;
+use crate::runtime::Stream;
 use inbounds_kernels::ops::convolve::contiguous::{
     LARGE, LONG, MAX_LEAD, MAX_SHORT_TAPS, MEDIUM, SMALL, convolve_contiguous, tile_len,
 };
 use inbounds_kernels::ops::convolve::lanes::{MAX_LANES, THREADS, Tiling};
-use inbounds_kernels::ops::convolve::{BLOCKS_AHEAD, general, parts, short};
+use inbounds_kernels::ops::convolve::number::Stored;
+use inbounds_kernels::ops::convolve::{BLOCKS_AHEAD, general, lags, parts, quads, short};
+use inbounds_kernels::{Element, Quad, bf16, f16};
 use std::any::TypeId;
 
 /// About two blocks for each multiprocessor of a large GPU. Fewer leave some of them idle.
@@ -22,11 +24,17 @@ const OUTPUTS_TO_FILL_A_CHIP: usize = 1 << 20;
 const MIN_PART_TAPS: usize = 512;
 /// From here on arithmetic matters more than memory, and the larger tile wastes less of it.
 const LARGE_FROM_TAPS: usize = 24;
+/// Up to so many outputs of at least so many taps, threads share out the taps.
+pub(super) const FEW_LAGS: [usize; 2] = [16, 128];
+/// Of a block of the kernel on quads. They spread the cost of its start.
+const MAX_STEPS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Variant {
     /// With one of that kernel's sizes.
     Contiguous(usize),
+    Quads,
+    Lags,
     Short {
         lanes: usize,
     },
@@ -58,9 +66,17 @@ impl DirectPlan {
         let is_plain = TypeId::of::<T>() == TypeId::of::<f32>() && !has_boundary && parts == 1;
         let fills_a_tile = outputs > tile_len(SMALL) / 2 || rows < BLOCKS_TO_FILL_A_CHIP;
         let is_contiguous = groups == 1 && sizes.filter_count() == 1 && sizes.steps == [1; 2];
-        let (variant, span) = if is_plain && is_contiguous && fills_a_tile {
+        let has_quads = TypeId::of::<T::Sum>() == TypeId::of::<f32>() && sizes.is_adjacent;
+        let step = quads::step_len::<T>();
+        let suits_quads = taps <= quads::MAX_TAPS && outputs >= step / 2;
+        let (variant, span) = if outputs <= FEW_LAGS[0] && taps >= FEW_LAGS[1] && !has_boundary {
+            (Variant::Lags, lags::LAGS)
+        } else if is_plain && is_contiguous && fills_a_tile {
             let size = contiguous_size(rows, outputs, taps);
             (Variant::Contiguous(size), tile_len(size))
+        } else if has_quads && suits_quads && !has_boundary {
+            let steps = (groups * rows * outputs / OUTPUTS_TO_FILL_A_CHIP / 2).clamp(1, MAX_STEPS);
+            (Variant::Quads, step * steps.min(outputs.div_ceil(step)))
         } else {
             strided_variant::<T>(sizes, parts)
         };
@@ -74,10 +90,14 @@ impl DirectPlan {
         self.span * self.lanes()
     }
 
-    /// Whether each sum is in one part, and few of the outputs that a launch computes are wanted.
+    /// Whether each sum has its taps in order, as in the other direct kernels.
+    pub fn is_in_order(&self) -> bool {
+        self.parts == 1 && self.variant != Variant::Lags
+    }
+
+    /// Whether few of the outputs that a launch computes are wanted.
     pub fn is_mostly_idle(&self, sizes: &Sizes) -> bool {
-        self.parts == 1
-            && 4 * sizes.groups * sizes.rows * sizes.outputs <= self.blocks * self.tile()
+        4 * sizes.groups * sizes.rows * sizes.outputs <= self.blocks * self.tile()
     }
 
     /// That of the sums of the parts, where there are several.
@@ -90,19 +110,20 @@ impl DirectPlan {
     }
 
     pub fn is_general(&self) -> bool {
-        matches!(self.variant, Variant::Short { .. } | Variant::General { .. })
+        matches!(self.variant, Variant::Short { .. } | Variant::General { .. } | Variant::Lags)
     }
 
     fn lanes(&self) -> usize {
-        if let Variant::Short { lanes } | Variant::General { lanes } = self.variant {
-            lanes
-        } else {
-            1
+        match self.variant {
+            Variant::Short { lanes } | Variant::General { lanes } => lanes,
+            Variant::Lags => lags::LANES,
+            Variant::Contiguous(_) | Variant::Quads => 1,
         }
     }
 
     fn spans(&self, sizes: &Sizes) -> usize {
-        (sizes.outputs + if self.is_general() { 0 } else { MAX_LEAD }).div_ceil(self.span)
+        let lead = if let Variant::Contiguous(_) = self.variant { MAX_LEAD } else { 0 };
+        (sizes.outputs + lead).div_ceil(self.span)
     }
 }
 
@@ -155,79 +176,123 @@ pub(super) fn filter_directly<T: Filtered>(
     launches: &Launches<T>,
     plan: &DirectPlan,
 ) -> Result<()> {
-    let &Launches { stream, sizes: sizes @ Sizes { groups, rows, outputs, .. }, .. } = launches;
-    let (blocks, spans) = (plan.blocks, divisor(plan.spans(&sizes))?);
-    if let (Variant::Contiguous(size), false) = (plan.variant, cpu::runs_on(stream)) {
-        return launches.iter().try_for_each(|job| {
-            let [signal, output] = [job.signal, job.output].map(only_group);
-            let Layout { offset, strides: [.., step], .. } = job.sliding_filter().layout;
-            let filter = job.filter.cast::<f32>().with_layout(Layout {
-                offset,
-                shape: [sizes.taps],
-                strides: [step],
-            });
-            let output = ViewMut { view: output, is_whole: job.is_whole };
-            let arguments = (signal, filter, output, job.task.extension(sizes.taps).pad, spans);
-            match size {
-                SMALL => stream.launch(convolve_contiguous::<SMALL>, blocks, arguments),
-                MEDIUM => stream.launch(convolve_contiguous::<MEDIUM>, blocks, arguments),
-                LARGE => stream.launch(convolve_contiguous::<LARGE>, blocks, arguments),
-                _ => stream.launch(convolve_contiguous::<LONG>, blocks, arguments),
-            }
-        });
-    }
-
-    let lane_groups = (rows * plan.parts).div_ceil(plan.lanes());
-    // Narrower types are bound by their instructions, to which it would only add.
-    let ahead = if size_of::<T>() >= 8 { BLOCKS_AHEAD / lane_groups } else { 0 };
-    let tiling = Tiling {
-        part_len: plan.part_len as i64,
-        rows: divisor(rows)?,
-        lane_groups: divisor(lane_groups)?,
-        spans,
-        lane_count: block_count(&[rows, plan.parts])? as u32,
-        log2_lanes: plan.lanes().ilog2(),
-        is_interleaved: sizes.is_interleaved.into(),
-        is_filter_conjugated: (!launches.first.task.is_convolution).into(),
-        lookahead: (ahead * plan.span) as u32,
-    };
-    let partials = plan.partial_shape(&sizes).map(|shape| stream.unwritten::<T::Sum, 4>(shape));
+    let (stream, sizes) = (launches.stream, &launches.sizes);
+    let partials = plan.partial_shape(sizes).map(|shape| stream.unwritten::<T::Sum, 4>(shape));
     let mut partials = partials.transpose()?;
     for job in launches.iter() {
-        let (extension, fill) = (job.task.extension(sizes.taps), job.task.fill());
-        if let (Variant::Short { .. }, false) = (plan.variant, cpu::runs_on(stream)) {
-            let arguments =
-                (job.signal, job.sliding_filter(), job.output(), extension, fill, tiling);
-            stream.launch(short::convolve_short::<T>, blocks, arguments)?;
-            continue;
-        }
-        if cpu::runs_on(stream) {
-            cpu::filter_directly(stream, (&job, &sizes), plan.part_len, partials.as_mut())?;
-        } else {
-            let output = OrEmpty(partials.is_none().then(|| job.output()));
-            let sums = OrEmpty(partials.as_mut().map(Into::into));
-            let arguments =
-                (job.signal, job.sliding_filter(), output, sums, extension, fill, tiling);
-            stream.launch(general::convolve_general::<T>, blocks, arguments)?;
-        }
+        match plan.variant {
+            own if cpu::runs_on(stream) => {
+                let order = (plan.part_len, own == Variant::Lags);
+                cpu::filter_directly(stream, (&job, sizes), order, partials.as_mut())
+            }
+            Variant::Contiguous(size) => filter_contiguous(stream, (&job, sizes), plan, size),
+            Variant::Quads => {
+                let launch = match TypeId::of::<T>() {
+                    id if id == TypeId::of::<f16>() => filter_quads::<T, f16>,
+                    id if id == TypeId::of::<bf16>() => filter_quads::<T, bf16>,
+                    _ => filter_quads::<T, f32>,
+                };
+                launch(stream, (&job, sizes), plan)
+            }
+            _ => filter_lanes(stream, (&job, sizes), plan, partials.as_mut()),
+        }?;
         if let Some(partials) = &partials {
             let sharers = (plan.parts / parts::IN_FLIGHT).next_power_of_two().min(parts::THREADS);
             let width = parts::THREADS / sharers;
-            let tiles = outputs.div_ceil(width);
-            let arguments = (partials, job.output(), width.ilog2(), divisor(tiles)?, tiling.rows);
-            stream.launch(
-                parts::add_parts::<T>,
-                block_count(&[groups, rows, tiles])?,
-                arguments,
-            )?;
+            let tiles = sizes.outputs.div_ceil(width);
+            let blocks = block_count(&[sizes.groups, sizes.rows, tiles])?;
+            let (tiles, rows) = (divisor(tiles)?, divisor(sizes.rows)?);
+            let arguments = (partials, job.output(), width.ilog2(), tiles, rows);
+            stream.launch(parts::add_parts::<T>, blocks, arguments)?;
         }
     }
     Ok(())
 }
 
-fn only_group<T: Element>(view: View<'_, T, 3>) -> View<'_, f32, 2> {
-    let Layout { offset, shape: [_, rows, len], strides: [_, pitch, step] } = view.layout;
-    view.cast().with_layout(Layout { offset, shape: [rows, len], strides: [pitch, step] })
+fn filter_contiguous<T: Element>(
+    stream: &Stream,
+    (job, sizes): (&Rows<T>, &Sizes),
+    plan: &DirectPlan,
+    size: usize,
+) -> Result<()> {
+    let [signal, output] = [job.signal, job.output].map(|view| {
+        let Layout { offset, shape: [_, rows, len], strides: [_, pitch, step] } = view.layout;
+        view.cast::<f32>().with_layout(Layout {
+            offset,
+            shape: [rows, len],
+            strides: [pitch, step],
+        })
+    });
+    let Layout { offset, strides: [.., step], .. } = job.sliding_filter().layout;
+    let taps = Layout { offset, shape: [sizes.taps], strides: [step] };
+    let (filter, blocks) = (job.filter.cast::<f32>().with_layout(taps), plan.blocks);
+    let (output, pad) =
+        (ViewMut { view: output, is_whole: job.is_whole }, job.task.extension(sizes.taps).pad);
+    let arguments = (signal, filter, output, pad, divisor(plan.spans(sizes))?);
+    match size {
+        SMALL => stream.launch(convolve_contiguous::<SMALL>, blocks, arguments),
+        MEDIUM => stream.launch(convolve_contiguous::<MEDIUM>, blocks, arguments),
+        LARGE => stream.launch(convolve_contiguous::<LARGE>, blocks, arguments),
+        _ => stream.launch(convolve_contiguous::<LONG>, blocks, arguments),
+    }
+}
+
+/// `U` is `T`.
+fn filter_quads<T: Element, U: Stored<Sum = f32>>(
+    stream: &Stream,
+    (job, sizes): (&Rows<T>, &Sizes),
+    plan: &DirectPlan,
+) -> Result<()>
+where
+    Quad<U>: Element,
+{
+    let [signal, filter, view] =
+        [job.signal, job.sliding_filter(), job.output].map(View::cast::<U>);
+    let counts = [divisor(plan.spans(sizes))?, divisor(sizes.rows)?];
+    let output = ViewMut { view, is_whole: job.is_whole };
+    let arguments =
+        (signal, filter, output, job.task.extension(sizes.taps), plan.span as u32 / 4, counts);
+    stream.launch(quads::convolve_quads::<U>, plan.blocks, arguments)
+}
+
+fn filter_lanes<T: Filtered>(
+    stream: &Stream,
+    (job, sizes): (&Rows<T>, &Sizes),
+    plan: &DirectPlan,
+    partials: Option<&mut Array<T::Sum, 4>>,
+) -> Result<()> {
+    let lane_groups = (sizes.rows * plan.parts).div_ceil(plan.lanes());
+    // Narrower types are bound by their instructions, to which it would only add.
+    let ahead = if size_of::<T>() >= 8 { BLOCKS_AHEAD / lane_groups } else { 0 };
+    let tiling = Tiling {
+        part_len: plan.part_len as i64,
+        rows: divisor(sizes.rows)?,
+        lane_groups: divisor(lane_groups)?,
+        spans: divisor(plan.spans(sizes))?,
+        lane_count: block_count(&[sizes.rows, plan.parts])? as u32,
+        log2_lanes: plan.lanes().ilog2(),
+        is_interleaved: sizes.is_interleaved.into(),
+        is_filter_conjugated: (!job.task.is_convolution).into(),
+        lookahead: (ahead * plan.span) as u32,
+    };
+    let (signal, filter, blocks) = (job.signal, job.sliding_filter(), plan.blocks);
+    let (extension, fill) = (job.task.extension(sizes.taps), job.task.fill());
+    let (output, sums) =
+        (OrEmpty(partials.is_none().then(|| job.output())), OrEmpty(partials.map(Into::into)));
+    match plan.variant {
+        Variant::Short { .. } => {
+            let arguments = (signal, filter, job.output(), extension, fill, tiling);
+            stream.launch(short::convolve_short::<T>, blocks, arguments)
+        }
+        Variant::Lags => {
+            let arguments = (signal, filter, output, sums, extension, tiling);
+            stream.launch(lags::convolve_lags::<T>, blocks, arguments)
+        }
+        _ => {
+            let arguments = (signal, filter, output, sums, extension, fill, tiling);
+            stream.launch(general::convolve_general::<T>, blocks, arguments)
+        }
+    }
 }
 
 #[cfg(test)]
@@ -244,7 +309,7 @@ mod tests {
         assert_eq!(plan(1, 1 << 18, 100).variant, Variant::Contiguous(SMALL));
         assert_eq!(plan(1, 1 << 26, 16).variant, Variant::Contiguous(MEDIUM));
         assert_eq!(plan(1, 1 << 26, 100).variant, Variant::Contiguous(LARGE));
-        assert_eq!(plan(1, 10, MAX_SHORT_TAPS + 1).variant, Variant::Contiguous(LONG));
+        assert_eq!(plan(1, 100, MAX_SHORT_TAPS + 1).variant, Variant::Contiguous(LONG));
         assert_eq!(plan(1 << 20, 100, 100).variant, Variant::General { lanes: MAX_LANES });
     }
 

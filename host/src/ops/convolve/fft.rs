@@ -7,15 +7,17 @@ use crate::array::{Array, Layout, View, ViewMut};
 use crate::common::{Error, Result, block_count};
 use crate::ops::shared::{bytes_of, divisor};
 use crate::runtime::Stream;
+use inbounds_kernels::Element;
 use inbounds_kernels::ops::convolve::fft::butterfly::RADIX;
 use inbounds_kernels::ops::convolve::fft::fused::{fused_filter, fused_spectrum};
 use inbounds_kernels::ops::convolve::fft::passes::{
     COLUMNS, filter_runs, finish_spectrum, first_pass, forward_pass, inverse_pass, last_pass,
 };
-use inbounds_kernels::ops::convolve::fft::repair::{self, Search, find_outliers, repair_outputs};
+use inbounds_kernels::ops::convolve::fft::repair::{
+    self, Search, Signs, find_signs, repair_outputs,
+};
 use inbounds_kernels::ops::convolve::fft::segments::{Point, Segments, Transformed};
 use inbounds_kernels::ops::convolve::signal::{Extension, Rule};
-use inbounds_kernels::{Element, Real};
 
 /// Enough to fill a GPU, and few enough to cost nothing where no repair is needed.
 const MAX_REPAIR_BLOCKS: usize = 512;
@@ -107,44 +109,53 @@ pub(super) fn transform_filters<T: Transformed>(
     let by_filter =
         Layout { offset: gains.view.layout.offset, ..Layout::contiguous([count, plan.len]) };
     forward_passes(stream, taps, (plan, plan.of_filters(rows)?), gains.piece(by_filter), mark)?;
-    let scale = T::Real::nearest(1.0 / plan.len as f64);
-    let arguments = (gains.piece(in_line(by_filter)), plan.stages::<T>(), scale);
+    let factor = plan.room() / plan.len as f32;
+    let arguments = (gains.piece(in_line(by_filter)), plan.stages::<T>(), factor);
     stream.launch(finish_spectrum::<T::Real>, by_filter.len() / block_len::<T>(), arguments)
 }
 
 /// The shapes of a [`Workspace`]'s arrays.
 pub(super) struct Temporaries {
-    indices: [[usize; 3]; 2],
-    log2_stretch: u32,
+    /// That of the filter, and then those of the signal.
+    marks: [usize; 1],
+    /// Of the signal, and of the filter.
+    indices: [[usize; 5]; 2],
+    search: Search,
     gains: [usize; 3],
     points: [usize; 1],
 }
 
 impl Temporaries {
-    /// Of the signal, and of the filter.
-    const MARKS: [usize; 1] = [2];
-
-    pub fn new(sizes: &Sizes, plan: &FftPlan, is_prepared: bool) -> Self {
+    pub fn new<T: Transformed>(sizes: &Sizes, plan: &FftPlan, is_prepared: bool) -> Self {
         let Sizes { groups, rows, outputs, taps, filters: [filter_groups, filter_rows], .. } =
             *sizes;
-        let log2_stretch = (taps.ilog2() / 2).max(6);
-        let stretches = |len: usize| len.div_ceil(1 << log2_stretch);
+        let tiles = groups * rows * (outputs + taps).div_ceil(repair::TILE);
+        let search = Search {
+            blocks: tiles.min(MAX_REPAIR_BLOCKS) as u64,
+            log2_words: Search::log2_words_for(taps),
+            is_filter_conjugated: 0,
+        };
+        let inputs = [[groups, rows, outputs + taps - 1], [filter_groups, filter_rows, taps]];
         Self {
-            indices: [
-                [groups, rows, stretches(outputs + taps - 1)],
-                [filter_groups, filter_rows, stretches(taps)],
-            ],
-            log2_stretch,
+            marks: [2 + if plan.passes == 0 { 0 } else { plan.transforms }],
+            indices: inputs.map(|shape| search.index_shape::<T>(shape)),
+            search,
             gains: [filter_groups, filter_rows, if is_prepared { 0 } else { plan.len }],
             points: [if plan.passes == 0 { 0 } else { plan.batch * plan.len }],
         }
     }
 
     pub fn bytes<T: Transformed>(&self) -> [usize; 5] {
-        let [of_signal, of_filter] = self.indices.map(|shape| bytes_of::<u32>(&shape));
+        let [of_signal, of_filter] = self.indices.map(|shape| bytes_of::<Signs>(&shape));
         let [gains, points] = [&self.gains[..], &self.points].map(bytes_of::<Point<T>>);
-        [bytes_of::<u64>(&Self::MARKS), of_signal, of_filter, gains, points]
+        [bytes_of::<u64>(&self.marks), of_signal, of_filter, gains, points]
     }
+}
+
+/// The filter's mark, or the signal's marks.
+pub(super) fn marks_of(is_filter: bool, marks: &mut Array<u64, 1>) -> Result<ViewMut<'_, u64, 1>> {
+    let own = if is_filter { 0..1 } else { 1..marks.len() };
+    marks.view_mut().slice(0, own)
 }
 
 /// The temporary arrays for launches of one size.
@@ -156,8 +167,8 @@ pub(super) struct Workspace<'a, T: Transformed> {
     /// The offset of the first launch's filter.
     first_filter: usize,
     marks: Array<u64, 1>,
-    indices: [Array<u32, 3>; 2],
-    log2_stretch: u32,
+    indices: [Array<Signs, 5>; 2],
+    search: Search,
     gains: Array<Point<T>, 3>,
     points: Array<Point<T>, 1>,
 }
@@ -168,17 +179,17 @@ impl<'a, T: Transformed> Workspace<'a, T> {
         plan: &FftPlan,
         prepared: Option<Spectrum<'a>>,
     ) -> Result<Self> {
-        let Temporaries { indices, log2_stretch, gains, points } =
-            Temporaries::new(sizes, plan, prepared.is_some());
+        let Temporaries { marks, indices, search, gains, points } =
+            Temporaries::new::<T>(sizes, plan, prepared.is_some());
         Ok(Self {
             stream,
             sizes: *sizes,
             plan: *plan,
             prepared,
             first_filter: first.filter.layout.offset,
-            marks: stream.unwritten(Temporaries::MARKS)?,
+            marks: stream.unwritten(marks)?,
             indices: [stream.unwritten(indices[0])?, stream.unwritten(indices[1])?],
-            log2_stretch,
+            search,
             gains: stream.unwritten(gains)?,
             points: stream.unwritten(points)?,
         })
@@ -187,8 +198,7 @@ impl<'a, T: Transformed> Workspace<'a, T> {
     pub fn filter(&mut self, job: &Rows<T>) -> Result<()> {
         let Self { stream, plan, marks, points, .. } = self;
         stream.set_zero(marks)?;
-        // A prepared spectrum is in the order of the GPU's transform.
-        if cpu::runs_on(stream) && plan.len <= cpu::MAX_TRANSFORM && self.prepared.is_none() {
+        if cpu::runs_on(stream) && plan.len <= cpu::MAX_TRANSFORM {
             let segments = plan.segments(&self.sizes, job.task.is_convolution)?;
             let temporaries = (&mut self.gains, marks);
             return cpu::filter_by_fft(stream, job, (plan.transforms, segments), temporaries);
@@ -200,7 +210,7 @@ impl<'a, T: Transformed> Workspace<'a, T> {
             }
             None => {
                 let filter = job.filter.with_layout(distinct(job.filter.layout));
-                let mark = marks.view_mut().slice(0, 1..2)?;
+                let mark = marks_of(true, marks)?;
                 transform_filters(stream, filter, plan, self.gains.view_mut(), mark)?;
                 self.gains.view()
             }
@@ -208,7 +218,8 @@ impl<'a, T: Transformed> Workspace<'a, T> {
         let mut segments = plan.segments(&self.sizes, job.task.is_convolution)?;
         let (extension, fill) = (job.task.extension(job.taps()), job.task.fill());
         if plan.passes == 0 {
-            let arguments = (job.signal, gains, job.output(), marks, extension, fill, segments);
+            let mark = marks_of(false, marks)?;
+            let arguments = (job.signal, gains, job.output(), mark, extension, fill, segments);
             return stream.launch(fused_filter::<T>, plan.transforms, arguments);
         }
         for first in (0..plan.transforms).step_by(plan.batch) {
@@ -221,9 +232,10 @@ impl<'a, T: Transformed> Workspace<'a, T> {
                 signal,
                 (plan, segments),
                 points.piece(whole),
-                marks.view_mut(),
+                marks_of(false, marks)?,
             )?;
-            let arguments = (points.piece(whole), gains, plan.stages::<T>(), segments, transforms);
+            let (shrinks, stages) = (marks_of(false, marks)?.view, plan.stages::<T>());
+            let arguments = (points.piece(whole), gains, shrinks, stages, segments, transforms);
             stream.launch(filter_runs::<T::Real>, whole.len() / block_len::<T>(), arguments)?;
             for pitch in plan.inner_pitches().rev() {
                 stream.launch(
@@ -235,7 +247,7 @@ impl<'a, T: Transformed> Workspace<'a, T> {
             let arguments = (
                 points.view.with_layout(whole),
                 job.output(),
-                marks.view_mut(),
+                marks_of(false, marks)?,
                 segments,
                 transforms,
             );
@@ -250,21 +262,17 @@ impl<'a, T: Transformed> Workspace<'a, T> {
             return Ok(());
         }
         let (stream, [of_signal, of_filter]) = (self.stream, &mut self.indices);
-        let own_mark = self.marks.view().slice(0, 1..2)?;
-        let marks = (self.marks.view(), self.prepared.map_or(own_mark, |spectrum| spectrum.mark));
-        let [groups, rows, outputs] = job.output.shape();
-        let tiles = groups * rows * (outputs + job.taps()).div_ceil(repair::TILE);
-        let (blocks, filter) = (tiles.min(MAX_REPAIR_BLOCKS), job.sliding_filter());
-        let search = Search {
-            blocks: blocks as u64,
-            log2_stretch: self.log2_stretch,
-            is_filter_conjugated: (!job.task.is_convolution).into(),
-        };
-        let (extension, fill) = (job.task.extension(filter.shape()[POSITIONS]), job.task.fill());
-        let (signal, found) = (job.signal, (&mut *of_signal, &mut *of_filter));
+        let [own_mark, of_samples] = [0, 1].map(|i| self.marks.view().slice(0, i..i + 1));
+        let marks = (of_samples?, self.prepared.map_or(own_mark?, |spectrum| spectrum.mark));
+        let search =
+            Search { is_filter_conjugated: (!job.task.is_convolution).into(), ..self.search };
+        let (signal, filter, blocks) = (job.signal, job.sliding_filter(), search.blocks as usize);
+        let (extension, fill) = (job.task.extension(job.taps()), job.task.fill());
+        let reversed = filter.with_layout(filter.layout.reversed(POSITIONS));
+        let found = (&mut *of_signal, &mut *of_filter);
         let arguments =
-            (signal, filter, marks.0, marks.1, found.0, found.1, extension, fill, search);
-        stream.launch(find_outliers::<T>, blocks, arguments)?;
+            (signal, reversed, marks.0, marks.1, found.0, found.1, extension, fill, search);
+        stream.launch(find_signs::<T>, blocks, arguments)?;
         let found = (of_signal.view(), job.for_each_row(of_filter.view()));
         let arguments = (
             signal,

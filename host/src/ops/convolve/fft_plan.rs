@@ -60,6 +60,11 @@ impl FftPlan {
         self.len.ilog2() - STAGES * self.passes - threads::<T::Real>().ilog2()
     }
 
+    /// See [`Segments::room`]. A turned point can have a part that is larger than either was before.
+    pub(super) fn room(&self) -> f32 {
+        (2u32 << (STAGES * self.passes)) as f32
+    }
+
     pub(super) fn segments(&self, sizes: &Sizes, is_convolution: bool) -> Result<Segments> {
         // A circular convolution is right at its end, and a circular correlation at its start.
         let skip = if is_convolution { self.len - self.hop } else { 0 };
@@ -72,6 +77,7 @@ impl FftPlan {
             counts: if sizes.is_interleaved { [rows, along] } else { [along, rows] },
             is_interleaved: sizes.is_interleaved.into(),
             is_correlation: (!is_convolution).into(),
+            room: self.room(),
         })
     }
 }

@@ -16,6 +16,7 @@ mod pieces;
 mod plan;
 mod prepared;
 mod ragged;
+mod rearranged;
 pub mod reference;
 pub mod resampling;
 mod rows;

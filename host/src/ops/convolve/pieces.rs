@@ -4,6 +4,7 @@
 //! their own. One piece's copies then overlap another's kernels, and the host's copying is shared out.
 
 use super::arrays::checked_shape;
+use super::direct::FEW_LAGS;
 use super::sample::Sample;
 use super::task::{Boundary, Task, clipped};
 use super::types::{Filtered, Route};
@@ -100,7 +101,10 @@ type Piece<'a, T> = ([usize; 3], ArrayViewMut3<'a, T>);
 fn piece_shape([before, outputs, after]: [usize; 3], taps: usize, elements: usize) -> [usize; 3] {
     let shortest = outputs.min((FILTERS_OF_A_PIECE * taps).max(64));
     let after = after.min(elements / (shortest + taps)).max(1);
-    let outputs = outputs.min(shortest.max((elements / after).saturating_sub(taps)));
+    let most = outputs.min(shortest.max((elements / after).saturating_sub(taps)));
+    // A last piece of a few outputs would be summed in another order.
+    let is_even = |len: &usize| !(1..=FEW_LAGS[0]).contains(&(outputs % len));
+    let outputs = (most..outputs).find(is_even).unwrap_or(outputs);
     [before.min(elements / (after * (outputs + taps))).max(1), outputs, after]
 }
 

@@ -6,13 +6,16 @@ use super::direct::filter_directly;
 use super::fft::{Spectrum, Temporaries, transform_len};
 use super::fft_plan::FftPlan;
 use super::nd::{Direct, Problem};
+use super::rearranged::Rearranged;
 use super::rows::{Launches, POSITIONS, RowLayouts, Rows, Sizes};
 use super::sample::ByFft;
 use super::scattered::filter_scattered;
+use super::shape::own_axis;
 use super::task::{Method, Task};
 use super::types::Route;
 use crate::array::{Strided, View};
 use crate::common::Result;
+use crate::ops::shared::bytes_of;
 use crate::runtime::{Buffer, Stream, scratch_bytes};
 use bytemuck::cast;
 use std::any::TypeId;
@@ -21,12 +24,14 @@ use std::any::TypeId;
 const MANY_LAUNCHES: usize = 16;
 /// The CPU computes so many one by one in the time of a launch.
 const FEW_OUTPUTS: usize = 32;
+/// With fewer, the FFT does not repay two copies.
+const MANY_TAPS: usize = 64;
 /// Fewer leave most of a tile empty.
 const MANY_ROWS: usize = 16;
 /// In microseconds. A quicker call would lose more in the search for a tile than it gains.
 const WORTH_A_SEARCH: f64 = 20.0;
 
-enum Way {
+enum Way<T> {
     Chosen(Choice),
     /// By the FFT, with the filter's own spectrum.
     Prepared(FftPlan),
@@ -35,12 +40,14 @@ enum Way {
     Tiled(Box<Direct<f32>>),
     /// The same, in SciPy's order.
     Ordered(Box<Direct<f64>>),
+    /// Another plan, on a copy of the signal and perhaps into one of the output.
+    OnCopies(Box<(Plan<T>, Rearranged, Option<Rearranged>)>),
 }
 
 pub(super) struct Plan<T> {
     rows: RowLayouts<T>,
     sizes: Sizes,
-    way: Way,
+    way: Way<T>,
     /// An estimate, in microseconds.
     pub time: f64,
 }
@@ -49,6 +56,74 @@ impl<T: ByFft> Plan<T> {
     /// `arrays` are the signal, the filter and an output of their `result_shape` that is not empty.
     /// `spectrum_words` is the shape of the filter's [`Spectrum::words`].
     pub fn new(
+        is_gpu: bool,
+        arrays: [Strided; 3],
+        spectrum_words: Option<[usize; 2]>,
+        (task, axis): (Task<T>, usize),
+    ) -> Result<Self> {
+        let on =
+            |arrays: [Strided; 3]| Self::in_place(is_gpu, arrays, spectrum_words, (task, axis));
+        let (own, rates, [signal, filter, output]) = (on(arrays)?, Rates::of(is_gpu), arrays);
+        let (time, rank) = (own.total_time(rates), output.shape.len());
+        let is_transformed = own.sizes.is_interleaved
+            && own.sizes.taps >= MANY_TAPS
+            && task.method != Method::Direct;
+        let is_disordered = own.sizes.repeats > 1 || own.rows.is_output_scattered();
+        if time < WORTH_A_SEARCH || signal.shape.contains(&0) || !(is_transformed || is_disordered)
+        {
+            return Ok(own);
+        }
+        // The output's order, with the positions first for the FFT.
+        let rank_of = |own: usize| {
+            if is_transformed && own == axis { 0 } else { output.strides[own].unsigned_abs() }
+        };
+        let on_copies = || -> Result<Self> {
+            let mut ranks = vec![0; signal.shape.len()];
+            for of_result in 0..rank {
+                own_axis(ranks.len(), [rank, axis], of_result)
+                    .inspect(|&own| ranks[own] = rank_of(of_result));
+            }
+            let samples = Rearranged::new::<T>(signal, &ranks, false)?;
+            let ranks: Vec<_> = (0..rank).map(rank_of).collect();
+            let sums =
+                is_transformed.then(|| Rearranged::new::<T>(output, &ranks, true)).transpose()?;
+            let inner = on([
+                samples.strided(signal),
+                filter,
+                sums.as_ref().map_or(output, |sums| sums.strided(output)),
+            ])?;
+            let copies = sums.iter().chain([&samples]).map(|copy| copy.time::<T>(rates));
+            let time = inner.total_time(rates) + copies.sum::<f64>();
+            let rows = RowLayouts::new(arrays, task, axis)?;
+            Ok(Self {
+                rows,
+                sizes: inner.sizes,
+                time,
+                way: Way::OnCopies((inner, samples, sums).into()),
+            })
+        };
+        Ok(on_copies().ok().filter(|other| 1.2 * other.time < time).unwrap_or(own))
+    }
+
+    /// Of all its launches.
+    fn total_time(&self, rates: &Rates) -> f64 {
+        let Sizes { groups, rows, outputs, repeats, .. } = self.sizes;
+        let scattered = rates.scattered((groups * rows * outputs) as f64);
+        match self.way {
+            Way::Ordered(_) => self.time,
+            Way::Scattered => {
+                rates.one_by_one(&self.sizes)
+                    + if repeats > 1 { repeats as f64 * scattered } else { 0.0 }
+            }
+            _ => {
+                repeats as f64
+                    * (self.time + if self.rows.is_output_scattered() { scattered } else { 0.0 })
+            }
+        }
+    }
+
+    /// With no copy of an array.
+    fn in_place(
         is_gpu: bool,
         arrays: [Strided; 3],
         spectrum_words: Option<[usize; 2]>,
@@ -70,7 +145,8 @@ impl<T: ByFft> Plan<T> {
         let sizes = rows.sizes();
         let (choice, time) = rates.choose::<T>(&sizes, task.boundary.is_some(), task.method)?;
 
-        let is_usable = task.method != Method::Direct && T::ROUTE == Route::Itself;
+        // The CPU's transform has its points in another order.
+        let is_usable = is_gpu && task.method != Method::Direct && T::ROUTE == Route::Itself;
         if let Some([filters, words]) = spectrum_words.filter(|_| is_usable) {
             let (sizes, len) = (whole.sizes(), transform_len::<T::Transformed>(words)?);
             let all: usize = arrays[1].shape.iter().product();
@@ -81,22 +157,32 @@ impl<T: ByFft> Plan<T> {
                 return Ok(Self { rows: whole, sizes, way: Way::Prepared(plan), time });
             }
         }
-        let mut way = Way::Chosen(choice);
-        if let Choice::Direct(plan) = choice {
-            let is_small = sizes.groups * sizes.rows * sizes.outputs < FEW_OUTPUTS;
-            if sizes.repeats >= MANY_LAUNCHES && plan.is_mostly_idle(&sizes) && (is_gpu || is_small)
-            {
-                way = Way::Scattered;
-            }
-            // Tiles add the taps in the same order, and lose no time at the ends of many rows.
+        let (mut way, mut quickest) = (Way::Chosen(choice), time);
+        if let Choice::Direct(plan) = choice
+            && plan.is_in_order()
+        {
+            let outputs = sizes.groups * sizes.rows * sizes.outputs;
+            let is_idle = plan.is_mostly_idle(&sizes) && (is_gpu || outputs < FEW_OUTPUTS);
+            // Tiles lose no time at the ends of many rows.
             let is_single = TypeId::of::<T>() == TypeId::of::<f32>();
             let is_large = sizes.groups * sizes.rows >= MANY_ROWS && time >= WORTH_A_SEARCH;
-            if is_gpu && is_single && is_large && task.boundary.is_some() && plan.parts == 1 {
-                let tiled =
-                    Direct::in_tiles::<f32>(Problem::along(arrays, task.map(cast), axis)?, rates);
-                way = tiled
-                    .filter(|tiled| tiled.time <= time)
-                    .map_or(way, |tiled| Way::Tiled(tiled.into()));
+            if is_gpu && is_single && is_large && task.boundary.is_some() {
+                let problem = Problem::along(arrays, task.map(cast), axis)?;
+                let tiled = Direct::in_tiles::<f32>(problem, rates);
+                if let Some(tiled) = tiled.filter(|tiled| tiled.time <= time) {
+                    (quickest, way) = (tiled.time, Way::Tiled(tiled.into()));
+                }
+            }
+            let is_scattered = match way {
+                Way::Chosen(_) if sizes.repeats >= MANY_LAUNCHES => is_idle,
+                _ => {
+                    is_idle
+                        && is_large
+                        && rates.one_by_one(&sizes) < sizes.repeats as f64 * quickest
+                }
+            };
+            if is_scattered {
+                way = Way::Scattered;
             }
         }
         Ok(Self { rows, sizes, way, time })
@@ -104,7 +190,8 @@ impl<T: ByFft> Plan<T> {
 
     pub fn scratch_bytes(&self) -> usize {
         let of_fft = |plan, is_prepared| {
-            let own = Temporaries::new(&self.sizes, plan, is_prepared).bytes::<T::Transformed>();
+            let own = Temporaries::new::<T::Transformed>(&self.sizes, plan, is_prepared)
+                .bytes::<T::Transformed>();
             scratch_bytes(own.into_iter().chain(digit_bytes::<T>(&self.sizes)))
         };
         match &self.way {
@@ -114,6 +201,11 @@ impl<T: ByFft> Plan<T> {
             Way::Chosen(Choice::Fft(plan)) => of_fft(plan, false),
             Way::Prepared(plan) => of_fft(plan, true),
             Way::Ordered(_) | Way::Tiled(_) | Way::Scattered => 0,
+            Way::OnCopies(parts) => {
+                let copies =
+                    parts.2.iter().chain([&parts.1]).map(|copy| bytes_of::<T>(&[copy.len]));
+                scratch_bytes(copies).saturating_add(parts.0.scratch_bytes())
+            }
         }
     }
 
@@ -139,6 +231,25 @@ impl<T: ByFft> Plan<T> {
             Way::Tiled(direct) => direct.launch(stream, buffers, is_whole),
             Way::Ordered(direct) => direct.launch(stream, buffers, is_whole),
             Way::Scattered => filter_scattered(&launches),
+            Way::OnCopies(parts) => {
+                let ((plan, of_signal, of_output), [signal, filter, output]) = (&**parts, buffers);
+                let samples = stream.unwritten::<T, 1>([of_signal.len])?;
+                let sums = of_output
+                    .as_ref()
+                    .map(|own| stream.unwritten::<T, 1>([own.len]))
+                    .transpose()?;
+                of_signal.copy::<T>(stream, [signal, &samples.buffer], true)?;
+                let target = sums.as_ref().map_or(output, |sums| &sums.buffer);
+                plan.launch(
+                    stream,
+                    [&samples.buffer, filter, target],
+                    spectrum,
+                    is_whole || sums.is_some(),
+                )?;
+                of_output
+                    .iter()
+                    .try_for_each(|own| own.copy::<T>(stream, [target, output], is_whole))
+            }
         }
     }
 }

@@ -64,6 +64,12 @@ impl<T: Element> RowLayouts<T> {
         Ok(Self { first, others, task: needed.task, is_swapped: needed.is_swapped })
     }
 
+    /// Whether neither neighbouring rows nor neighbouring positions of the output lie close together.
+    pub fn is_output_scattered(&self) -> bool {
+        let Layout { shape, strides, .. } = self.first[2];
+        (1..3).all(|axis| shape[axis] == 1 || strides[axis].unsigned_abs() > 4)
+    }
+
     pub fn sizes(&self) -> Sizes {
         let [signal, filter, output] = self.first;
         let ([groups, rows, outputs], [filter_groups, filter_rows, taps]) =
@@ -78,6 +84,7 @@ impl<T: Element> RowLayouts<T> {
             outputs,
             taps,
             steps: strides.map(|[.., step]| step),
+            is_adjacent: [signal, output].iter().all(|layout| layout.strides[POSITIONS] == 1),
             is_interleaved: rows > 1
                 && strides.iter().any(|&[_, row, step]| (1..step).contains(&row)),
         }
@@ -107,6 +114,8 @@ pub struct Sizes {
     pub(super) taps: usize,
     /// The steps along a row of the signal and of the output, in elements.
     pub(super) steps: [usize; 2],
+    /// Whether both of those are one, and forwards.
+    pub(super) is_adjacent: bool,
     /// Whether neighbouring rows lie closer together than neighbouring samples.
     pub(super) is_interleaved: bool,
 }
@@ -127,6 +136,7 @@ impl Sizes {
             outputs,
             taps,
             steps: [1; 2],
+            is_adjacent: true,
             is_interleaved: false,
         }
     }
@@ -183,8 +193,12 @@ impl<'a, T: Element> Rows<'a, T> {
     }
 
     /// `view`, whose groups and rows may be single, for each of these rows.
-    pub(super) fn for_each_row<'v, U: Element>(&self, view: View<'v, U, 3>) -> View<'v, U, 3> {
-        let [groups, rows, _] = self.output.shape();
-        view.with_layout(view.layout.broadcast([groups, rows, view.shape()[POSITIONS]]))
+    pub(super) fn for_each_row<'v, U: Element, const N: usize>(
+        &self,
+        view: View<'v, U, N>,
+    ) -> View<'v, U, N> {
+        let mut shape = view.shape();
+        shape[..POSITIONS].copy_from_slice(&self.output.shape()[..POSITIONS]);
+        view.with_layout(view.layout.broadcast(shape))
     }
 }

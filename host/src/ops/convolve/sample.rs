@@ -48,6 +48,6 @@ macro_rules! samples {
 }
 
 samples! {
-    filter_by_fft: f32, f64, Complex<f32>, Complex<f64>;
-    filter_digits: f16, bf16, u8 | i8, u16 | i16, u32 | i32, u64 | i64;
+    filter_by_fft: f16, bf16, f32, f64, Complex<f32>, Complex<f64>;
+    filter_digits: u8 | i8, u16 | i16, u32 | i32, u64 | i64;
 }

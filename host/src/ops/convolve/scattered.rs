@@ -39,6 +39,7 @@ pub(super) fn filter_scattered<T: Filtered>(launches: &Launches<T>) -> Result<()
         lens: [divisor(1)?; AXES],
         outputs: divisor(outputs)?,
         count: count as u32,
+        rank: inner.iter().filter(|axis| axis.len > 1).count() as u64,
     };
     for (len, axis) in places.lens.iter_mut().zip(inner) {
         *len = divisor(axis.len)?;

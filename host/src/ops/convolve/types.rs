@@ -4,10 +4,11 @@ use inbounds_kernels::ops::convolve::fft::segments::Transformed;
 use inbounds_kernels::ops::convolve::number::Stored;
 use inbounds_kernels::{Complex, bf16, f16};
 
-/// How a type reaches the one in which it is transformed.
+/// How a type is summed and transformed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Route {
     Itself,
+    /// In `f32`, and rounded at the end.
     Widened,
     /// In several digits, whose convolutions must round to their exact values.
     Exact,
@@ -35,8 +36,8 @@ filtered! {
     f64: 2.0, Itself f64;
     Complex<f32>: 4.0, Itself Self;
     Complex<f64>: 8.0, Itself Self;
-    f16: 1.0, Widened f32;
-    bf16: 1.0, Widened f32;
+    f16: 1.0, Widened Self;
+    bf16: 1.0, Widened Self;
     u8: 2.0, Exact f64;
     u16: 2.0, Exact f64;
     u32: 2.0, Exact f64;

@@ -1,7 +1,6 @@
-//! Takes the types that have no FFT of their own to one that has, and back.
+//! Takes integers to a type that has an FFT, and back.
 //!
-//! A half becomes an `f32`. An integer is cut into digits in `f64`, so small that the convolution of two
-//! rounds to its exact value.
+//! Each is cut into digits in `f64`, so small that the convolution of two rounds to its exact value.
 
 use super::number::Stored;
 use inbounds_kernels::prelude::*;
@@ -14,39 +13,16 @@ pub const TILE: usize = ROUNDS * THREADS;
 
 /// A type that is transformed as its digits.
 pub trait Digits: Stored {
-    /// The type of a digit.
-    type Digit: Element;
+    /// The `bits` bits from `shift`.
+    fn digit(self, shift: u32, bits: u32) -> f64;
 
-    /// The `bits` bits from `shift`, or all of a half.
-    fn digit(self, shift: u32, bits: u32) -> Self::Digit;
-
-    /// Adds the nearest integer at `shift`. A half takes the value, as it has no other digit.
-    fn plus_digit(self, digit: Self::Digit, shift: u32) -> Self;
-}
-
-macro_rules! halves {
-    ($($half:ty),*) => {$(
-        impl Digits for $half {
-            type Digit = f32;
-
-            #[inline(always)]
-            fn digit(self, _: u32, _: u32) -> f32 {
-                self.widen()
-            }
-
-            #[inline(always)]
-            fn plus_digit(self, digit: f32, _: u32) -> Self {
-                Self::narrow(digit)
-            }
-        }
-    )*};
+    /// Adds the nearest integer at `shift`.
+    fn plus_digit(self, digit: f64, shift: u32) -> Self;
 }
 
 macro_rules! integers {
     ($($integer:ty),*) => {$(
         impl Digits for $integer {
-            type Digit = f64;
-
             #[inline(always)]
             fn digit(self, shift: u32, bits: u32) -> f64 {
                 f64::from((u64::from(self) >> shift) as u32 & ((1 << bits) - 1))
@@ -60,7 +36,6 @@ macro_rules! integers {
     )*};
 }
 
-halves!(f16, bf16);
 integers!(u8, u16, u32, u64);
 
 /// The block's group, its row, and its first position.
@@ -73,11 +48,11 @@ fn place(block: &Block<THREADS>, [tiles, rows]: [Divisor; 2]) -> (u32, i32, usiz
 }
 
 /// Writes one digit of each value.
-#[kernel(for T in [f16, bf16, u8, u16, u32, u64])]
+#[kernel(for T in [u8, u16, u32, u64])]
 pub fn take_digit<T: Digits>(
     block: &mut Block<THREADS>,
     values: Input<T, 3>,
-    digits: Output<T::Digit, 3>,
+    digits: Output<f64, 3>,
     shift: u32,
     bits: u32,
     counts: [Divisor; 2],
@@ -94,10 +69,10 @@ pub fn take_digit<T: Digits>(
 }
 
 /// Adds one digit to each value. The lowest digit replaces it.
-#[kernel(for T in [f16, bf16, u8, u16, u32, u64])]
+#[kernel(for T in [u8, u16, u32, u64])]
 pub fn add_digit<T: Digits>(
     block: &mut Block<THREADS>,
-    digits: Input<T::Digit, 3>,
+    digits: Input<f64, 3>,
     values: InOut<T, 3>,
     shift: u32,
     counts: [Divisor; 2],

@@ -4,6 +4,9 @@ use inbounds_kernels::prelude::*;
 
 /// `f32` or `f64`.
 pub trait RealSum: Real + Sum {
+    /// The largest finite value.
+    const LARGEST: Self;
+
     /// The nearest value.
     fn from_integer(value: i32) -> Self;
 }
@@ -85,6 +88,8 @@ pub trait Stored: Element {
 macro_rules! reals {
     ($($real:ty),*) => {$(
         impl RealSum for $real {
+            const LARGEST: Self = Self::MAX;
+
             #[inline(always)]
             fn from_integer(value: i32) -> Self {
                 value as Self

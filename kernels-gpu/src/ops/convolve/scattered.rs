@@ -1,4 +1,4 @@
-//! The direct method for many short rows, along axes whose strides do not merge.
+//! The direct method for many rows that are very short, or that lie along axes whose strides do not merge.
 //!
 //! The other kernels take two such axes in a launch. This one takes [`AXES`], with a thread for each
 //! output. Its arrays have a row at every element from the lowest start of a real row to the highest.
@@ -28,6 +28,8 @@ pub struct Places {
     pub outputs: Divisor,
     /// The outputs of all rows.
     pub count: u32,
+    /// The axes that count.
+    pub rank: u64,
 }
 
 /// One thread for each output.
@@ -50,6 +52,9 @@ pub fn convolve_scattered<T: Stored>(
         }
         let position = i64::from(places.outputs.take_digit(&mut rest));
         for axis in 0..AXES {
+            if axis as u64 >= places.rank {
+                break;
+            }
             let index = i64::from(places.lens[axis].take_digit(&mut rest));
             (0..3).for_each(|array| rows[array] += index * places.strides[axis][array]);
         }

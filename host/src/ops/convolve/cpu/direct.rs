@@ -2,10 +2,11 @@
 
 use super::super::rows::{Rows, Sizes};
 use super::{options_for, piece, read_line, read_signal, write_line};
-use crate::array::{Array, Layout, OrEmpty, ViewMut};
+use crate::array::{Array, OrEmpty, ViewMut};
 use crate::common::{Result, block_count};
 use crate::runtime::Stream;
 use bytemuck::{Pod, Zeroable};
+use inbounds_kernels::ops::convolve::lags;
 use inbounds_kernels::ops::convolve::number::{Stored, Sum};
 use inbounds_kernels::ops::convolve::signal::{Extension, Rule, Signal};
 use inbounds_kernels::prelude::*;
@@ -41,6 +42,8 @@ struct Cut {
     is_across: u32,
     /// Zero or one.
     is_filter_conjugated: u32,
+    /// Whether the order is that of [`lags`]. Zero or one.
+    has_shares: u64,
 }
 
 /// Adds `taps[j] * samples[i + j * step]` to each `sums[i]`, whose number is a multiple of `RUN`.
@@ -55,6 +58,15 @@ fn add_runs<S: Sum, const RUN: usize>(sums: &mut [S], (samples, step): (&[S], us
             }
         }
         *run = own;
+    }
+}
+
+/// Adds `taps[i] * samples[i]` to each `sums[i]`.
+#[inline(always)]
+fn add_each<S: Sum>(sums: &mut [S], samples: &[S], taps: &[S]) {
+    let (samples, taps) = (&samples[..sums.len()], &taps[..sums.len()]);
+    for i in 0..sums.len() {
+        sums[i] = sums[i].plus_product(samples[i], taps[i]);
     }
 }
 
@@ -88,6 +100,32 @@ impl<T: Stored> Sheet<'_, T> {
             {
                 return self.sum_without_padding(sums);
             }
+        }
+    }
+
+    /// The same for one row, in the order of [`lags`].
+    fn sum_in_shares(&self, [sums, samples, taps]: &mut [Vec<T::Sum>; 3]) {
+        const WIDTH: usize = lags::WIDTH;
+        let (Range { start, end }, zero) = (self.taps.clone(), T::Sum::zeroed());
+        taps.resize((end - start) as usize, zero);
+        read_signal((self.filter, start), taps, |cell, tap| *cell = tap);
+        samples.resize(self.outputs.len() + taps.len(), zero);
+        self.read(self.outputs.start as i64 + start, samples);
+        sums.clear();
+        for (index, output) in self.outputs.clone().enumerate() {
+            let (terms, mut shares) = (self.first.terms(output as i64, start..end), [zero; WIDTH]);
+            let (mut tap, end) =
+                ((terms.start - start) as usize, (terms.end - start).max(0) as usize);
+            while tap < end {
+                let (count, met) = ((WIDTH - tap % WIDTH).min(end - tap), &samples[index + tap..]);
+                // A whole round has a constant length, and becomes vectors.
+                match count {
+                    WIDTH => add_each(&mut shares, met, &taps[tap..]),
+                    _ => add_each(&mut shares[tap % WIDTH..][..count], met, &taps[tap..]),
+                }
+                tap += count;
+            }
+            sums.push(shares.into_iter().fold(zero, Sum::plus));
         }
     }
 
@@ -169,7 +207,10 @@ fn convolve_in_buffers<T: Stored>(
                 outputs: outputs.clone(),
                 taps: taps.start as i64..taps.end as i64,
             };
-            sheet.sum::<RUN>(&mut buffers);
+            match cut.has_shares {
+                0 => sheet.sum::<RUN>(&mut buffers),
+                _ => sheet.sum_in_shares(&mut buffers),
+            }
             let (start, shape) = ([row, outputs.start], [together, outputs.len()]);
             if parts == 0 {
                 write_sheet(
@@ -186,26 +227,25 @@ fn convolve_in_buffers<T: Stored>(
     });
 }
 
+/// The taps are summed in parts of `part_len`, and if it `has_shares` as the threads of [`lags`] do.
 pub fn filter_directly<T: Stored>(
     stream: &Stream,
     (job, sizes): (&Rows<T>, &Sizes),
-    part_len: usize,
+    (part_len, has_shares): (usize, bool),
     partials: Option<&mut Array<T::Sum, 4>>,
 ) -> Result<()> {
     let mut views = [job.signal, job.sliding_filter(), job.output];
     let is_short = sizes.outputs < SHORT;
     if is_short && sizes.rows < sizes.groups.min(SHORT) && partials.is_none() {
         // A block takes rows of one group, and these are too few.
-        for Layout { shape, strides, .. } in views.iter_mut().map(|view| &mut view.layout) {
-            shape.swap(0, 1);
-            strides.swap(0, 1);
-        }
+        views = views.map(|view| view.with_layout(view.layout.with_axes_swapped(0, 1)));
     }
     let [signal, filter, output] = views;
     let [groups, rows, outputs] = output.shape();
     let is_across = (is_short || (sizes.is_interleaved && rows >= SHORT))
         && filter.layout.strides[1] == 0
-        && partials.is_none();
+        && partials.is_none()
+        && !has_shares;
     // Few outputs beside the taps would spend the time in copying samples.
     let span = match (is_across, sizes.is_interleaved) {
         (true, _) => (4 * part_len).clamp(SHORT, TILE / 8),
@@ -213,11 +253,13 @@ pub fn filter_directly<T: Stored>(
         (false, false) => TILE,
     };
     let span = span.min(outputs);
+    let most_rows = if has_shares { 64 * TILE / part_len } else { TILE / span };
     let cut = Cut {
         part_len: part_len as u64,
-        rows: (TILE / span).max(if sizes.is_interleaved { SHORT } else { 1 }) as u32,
+        rows: most_rows.max(if sizes.is_interleaved { SHORT } else { 1 }) as u32,
         span: span as u32,
         is_across: is_across.into(),
+        has_shares: has_shares.into(),
         is_filter_conjugated: (!job.task.is_convolution).into(),
     };
     let parts = sizes.taps.div_ceil(part_len);

@@ -1,13 +1,14 @@
 //! Overlap-save with `rustfft`, which takes a whole transform at once.
 
+use super::super::fft::marks_of;
 use super::super::rows::{Rows, distinct};
 use super::{options_for, piece, read_line, read_signal, write_line};
 use crate::array::Array;
 use crate::common::{Result, block_count};
 use crate::runtime::Stream;
-use bytemuck::{Zeroable, cast_slice_mut};
+use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use inbounds_kernels::ops::convolve::fft::segments::{
-    OUTLIER, OVERFLOW, Point, Segments, Transformed,
+    OVERFLOW, Point, SHRINK, Segments, Transformed, has_overflowed, is_large, scale, screen,
 };
 use inbounds_kernels::ops::convolve::number::{RealSum, Sum};
 use inbounds_kernels::ops::convolve::signal::{Extension, Signal};
@@ -43,37 +44,43 @@ fn transform<R: RealSum>(points: &mut Vec<Complex<R>>, len: usize) {
     if size_of::<R>() == 4 { with(&SINGLE, points, len) } else { with(&DOUBLE, points, len) }
 }
 
+/// Whether `test` holds for any part of a point.
 #[inline(always)]
-fn are_finite<S: Sum>(values: &[S]) -> bool {
-    values.iter().fold(true, |all, value| all & value.is_all_finite())
+fn any_part<R: RealSum>(points: &[Complex<R>], test: impl Fn(R) -> bool) -> bool {
+    let mut holds = false;
+    for &part in cast_slice(points) {
+        holds |= test(part);
+    }
+    holds
 }
 
-/// The transform of the `len` values of `signal` from each of `firsts`, without their outliers.
+/// The `len` values of `signal` from each of `firsts` without their outliers, and whether they are large.
 #[inline(always)]
-fn spectrum_of<T: Transformed>(
+fn points_of<T: Transformed>(
     (thread, mark): (Thread, InOut<u64, 1>),
     (signal, firsts): (Signal<T>, &[i64]),
     len: usize,
-) -> Vec<Point<T>> {
+) -> (Vec<Point<T>>, bool) {
     let mut points = Vec::with_capacity(2 * len);
     points.resize(len, Point::<T>::zeroed());
-    read_signal((signal, firsts[0]), &mut points, |point, own| *point = T::pack(own, T::zeroed()));
+    read_signal((signal, firsts[0]), &mut points, |point, own| {
+        *point = T::pack(own, Zeroable::zeroed())
+    });
     if let Some(&first) = firsts.get(1) {
         let add = |point: &mut _, own| *point = T::pack(T::unpack(*point, 0), own);
         read_signal((signal, first), &mut points, add);
     }
-    if !are_finite(&points) {
-        mark.atomic_max(thread, 0, OUTLIER);
-        for value in cast_slice_mut::<_, T>(&mut points) {
-            *value = if value.is_all_finite() { *value } else { T::zeroed() };
+    let mut is_any_large = false;
+    if any_part(&points, |part| is_large(part.abs())) {
+        for run in points.as_chunks_mut().0 {
+            is_any_large |= screen::<T>(thread, run, mark);
         }
     }
-    transform(&mut points, len);
-    points
+    (points, is_any_large)
 }
 
 /// A block for each row of `filter`. The gains are divided by their number.
-#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>])]
+#[kernel(for T in [f16, bf16, f32, f64, Complex<f32>, Complex<f64>])]
 fn whole_spectrum<T: Transformed>(
     block: &mut Block<1>,
     filter: Input<T, 3>,
@@ -84,16 +91,15 @@ fn whole_spectrum<T: Transformed>(
     let (group, row) = (block.index() / rows, block.index() % rows);
     block.phase(|thread| {
         let taps = Signal::plain(filter.at(group).at(row), 0);
-        let points = spectrum_of((thread, mark), (taps, &[0]), len);
-        let scale = T::Real::nearest(1.0 / len as f64);
-        write_line(thread, spectrum.at(group).at(row), &points[..len], |point| {
-            Complex::new(point.re * scale, point.im * scale)
-        });
+        let (mut points, _) = points_of((thread, mark), (taps, &[0]), len);
+        transform(&mut points, len);
+        scale(&mut points[..len], 1.0 / len as f32);
+        write_line(thread, spectrum.at(group).at(row), &points[..len], |point| point);
     });
 }
 
 /// A block for each transform.
-#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>])]
+#[kernel(for T in [f16, bf16, f32, f64, Complex<f32>, Complex<f64>])]
 fn whole_filter<T: Transformed>(
     block: &mut Block<1>,
     signal: Input<T, 3>,
@@ -113,29 +119,40 @@ fn whole_filter<T: Transformed>(
     let firsts = [0, hop as i64].map(|i| place.first_output + i - i64::from(segments.lead));
     let count = if outputs[1].is_empty() { 1 } else { T::SEGMENTS };
     block.phase(|thread| {
-        let mut points = spectrum_of((thread, mark), (signal, &firsts[..count]), len);
+        let (mut points, is_shrunk) = points_of((thread, mark), (signal, &firsts[..count]), len);
+        if is_shrunk {
+            scale(&mut points, SHRINK);
+        }
+        transform(&mut points, len);
         // Between two conjugations, the forward transform is the inverse.
         read_line(gains, &mut points[..len], |point, gain| {
             let gain = gain.conjugate_if(segments.is_correlation != 0);
             *point = Point::<T>::zeroed().plus_product(*point, gain).conjugate_if(true);
         });
         transform(&mut points, len);
-        let kept = &points[segments.skip as usize..][..hop];
-        if !are_finite(kept) {
+        if any_part(&points[..len], |part| has_overflowed(part.abs(), is_shrunk)) {
             mark.atomic_max(thread, 0, OVERFLOW);
         }
-        for (segment, own) in outputs[..count].iter().enumerate() {
+        let kept = &mut points[segments.skip as usize..][..hop];
+        if is_shrunk {
+            scale(kept, 1.0 / SHRINK);
+        }
+        let write = |segment: usize| {
+            let own = &outputs[segment];
             write_line(
                 thread,
                 output.window(own.start, [own.len()]),
                 &kept[..own.len()],
-                |point| T::unpack(point.conjugate_if(true), segment),
+                |point| T::from_sum(T::unpack(point.conjugate_if(true), segment)),
             );
+        };
+        write(0);
+        if count == 2 {
+            write(1);
         }
     });
 }
 
-/// `marks` are those of the signal and of the filter.
 pub fn filter_by_fft<T: Transformed>(
     stream: &Stream,
     job: &Rows<T>,
@@ -143,11 +160,12 @@ pub fn filter_by_fft<T: Transformed>(
     (gains, marks): (&mut Array<Point<T>, 3>, &mut Array<u64, 1>),
 ) -> Result<()> {
     let filter = job.filter.with_layout(distinct(job.filter.layout));
-    let arguments = (filter, &mut *gains, marks.view_mut().slice(0, 1..2)?);
+    let arguments = (filter, &mut *gains, marks_of(true, marks)?);
     stream.launch(whole_spectrum::<T>, block_count(&filter.shape()[..2])?, arguments)?;
     let (extension, fill) = (job.task.extension(job.taps()), job.task.fill());
     let gains = job.for_each_row(gains.view());
-    let arguments = (job.signal, gains, job.output(), marks, extension, fill, segments);
+    let arguments =
+        (job.signal, gains, job.output(), marks_of(false, marks)?, extension, fill, segments);
     let options = options_for(150.0 * transforms as f64 * gains.shape()[2] as f64);
     stream.launch_with(options, whole_filter::<T>, transforms, arguments)
 }

@@ -15,6 +15,7 @@ use crate::runtime::Stream;
 use inbounds_kernels::ops::convolve::number::Stored;
 use inbounds_kernels::ops::convolve::signal::Signal;
 use inbounds_kernels::prelude::*;
+use std::hint::black_box;
 use std::ops::Range;
 
 /// The checking device is there to run the GPU's kernels, by the GPU's plans.
@@ -37,12 +38,13 @@ fn piece(first: usize, size: usize, len: usize) -> Range<usize> {
 #[inline(always)]
 fn read_line<T: Element, U>(line: Input<T, 1>, cells: &mut [U], put: impl Fn(&mut U, T)) {
     let line = line.window(0, [cells.len()]);
-    // Only where it knows the stride does the compiler use vectors.
+    // Only where it knows the stride does the compiler use vectors. It must not merge the two loops.
     if let Some(adjacent) = line.contiguous() {
         for i in 0..cells.len() {
             put(&mut cells[i], adjacent.read(i));
         }
     } else {
+        let line = black_box(line);
         for i in 0..cells.len() {
             put(&mut cells[i], line.read(i));
         }

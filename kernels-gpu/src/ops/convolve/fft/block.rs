@@ -5,6 +5,7 @@
 
 use super::super::number::{RealSum, Sum};
 use super::butterfly::{self, Column, Points, RADIX, STAGES, root, times};
+use super::segments::scale;
 use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::{SharedSlice, opaque};
 
@@ -32,22 +33,25 @@ pub(super) struct Transform<'k, R, const THREADS: usize> {
 impl<'k, R: RealSum, const THREADS: usize> Transform<'k, R, THREADS> {
     const SECOND_STAGES: u32 = THREADS.ilog2() - STAGES;
 
-    /// `load` gives point `i * THREADS + thread` as its `i`th. `finish` gets a thread's part of the
-    /// spectrum, in an order that only depends on the length.
-    pub fn forward(
-        self,
-        block: &mut Block<THREADS>,
-        load: impl Fn(Thread) -> Points<R> + Sync,
-        finish: impl Fn(Thread, Points<R>) + Sync,
-    ) {
-        block.phase(|thread| {
-            let (mut points, index) = (load(thread), thread.index() as u32);
-            let frequency = (index >> STAGES).reverse_bits() >> (32 - Self::SECOND_STAGES);
-            let phase = (frequency * (index % RADIX as u32)) << (32 - THREADS.ilog2());
-            self.cells.write(thread, RUN_PITCH * THREADS + thread.index(), root(phase));
-            self.column(index).forward(&mut points);
-            self.first(thread).write(thread, points);
-        });
+    /// The phase before either method below. Point `i * THREADS + thread` is the `i`th of `points`.
+    pub fn begin(self, thread: Thread, mut points: Points<R>) {
+        let index = thread.index() as u32;
+        let frequency = (index >> STAGES).reverse_bits() >> (32 - Self::SECOND_STAGES);
+        let phase = (frequency * (index % RADIX as u32)) << (32 - THREADS.ilog2());
+        self.cells.write(thread, RUN_PITCH * THREADS + thread.index(), root(phase));
+        self.column(index).forward(&mut points);
+        self.first(thread).write(thread, points);
+    }
+
+    /// As if the thread had begun with points that were `factor` times as large.
+    pub fn rescale(self, thread: Thread, factor: f32) {
+        let mut points = self.first(thread).read(thread);
+        scale(&mut points, factor);
+        self.first(thread).write(thread, points);
+    }
+
+    /// `finish` gets a thread's part of the spectrum, in an order that only depends on the length.
+    pub fn forward(self, block: &mut Block<THREADS>, finish: impl Fn(Thread, Points<R>) + Sync) {
         block.phase(|thread| {
             let mut points = self.second(thread).read(thread);
             butterfly::forward(&mut points, Self::SECOND_STAGES);
@@ -61,16 +65,15 @@ impl<'k, R: RealSum, const THREADS: usize> Transform<'k, R, THREADS> {
         });
     }
 
-    /// The circular convolution of what `load` gives with a filter, or with `is_correlation` their
+    /// The circular convolution of the points with a filter, or with `is_correlation` their
     /// circular correlation. `spectrum` gives what `forward` gave for the filter, over the length.
     pub fn filter(
         self,
         block: &mut Block<THREADS>,
-        load: impl Fn(Thread) -> Points<R> + Sync,
         (spectrum, is_correlation): (impl Fn(usize) -> Complex<R> + Sync, bool),
         store: impl Fn(Thread, Points<R>) + Sync,
     ) {
-        self.forward(block, load, |thread, mut points| {
+        self.forward(block, |thread, mut points| {
             for i in 0..RADIX {
                 let gain = spectrum(i * THREADS + thread.index());
                 points[i] = times(points[i], gain.conjugate_if(is_correlation));

@@ -2,13 +2,15 @@
 //!
 //! Each pass cuts every transform into 16 shorter ones, until they fit in a block. The first reads the
 //! signal. The blocks then filter, and the passes are undone. The last of them writes the output.
+//!
+//! A signal's `marks` are its own, and then one for each transform that says whether it shrinks.
 
 use super::super::number::RealSum;
 use super::super::signal::{Extension, Signal};
 use super::block::{Transform, cell_count, threads};
 use super::butterfly::{Column, Points, RADIX, STAGES};
 use super::fused::{run_of, store_gains};
-use super::segments::{Point, Segments, Transformed};
+use super::segments::{Point, SHRINK, Segments, Transformed, scale, screen};
 use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::{Divisor, from_fn};
 
@@ -28,17 +30,22 @@ fn outer_column(index: usize, pitch: usize) -> Column {
     Column { index: index as u32, log2_pitch: pitch.trailing_zeros(), stages: STAGES }
 }
 
+#[inline(always)]
+fn shrink_mark(segments: Segments, transform: u32) -> u32 {
+    1 + segments.first + transform
+}
+
 const fn outer_blocks<T: Transformed>() -> usize {
     if size_of::<T::Real>() == 4 { 5 } else { 2 }
 }
 
 /// Reads the signal.
-#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>], min_blocks = outer_blocks::<T>())]
+#[kernel(for T in [f16, bf16, f32, f64, Complex<f32>, Complex<f64>], min_blocks = outer_blocks::<T>())]
 pub fn first_pass<T: Transformed>(
     block: &mut Block<COLUMNS>,
     signal: Input<T, 3>,
     points: Output<Point<T>, 2>,
-    mark: InOut<u64, 1>,
+    marks: InOut<u64, 1>,
     extension: Extension,
     fill: T,
     segments: Segments,
@@ -51,19 +58,23 @@ pub fn first_pass<T: Transformed>(
     let (points, pitch) = (points.at(transform), points.shape()[1] / RADIX);
     block.phase(|thread| {
         let column = first + thread.index();
-        let mut own = segments.load(thread, (signal, place), [column, pitch], mark);
+        let mut own = segments.load((signal, place), [column, pitch]);
+        if screen::<T>(thread, &mut own, marks) & marks.contains(shrink_mark(segments, transform)) {
+            marks.atomic_max(thread, shrink_mark(segments, transform), 1);
+        }
+        scale(&mut own, 1.0 / segments.room);
         outer_column(column, pitch).forward(&mut own);
         (0..RADIX).for_each(|i| points.write(thread, column + i * pitch, own[i]));
     });
 }
 
 /// Writes the output.
-#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>], min_blocks = outer_blocks::<T>())]
+#[kernel(for T in [f16, bf16, f32, f64, Complex<f32>, Complex<f64>], min_blocks = outer_blocks::<T>())]
 pub fn last_pass<T: Transformed>(
     block: &mut Block<COLUMNS>,
     points: Input<Point<T>, 2>,
     output: Output<T, 3>,
-    mark: InOut<u64, 1>,
+    marks: InOut<u64, 1>,
     segments: Segments,
     transforms: Divisor,
 ) {
@@ -72,9 +83,10 @@ pub fn last_pass<T: Transformed>(
     let (points, pitch) = (points.at(transform), points.shape()[1] / RADIX);
     block.phase(|thread| {
         let column = first + thread.index();
+        let is_shrunk = marks.read(thread, shrink_mark(segments, transform)) != 0;
         let mut own = from_fn(|i| points.read(column + i * pitch));
         outer_column(column, pitch).inverse(&mut own);
-        segments.store(thread, (output, place), [column, pitch], own, mark);
+        segments.store(thread, (output, place), [column, pitch], (own, is_shrunk), marks);
     });
 }
 
@@ -104,16 +116,15 @@ pub fn finish_spectrum<R: RealSum>(
     block: &mut Block<{ threads::<R>() }>,
     points: InOut<Complex<R>, 1>,
     stages: u32,
-    scale: R,
+    factor: f32,
     cells: Shared<Complex<R>, { cell_count::<R>() }>,
 ) {
     const THREADS: usize = threads::<R>();
     let own = run_of(points, block.index() * RADIX * THREADS, RADIX * THREADS);
-    Transform { cells: cells.as_slice(), stages }.forward(
-        block,
-        |thread| load_run::<_, THREADS>(thread, own),
-        |thread, gains| store_gains::<_, _, THREADS>(thread, own, gains, scale),
-    );
+    let transform = Transform { cells: cells.as_slice(), stages };
+    block.phase(|thread| transform.begin(thread, load_run::<_, THREADS>(thread, own)));
+    transform
+        .forward(block, |thread, gains| store_gains::<_, _, THREADS>(thread, own, gains, factor));
 }
 
 /// Ends the transforms of segments, multiplies them by `spectrum`, and starts their inverses.
@@ -122,6 +133,7 @@ pub fn filter_runs<R: RealSum>(
     block: &mut Block<{ threads::<R>() }>,
     points: InOut<Complex<R>, 2>,
     spectrum: Input<Complex<R>, 3>,
+    marks: Input<u64, 1>,
     stages: u32,
     segments: Segments,
     transforms: Divisor,
@@ -134,9 +146,15 @@ pub fn filter_runs<R: RealSum>(
     let (place, start) = (segments.place(transform, 1), run as usize * RADIX * THREADS);
     let own = run_of(points.at(transform), start, RADIX * THREADS);
     let gains = run_of(spectrum.at(place.group).at(place.row), start, RADIX * THREADS);
-    Transform { cells: cells.as_slice(), stages }.filter(
+    let is_shrunk = marks.read(shrink_mark(segments, transform)) != 0;
+    let transform = Transform { cells: cells.as_slice(), stages };
+    block.phase(|thread| {
+        let mut points = load_run::<_, THREADS>(thread, own);
+        scale(&mut points, if is_shrunk { SHRINK } else { 1.0 } * segments.room);
+        transform.begin(thread, points);
+    });
+    transform.filter(
         block,
-        |thread| load_run::<_, THREADS>(thread, own),
         (|index| gains.read(index), segments.is_correlation != 0),
         |thread, points| {
             (0..RADIX).for_each(|i| own.write(thread, i * THREADS + thread.index(), points[i]));

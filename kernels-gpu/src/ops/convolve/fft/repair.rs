@@ -1,21 +1,32 @@
-//! Adds the terms that the transforms left out: those with an outlier, a value that is not finite.
+//! Corrects the outputs whose sums hold an outlier: a value that is not finite.
 //!
-//! Such a term is not finite either, so the order of the sum does not matter. Both kernels follow every
-//! FFT, as the host does not wait to learn whether they are needed. With no mark they end at once.
+//! Such a sum is an infinity or NaN, and the signs of its terms say which. So each input becomes [`Signs`],
+//! and a thread finds those of 32 outputs at once. It passes over each stretch of outliers whose terms could
+//! give it no new sign.
 //!
-//! An index holds where the first outlier of each stretch lies, so that an output finds its own in about
-//! the square root of the filter's length.
+//! Both kernels follow every FFT, as the host does not wait to learn whether they are needed. With no mark
+//! they end at once.
 
-use super::super::signal::{Extension, Signal};
+use super::super::number::Sum;
+use super::super::signal::{Extension, Rule, Signal};
 use super::segments::{OVERFLOW, Transformed};
 use bytemuck::{Pod, Zeroable};
-use core::ops::Range;
 use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::{from_fn, opaque};
 
 /// Of a block.
 pub const THREADS: usize = 256;
-/// Outputs that are passed over together where no outlier is near.
-pub const TILE: usize = 16 * THREADS;
+/// The positions of a word.
+const BITS: usize = 32;
+/// The threads that share a stretch.
+const SHARERS: usize = 32;
+/// The outputs of a block.
+pub const TILE: usize = BITS * THREADS;
+
+/// A bit for each position of a word: whether it is positive, whether it is negative, and the same for
+/// outliers alone. Zero and NaN have both signs, and so give NaN with any outlier. Where no sample stands
+/// there is neither.
+pub type Signs = Quad<u32>;
 
 /// What both kernels must know.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -23,54 +34,135 @@ pub const TILE: usize = 16 * THREADS;
 pub struct Search {
     /// Of the launch. Each takes every so many items.
     pub blocks: u64,
-    /// Of the positions of a stretch.
-    pub log2_stretch: u32,
+    /// Of the words of a stretch.
+    pub log2_words: u32,
     /// Zero or one.
     pub is_filter_conjugated: u32,
 }
 
-/// Writes the index of each input that has a mark.
-#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>])]
-pub fn find_outliers<T: Transformed>(
+#[inline_all]
+impl Search {
+    /// It balances the stretches that a thread passes over against the words of those that it does not.
+    pub fn log2_words_for(taps: usize) -> u32 {
+        (taps.div_ceil(BITS).ilog2() / 2).max(SHARERS.ilog2())
+    }
+
+    /// The shape of the index of rows of `len` values: for each real part, every stretch has its words and
+    /// then one that says which signs they have at all.
+    pub fn index_shape<T: Transformed>(self, [groups, rows, len]: [usize; 3]) -> [usize; 5] {
+        let words = 1 << self.log2_words;
+        [groups, rows, 2 / T::SEGMENTS, len.div_ceil(BITS * words), words + 1]
+    }
+}
+
+/// Writes the index of both inputs. That of the filter runs backwards, as in a convolution.
+#[kernel(for T in [f16, bf16, f32, f64, Complex<f32>, Complex<f64>])]
+pub fn find_signs<T: Transformed>(
     block: &mut Block<THREADS>,
     signal: Input<T, 3>,
-    filter: Input<T, 3>,
+    reversed_filter: Input<T, 3>,
     signal_mark: Input<u64, 1>,
     filter_mark: Input<u64, 1>,
-    signal_index: Output<u32, 3>,
-    filter_index: Output<u32, 3>,
+    signal_index: Output<Signs, 5>,
+    filter_index: Output<Signs, 5>,
     extension: Extension,
     fill: T,
     search: Search,
+    found: Shared<Signs, THREADS>,
 ) {
     block.keep_loops_rolled();
-    let marks = [signal_mark.read(0), filter_mark.read(0)];
-    block.phase(|thread| {
-        if marks[0] != 0 {
-            let extended = |line| Signal { line, extension, fill };
-            write_index(thread, (signal, extended), signal_index, search);
+    if signal_mark.read(0) | filter_mark.read(0) == 0 {
+        return;
+    }
+    let of_taps =
+        Extension { pad: 0, rule: Rule::ABSENT, is_conjugated: search.is_filter_conjugated };
+    for input in 0..opaque(2) {
+        let (values, extension, index) = match input {
+            0 => (signal, extension, signal_index),
+            _ => (reversed_filter, of_taps, filter_index),
+        };
+        let ([groups, rows, parts, stretches, _], mut item) = (index.shape(), block.index());
+        let tiles = stretches.div_ceil(THREADS / SHARERS);
+        while item < groups * rows * parts * tiles {
+            let (line, tile) = (item / tiles, item % tiles);
+            let (group, row, part) = (line / parts / rows, line / parts % rows, line % parts);
+            let values = Signal { line: values.at(group).at(row), extension, fill };
+            write_index(block, (values, part), (index.at(group).at(row).at(part), tile), found);
+            item += search.blocks as usize;
         }
-        if marks[1] != 0 {
-            let plain = |line| Signal::plain(line, 0);
-            write_index(thread, (filter, plain), filter_index, search);
+    }
+}
+
+#[inline_all]
+fn write_index<T: Transformed>(
+    block: &mut Block<THREADS>,
+    (values, part): (Signal<T>, usize),
+    (index, tile): (Output<Signs, 2>, usize),
+    found: Shared<Signs, THREADS>,
+) {
+    let ([stretches, words], stretch) = (index.shape(), |own| (tile * THREADS + own) / SHARERS);
+    let words = words - 1;
+    block.phase(|thread| {
+        let (stretch, mut word, mut all) =
+            (stretch(thread.index()), thread.index() % SHARERS, [0; 4]);
+        while (word < words) & (stretch < stretches) {
+            let signs = signs_of(values, part, ((stretch * words + word) * BITS) as i64);
+            index.write(thread, [stretch, word], signs);
+            all = either(all, signs);
+            word += SHARERS;
+        }
+        found.write(thread, thread.index(), all);
+    });
+    block.phase(|thread| {
+        let first = thread.index();
+        if first.is_multiple_of(SHARERS) {
+            let all =
+                (0..SHARERS).fold([0; 4], |all, i| either(all, found.read(thread, first + i)));
+            index.write_clipped(thread, [stretch(first), words], from_fn(|i| spread(all[i] != 0)));
         }
     });
 }
 
-/// Corrects the outputs whose sums hold an outlier, and sums again those that overflowed.
-#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>])]
+#[inline_all]
+fn signs_of<T: Transformed>(values: Signal<T>, part: usize, first: i64) -> Signs {
+    let (mut signs, zero) = ([0; 4], T::Real::zeroed());
+    for bit in 0..opaque(BITS as u32) {
+        let (at, is_absent) = (first + i64::from(bit), values.extension.rule == Rule::ABSENT);
+        let point = T::pack(values.get(at), Zeroable::zeroed());
+        let value = if part == 0 { point.re } else { point.im };
+        let own = u32::from(!(is_absent & values.overhangs(at, at))) << bit;
+        let [positive, negative] = [own & !spread(value < zero), own & !spread(value > zero)];
+        let outlier = !spread(value.is_finite());
+        signs = either(signs, [positive, negative, positive & outlier, negative & outlier]);
+    }
+    signs
+}
+
+#[inline(always)]
+fn spread(bit: bool) -> u32 {
+    u32::from(bit).wrapping_neg()
+}
+
+#[inline(always)]
+fn either<const N: usize>(one: [u32; N], other: [u32; N]) -> [u32; N] {
+    from_fn(|i| one[i] | other[i])
+}
+
+/// Also sums again the outputs of a transform that overflowed.
+#[kernel(for T in [f16, bf16, f32, f64, Complex<f32>, Complex<f64>])]
 pub fn repair_outputs<T: Transformed>(
     block: &mut Block<THREADS>,
     signal: Input<T, 3>,
     filter: Input<T, 3>,
     signal_mark: Input<u64, 1>,
     filter_mark: Input<u64, 1>,
-    signal_index: Input<u32, 3>,
-    filter_index: Input<u32, 3>,
+    signal_index: Input<Signs, 5>,
+    filter_index: Input<Signs, 5>,
     output: InOut<T, 3>,
     extension: Extension,
     fill: T,
     search: Search,
+    reached: Shared<u32, { 4 * THREADS }>,
 ) {
     block.keep_loops_rolled();
     let marks = [signal_mark.read(0), filter_mark.read(0)];
@@ -78,131 +170,149 @@ pub fn repair_outputs<T: Transformed>(
         return;
     }
     let ([groups, rows, outputs], mut item) = (output.shape(), block.index());
-    let tiles = outputs.div_ceil(TILE);
+    let (tiles, taps) = (outputs.div_ceil(TILE), filter.shape()[2] as i64);
     while item < groups * rows * tiles {
         let (group, row, tile) = (item / tiles / rows, item / tiles % rows, item % tiles);
-        let index = |all, mark| Index::of(all, [group, row], search, mark);
-        let row = Row {
-            signal: Signal { line: signal.at(group).at(row), extension, fill },
-            filter: Signal::plain(filter.at(group).at(row), search.is_filter_conjugated),
-            indices: [index(signal_index, marks[0]), index(filter_index, marks[1])],
-            output: output.at(group).at(row),
-        };
-        block.phase(|thread| row.repair_tile(thread, tile * TILE, marks[0] == OVERFLOW));
+        let output =
+            output.at(group).at(row).window(tile * TILE, [TILE.min(outputs - tile * TILE)]);
+        let indices = [signal_index.at(group).at(row), filter_index.at(group).at(row)];
+        let is_reached = block.any(|thread| {
+            let lag = (tile * TILE + thread.index() * BITS) as i64 + taps - 1;
+            let count = output.len().saturating_sub(thread.index() * BITS).min(BITS);
+            let wanted = ((1u64 << count) - 1) as u32;
+            let signs = signs_of_sums::<T>((indices, search), marks, (lag, wanted));
+            (0..4).for_each(|i| reached.write(thread, i * THREADS + thread.index(), signs[i]));
+            (signs[0] | signs[1]) & wanted != 0
+        });
+        if is_reached | (marks[0] == OVERFLOW) {
+            let signal = Signal { line: signal.at(group).at(row), extension, fill };
+            let filter = Signal::plain(filter.at(group).at(row), search.is_filter_conjugated);
+            let again = |at: usize| signal.slow_sum(filter, (tile * TILE + at) as i64, 0..taps);
+            block.phase(|thread| {
+                write_outputs(thread, output, reached, (marks[0] == OVERFLOW, again));
+            });
+        }
         item += search.blocks as usize;
     }
 }
 
-/// A stretch with no outlier gets its own length.
-#[inline(always)]
-fn write_index<'k, T: Transformed>(
+#[inline_all]
+fn write_outputs<T: Transformed>(
     thread: Thread,
-    (values, extended): (Input<'k, T, 3>, impl Fn(Input<'k, T, 1>) -> Signal<'k, T>),
-    index: Output<u32, 3>,
-    search: Search,
+    output: InOut<T, 1>,
+    reached: Shared<u32, { 4 * THREADS }>,
+    (has_overflowed, sum_again): (bool, impl Fn(usize) -> T::Sum),
 ) {
-    let ([groups, rows, stretches], mut item) = (index.shape(), thread.global_index());
-    while item < groups * rows * stretches {
-        let place @ [group, row, stretch] =
-            [item / stretches / rows, item / stretches % rows, item % stretches];
-        let (line, len) = (extended(values.at(group).at(row)), 1 << search.log2_stretch);
-        let first = (0..len).find(|&i| !line.get(stretch as i64 * len + i).is_all_finite());
-        index.write(thread, place, first.unwrap_or(len) as u32);
-        item += search.blocks as usize * THREADS;
+    let mut at = thread.index();
+    while at < output.len() {
+        let has =
+            |sign: usize| reached.read(thread, sign * THREADS + at / BITS) >> (at % BITS) & 1 != 0;
+        let infinity = |sign: usize| if has(sign) { f32::INFINITY } else { 0.0 };
+        let part = |sign: usize| T::Real::from(infinity(sign) - infinity(sign + 1));
+        if has(0) | has(1) {
+            output.write(thread, at, T::from_sum(T::unpack(Complex::new(part(0), part(2)), 0)));
+        } else if has_overflowed && !output.read(thread, at).to_sum().is_all_finite() {
+            output.write(thread, at, T::from_sum(sum_again(at)));
+        }
+        at += THREADS;
     }
 }
 
+/// Which of the `wanted` outputs from `lag` have a positive and a negative outlier among the terms of their
+/// real part, and then of their imaginary part.
+#[inline_all]
+fn signs_of_sums<T: Transformed>(
+    ([mut outliers, mut factors], Search { log2_words, .. }): ([Input<Signs, 3>; 2], Search),
+    [mut mark, mut other_mark]: [u64; 2],
+    (lag, wanted): (i64, u32),
+) -> [u32; 4] {
+    let (parts, mut all) = (2 / T::SEGMENTS as u32, [!wanted; 4]);
+    for round in 0..opaque(2 * parts * parts) {
+        let [own, other] = [round / 2 % parts, round / 2 / parts];
+        if mark != 0 {
+            let outliers = Index { all: outliers.at(own), log2_words };
+            let factors = Index { all: factors.at(other), log2_words };
+            // The product of two imaginary parts is real, with the other sign.
+            let [a, b, c, d] = all;
+            let before = if own != other {
+                [c, d]
+            } else if own == 0 {
+                [a, b]
+            } else {
+                [b, a]
+            };
+            let [up, down] = outliers.add_terms(factors, lag, before);
+            all = if own != other {
+                [a, b, up, down]
+            } else if own == 0 {
+                [up, down, c, d]
+            } else {
+                [down, up, c, d]
+            };
+        }
+        (mark, other_mark, outliers, factors) = (other_mark, mark, factors, outliers);
+    }
+    all
+}
+
+/// The signs of the products of the `outliers` with `factors`.
+#[inline(always)]
+fn products([.., up, down]: Signs, [positive, negative, ..]: Signs) -> [u32; 2] {
+    [up & positive | down & negative, up & negative | down & positive]
+}
+
+/// That of one part of one row.
 #[derive(Clone, Copy)]
 struct Index<'k> {
-    firsts: Input<'k, u32, 1>,
-    log2_stretch: u32,
-    is_written: bool,
+    all: Input<'k, Signs, 2>,
+    log2_words: u32,
 }
 
 #[inline_all]
 impl Index<'_> {
-    fn of(all: Input<u32, 3>, [group, row]: [usize; 2], search: Search, mark: u64) -> Index {
-        Index {
-            firsts: all.at(group).at(row),
-            log2_stretch: search.log2_stretch,
-            is_written: mark != 0,
-        }
+    fn word(self, word: i64) -> Signs {
+        self.all.read_or_zero([word >> self.log2_words, word & ((1 << self.log2_words) - 1)])
     }
 
-    /// The first of `positions` that could be an outlier, or else one past them.
-    fn next(self, positions: Range<i64>) -> i64 {
-        let mut position = if self.is_written { positions.start } else { positions.end };
-        while position < positions.end {
-            let stretch = position >> self.log2_stretch;
-            let first = i64::from(self.firsts.read(stretch));
-            position = position.max((stretch << self.log2_stretch) + first);
-            if first >> self.log2_stretch == 0 {
+    fn stretch(self, stretch: i64) -> Signs {
+        self.all.read_or_zero([stretch, 1 << self.log2_words])
+    }
+
+    /// Those of the 32 positions from `first`.
+    fn signs_from(self, first: i64) -> Signs {
+        let [low, high] = [self.word(first >> 5), self.word((first >> 5) + 1)];
+        from_fn(|i| ((u64::from(high[i]) << 32 | u64::from(low[i])) >> (first & 31)) as u32)
+    }
+
+    /// Adds to `signs` those of its outliers' products with `factors`, in the 32 sums from `lag`.
+    fn add_terms(self, factors: Self, lag: i64, mut signs: [u32; 2]) -> [u32; 2] {
+        let log2_len = self.log2_words + BITS.ilog2();
+        let [own, others] = [self, factors].map(|index| index.all.shape()[0] as i64);
+        let last = (lag + BITS as i64 - 1) >> log2_len;
+        for stretch in ((lag >> log2_len) - others).max(0)..own.min(last + 1) {
+            let outliers = self.stretch(stretch);
+            if outliers[2] | outliers[3] == 0 {
+                continue;
+            }
+            let met =
+                (0..3).fold([0; 4], |all, i| either(all, factors.stretch(last - stretch - i)));
+            let (possible, mut word) = (products(outliers, met), stretch << self.log2_words);
+            while (either(signs, possible) != signs) & (word >> self.log2_words == stretch) {
+                let [.., up, down] = self.word(word);
+                let mut left = up | down;
+                while left != 0 {
+                    let bit = left.trailing_zeros();
+                    let outlier = [0, 0, spread(up >> bit & 1 != 0), spread(down >> bit & 1 != 0)];
+                    let met = factors.signs_from(lag - word * BITS as i64 - i64::from(bit));
+                    signs = either(signs, products(outlier, met));
+                    left &= left - 1;
+                }
+                word += 1;
+            }
+            if signs[0] & signs[1] == u32::MAX {
                 break;
             }
         }
-        position
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Row<'k, T> {
-    signal: Signal<'k, T>,
-    filter: Signal<'k, T>,
-    /// Of the signal, and of the filter.
-    indices: [Index<'k>; 2],
-    output: InOut<'k, T, 1>,
-}
-
-#[inline_all]
-impl<T: Transformed> Row<'_, T> {
-    fn repair_tile(&self, thread: Thread, first: usize, has_overflowed: bool) {
-        let (taps, [of_signal, of_filter]) = (self.filter.line.len() as i64, self.indices);
-        let (first, end) = (first as i64, self.output.len().min(first + TILE) as i64);
-        let (sample, tap) = (of_signal.next(first..end + taps - 1), of_filter.next(0..taps));
-        if !has_overflowed & (sample >= end + taps - 1) & (tap >= taps) {
-            return;
-        }
-        let mut output = first + thread.index() as i64;
-        while output < end {
-            let mut sum = self.output.read(thread, output);
-            if sum.is_all_finite() {
-                let Range { start, end } = self.signal.terms(output, 0..taps);
-                sum = self.plus_outliers(
-                    sum,
-                    output,
-                    (of_signal, output),
-                    start.max(sample - output)..end,
-                );
-                sum = self.plus_outliers(sum, output, (of_filter, 0), start.max(tap)..end);
-            } else {
-                sum = self.signal.slow_sum(self.filter, output, 0..taps);
-            }
-            self.output.write(thread, output, sum);
-            output += THREADS as i64;
-        }
-    }
-
-    /// Adds those of `taps` whose terms hold an outlier. `index` has tap zero at `origin`. To add a term
-    /// that is not finite a second time changes nothing.
-    fn plus_outliers(
-        &self,
-        mut sum: T,
-        output: i64,
-        (index, origin): (Index, i64),
-        taps: Range<i64>,
-    ) -> T {
-        let mut tap = taps.start;
-        while !sum.is_all_nan() {
-            tap = index.next(origin + tap..origin + taps.end) - origin;
-            if tap >= taps.end {
-                break;
-            }
-            let (sample, weight) = (self.signal.get(output + tap), self.filter.inside(tap));
-            if !(sample.is_all_finite() & weight.is_all_finite()) {
-                sum = sum.plus_product(sample, weight);
-            }
-            tap += 1;
-        }
-        sum
+        signs
     }
 }

@@ -44,7 +44,16 @@ pub fn lay_out_rows<T: Sum>(
         let Some((row, mut first)) = window.place(thread) else { return false };
         let (found, line, mut has_outlier) = (window.outer.find(row, 0), padded.at(row), false);
         while line.contains(first) {
-            let position = |i: usize| first + i64::from(i as u32 * slots);
+            if found.signal >= 0
+                && let Some(own) =
+                    ordinary::<T, COUNT>((values.at(found.signal), first - window.pad), slots)
+                && let Some(target) = line.try_stepped::<COUNT>(first, slots)
+            {
+                (0..COUNT).for_each(|i| target.write(thread, i, plain(own[i])));
+                first += COUNT as i64 * i64::from(slots);
+                continue;
+            }
+            let position = |i: usize| first + i as i64 * i64::from(slots);
             let mut left = (1 << COUNT) - 1u32;
             if found.signal >= 0 {
                 let source = values.at(found.signal);
@@ -113,7 +122,14 @@ pub fn finish_rows<T: Sum>(
         let (line, mut at) = (output.at(found.output), first);
         let mut is_done = (sums.shape()[0] > 0) & !is_noted(filter_notes);
         while is_done & line.contains(at) {
-            let (source, position) = (sums.at(found.padded), |i| at + i64::from(i as u32 * slots));
+            let (source, position) = (sums.at(found.padded), |i| at + i as i64 * i64::from(slots));
+            if let Some(target) = line.try_stepped::<COUNT>(at, slots)
+                && let Some(own) = ordinary::<T, COUNT>((source, at), slots)
+            {
+                (0..COUNT).for_each(|i| target.write(thread, i, own[i]));
+                at = position(COUNT);
+                continue;
+            }
             let own: [T; COUNT] = from_fn(|i| {
                 source.read_or_zero(if line.contains(position(i)) { position(i) } else { -1 })
             });
@@ -145,6 +161,17 @@ pub fn finish_rows<T: Sum>(
             }
         }
     });
+}
+
+/// The values `step` apart from `first`, unless one lies beyond an end or is an outlier.
+#[inline(always)]
+fn ordinary<T: Sum, const COUNT: usize>(
+    (line, first): (Input<T, 1>, i64),
+    step: u32,
+) -> Option<[T; COUNT]> {
+    let source = line.try_stepped::<COUNT>(first, step)?;
+    let own: [T; COUNT] = from_fn(|i| source.read(i));
+    (0..COUNT).fold(true, |all, i| all & own[i].is_moderate()).then_some(own)
 }
 
 /// The first of a row's outliers from `position` and before `end`.

@@ -1,0 +1,98 @@
+//! Neither the order of the axes in memory nor the device changes a result.
+
+use crate::filtering::{Case, Rows, Value, any_len, dense, random_boundary, spoil, values};
+use crate::support::Placement;
+use anyhow::Result;
+use fastrand::Rng;
+use inbounds::filtering::Task;
+use inbounds::{Complex, Convolution, Device, Method, Mode, Sample, Stream, f16};
+use inbounds_kernels::bytemuck::{cast_slice, cast_slice_mut};
+
+register!(All: an_empty_signal_of_many_axes, many_axes_in_any_order, interleaved_channels_by_fft);
+register!(CpuAndGpu: direct_sums_have_the_bits_of_the_checking_device);
+
+fn many_axes_in_any_order(stream: &Stream) -> Result<()> {
+    fn check<T: Sample>(stream: &Stream, shape: [usize; 6]) -> Result<()> {
+        let (rng, len) = (&mut Rng::with_seed(size_of::<T>() as u64), shape.iter().product());
+        let mut values = vec![T::zeroed(); len];
+        // As floats, these are finite and small.
+        cast_slice_mut::<T, u8>(&mut values).fill_with(|| rng.u8(0x30..0x40));
+        let (x, h) = (stream.upload([len], &values)?, stream.upload([3], &values[..3])?);
+        for (axis, order) in
+            [(0, [0, 1, 2, 3, 4, 5]), (5, [2, 0, 5, 3, 1, 4]), (2, [4, 1, 3, 0, 5, 2])]
+        {
+            let (mut strides, mut span) = ([0; 6], 1);
+            for own in order {
+                (strides[own], span) = (span, span * shape[own] as isize);
+            }
+            let first = (shape[1] - 1) * strides[1] as usize;
+            strides[1] *= -1;
+            let turned = x.strided(first, shape, strides)?;
+            let in_row_major_order = (0..len).map(|mut rest| {
+                values[(0..6).rfold(first, |place, own| {
+                    let index = rest % shape[own];
+                    rest /= shape[own];
+                    place.wrapping_add_signed(index as isize * strides[own])
+                })]
+            });
+            let plain = stream.upload(shape, &in_row_major_order.collect::<Vec<_>>())?;
+            let how = Convolution::new(Mode::Full).axis(axis).method(Method::Direct);
+            let [got, want] =
+                [turned, plain.view()].map(|x| stream.download(&stream.convolve(x, &h, how)?));
+            assert!(
+                cast_slice::<T, u8>(&got?) == cast_slice::<T, u8>(&want?),
+                "{shape:?} {order:?}"
+            );
+        }
+        Ok(())
+    }
+    check::<u8>(stream, [9, 4, 7, 5, 11, 10])?;
+    check::<f16>(stream, [70, 3, 2, 5, 2, 33])?;
+    check::<f32>(stream, [3, 30, 4, 19, 7, 3])?;
+    check::<f64>(stream, [5, 7, 6, 8, 9, 10])?;
+    check::<Complex<f64>>(stream, [8, 7, 6, 5, 9, 8])
+}
+
+fn an_empty_signal_of_many_axes(stream: &Stream) -> Result<()> {
+    let (x, h) = (stream.zeros::<f32, 3>([0, 4, 64])?, stream.upload([300], &[1.0; 300])?);
+    let how = Convolution::new(Mode::Lags { first: 0, count: 9000 }).axis(0);
+    assert_eq!(stream.download(&stream.convolve(&x, &h, how)?)?, vec![0.0; 9000 * 256]);
+    Ok(())
+}
+
+fn interleaved_channels_by_fft(stream: &Stream) -> Result<()> {
+    let rng = &mut Rng::with_seed(1);
+    let (mut signal, filter) =
+        (Rows::<f32>::random(rng, [2, 30_000, 37]), Rows::random(rng, [1, 600, 1]));
+    spoil(rng, &mut signal.0);
+    let task = Task::new(true, 5, Method::Fft);
+    Case { signal, filter, task, outputs: 30_003 }.check(stream, rng, dense)
+}
+
+fn direct_sums_have_the_bits_of_the_checking_device(stream: &Stream) -> Result<()> {
+    fn check<T: Value>(stream: &Stream, seed: u64) -> Result<()> {
+        let rng = &mut Rng::with_seed(seed);
+        let after = [1, 1, 3, 40][rng.usize(..4)];
+        let shape = [rng.usize(1..4), any_len(rng, 6000 / after, 9), after];
+        let (taps, outputs) = (any_len(rng, 2000 / after, 9), any_len(rng, shape[1], 4));
+        let of_filter = if rng.bool() { [1, taps, 1] } else { [shape[0], taps, after] };
+        let [signal, filter] = [shape, of_filter].map(|own| values::<T>(rng, own.iter().product()));
+        let mut task = Task::new(rng.bool(), rng.i64(-5..5), Method::Direct);
+        task.boundary = (seed % 3 == 0).then(|| random_boundary(rng));
+        let [got, want] = [stream, &Device::checking_cpu().stream()?].map(|stream| -> Result<_> {
+            let x = Placement::random(rng, shape).upload_as(stream, &signal)?;
+            let (h, mut y) =
+                (stream.upload(of_filter, &filter)?, stream.zeros([shape[0], outputs, after])?);
+            stream.filter_into([x.view(), h.view()], (task, 1), y.view_mut())?;
+            Ok(stream
+                .download(&y)?
+                .into_iter()
+                .map(|sum| format!("{:?}", sum.exact()))
+                .collect::<Vec<_>>())
+        });
+        assert!(got? == want?, "{shape:?} {of_filter:?} {task:?}");
+        Ok(())
+    }
+    let checks = [check::<f32>, check::<f16>, check::<f64>, check::<Complex<f32>>];
+    (0..100).try_for_each(|seed| checks[seed as usize % 4](stream, seed))
+}
