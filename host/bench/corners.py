@@ -52,8 +52,10 @@ def holes(randn: Callable[..., torch.Tensor]) -> Iterator[Row]:
 
 
 def layouts(randn: Callable[..., torch.Tensor]) -> Iterator[Row]:
-    x, run = randn(1 << 22, 3), partial(inbounds.convolve1d, weights=randn(3))
-    yield "rows of 3", partial(run, x, axis=1), "the other axis", partial(run, x, axis=0)
+    run = partial(inbounds.convolve1d, weights=randn(3))
+    for length in (3, 8):
+        own = partial(run, randn((3 << 22) // length, length))
+        yield f"rows of {length}", partial(own, axis=1), "the other axis", partial(own, axis=0)
     x = randn((16,) * 6)
     turned = x.permute(*reversed(range(6)))
     for axis in (0, 2, 5):
@@ -112,8 +114,8 @@ def on_cpu(randn: Callable[..., torch.Tensor]) -> Iterator[Row]:
     def grouped(x: torch.Tensor, h: torch.Tensor) -> torch.Tensor:
         return torch.conv1d(x, h[:, None], padding=3, groups=len(h))[..., : x.shape[-1]]
 
-    x, h = randn(4, 256, 1024), randn(256, 4)
-    ours, theirs = (with_gradients(function, x, h) for function in (causal, grouped))
+    inputs = randn(4, 256, 1024), randn(256, 4)
+    ours, theirs = (with_gradients(function, *inputs) for function in (causal, grouped))
     yield "causal with gradients", ours, "torch", theirs
 
 

@@ -2,7 +2,7 @@
 
 use super::cpu;
 use super::digits::digits_of;
-use super::direct::DirectPlan;
+use super::direct_plan::DirectPlan;
 use super::fft_plan::{FftPlan, HOP_MULTIPLE, MAX_LOG2_LEN, block_len};
 use super::rows::Sizes;
 use super::task::Method;
@@ -29,7 +29,8 @@ pub(super) struct Rates {
     pass: f64,
     /// What the FFT adds for a sample or an output that has a sector to itself.
     strided: f64,
-    scattered: f64,
+    /// The same for an output of the direct method.
+    pub scattered: f64,
 }
 
 /// Between those of an H100 and an H200.
@@ -126,11 +127,6 @@ impl Rates {
     pub fn one_by_one(&self, sizes: &Sizes) -> f64 {
         let products = sizes.repeats as f64 * output_count(sizes) * (60 + 25 * sizes.taps) as f64;
         self.launch + products * self.products[1]
-    }
-
-    /// What it adds to write so many outputs that each have a sector to themselves.
-    pub fn scattered(&self, outputs: f64) -> f64 {
-        self.scattered * outputs
     }
 
     fn direct<T: Filtered>(&self, sizes: &Sizes, plan: &DirectPlan) -> f64 {

@@ -13,10 +13,9 @@ use inbounds_kernels::ops::convolve::fft::fused::{fused_filter, fused_spectrum};
 use inbounds_kernels::ops::convolve::fft::passes::{
     COLUMNS, filter_runs, finish_spectrum, first_pass, forward_pass, inverse_pass, last_pass,
 };
-use inbounds_kernels::ops::convolve::fft::repair::{
-    self, Search, Signs, find_signs, repair_outputs,
-};
+use inbounds_kernels::ops::convolve::fft::repair::{self, repair_outputs};
 use inbounds_kernels::ops::convolve::fft::segments::{Point, Segments, Transformed};
+use inbounds_kernels::ops::convolve::fft::signs::{Search, Signs, find_signs};
 use inbounds_kernels::ops::convolve::signal::{Extension, Rule};
 
 /// Enough to fill a GPU, and few enough to cost nothing where no repair is needed.
@@ -153,7 +152,7 @@ impl Temporaries {
 }
 
 /// The filter's mark, or the signal's marks.
-pub(super) fn marks_of(is_filter: bool, marks: &mut Array<u64, 1>) -> Result<ViewMut<'_, u64, 1>> {
+fn marks_of(is_filter: bool, marks: &mut Array<u64, 1>) -> Result<ViewMut<'_, u64, 1>> {
     let own = if is_filter { 0..1 } else { 1..marks.len() };
     marks.view_mut().slice(0, own)
 }
@@ -198,11 +197,7 @@ impl<'a, T: Transformed> Workspace<'a, T> {
     pub fn filter(&mut self, job: &Rows<T>) -> Result<()> {
         let Self { stream, plan, marks, points, .. } = self;
         stream.set_zero(marks)?;
-        if cpu::runs_on(stream) && plan.len <= cpu::MAX_TRANSFORM {
-            let segments = plan.segments(&self.sizes, job.task.is_convolution)?;
-            let temporaries = (&mut self.gains, marks);
-            return cpu::filter_by_fft(stream, job, (plan.transforms, segments), temporaries);
-        }
+        let is_for_cpu = cpu::runs_on(stream) && plan.len <= cpu::MAX_TRANSFORM;
         let gains = job.for_each_row(match self.prepared {
             Some(spectrum) => {
                 let filter = job.filter.layout;
@@ -211,12 +206,19 @@ impl<'a, T: Transformed> Workspace<'a, T> {
             None => {
                 let filter = job.filter.with_layout(distinct(job.filter.layout));
                 let mark = marks_of(true, marks)?;
-                transform_filters(stream, filter, plan, self.gains.view_mut(), mark)?;
+                match is_for_cpu {
+                    true => cpu::transform_filters(stream, filter, self.gains.view_mut(), mark),
+                    false => transform_filters(stream, filter, plan, self.gains.view_mut(), mark),
+                }?;
                 self.gains.view()
             }
         });
         let mut segments = plan.segments(&self.sizes, job.task.is_convolution)?;
         let (extension, fill) = (job.task.extension(job.taps()), job.task.fill());
+        if is_for_cpu {
+            let mark = marks_of(false, marks)?;
+            return cpu::filter_segments(stream, (job, gains), (plan.transforms, segments), mark);
+        }
         if plan.passes == 0 {
             let mark = marks_of(false, marks)?;
             let arguments = (job.signal, gains, job.output(), mark, extension, fill, segments);

@@ -2,11 +2,13 @@
 
 mod arrays;
 mod choice;
+mod copies;
 mod cpu;
 #[cfg(feature = "foreign")]
 pub mod declaration;
 mod digits;
 mod direct;
+mod direct_plan;
 mod fft;
 mod fft_plan;
 pub mod nd;

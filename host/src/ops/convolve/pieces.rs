@@ -4,7 +4,7 @@
 //! their own. One piece's copies then overlap another's kernels, and the host's copying is shared out.
 
 use super::arrays::checked_shape;
-use super::direct::FEW_LAGS;
+use super::direct_plan::FEW_LAGS;
 use super::sample::Sample;
 use super::task::{Boundary, Task, clipped};
 use super::types::{Filtered, Route};

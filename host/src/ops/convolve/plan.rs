@@ -1,21 +1,19 @@
 //! From a task on arrays of any rank to the launches of one method.
 
 use super::choice::{Choice, Rates};
+use super::copies::Copies;
 use super::digits::digit_bytes;
 use super::direct::filter_directly;
 use super::fft::{Spectrum, Temporaries, transform_len};
 use super::fft_plan::FftPlan;
 use super::nd::{Direct, Problem};
-use super::rearranged::Rearranged;
 use super::rows::{Launches, POSITIONS, RowLayouts, Rows, Sizes};
 use super::sample::ByFft;
 use super::scattered::filter_scattered;
-use super::shape::own_axis;
 use super::task::{Method, Task};
 use super::types::Route;
 use crate::array::{Strided, View};
 use crate::common::Result;
-use crate::ops::shared::bytes_of;
 use crate::runtime::{Buffer, Stream, scratch_bytes};
 use bytemuck::cast;
 use std::any::TypeId;
@@ -40,8 +38,7 @@ enum Way<T> {
     Tiled(Box<Direct<f32>>),
     /// The same, in SciPy's order.
     Ordered(Box<Direct<f64>>),
-    /// Another plan, on a copy of the signal and perhaps into one of the output.
-    OnCopies(Box<(Plan<T>, Rearranged, Option<Rearranged>)>),
+    OnCopies(Box<Copies>, Box<Plan<T>>),
 }
 
 pub(super) struct Plan<T> {
@@ -61,65 +58,44 @@ impl<T: ByFft> Plan<T> {
         spectrum_words: Option<[usize; 2]>,
         (task, axis): (Task<T>, usize),
     ) -> Result<Self> {
-        let on =
+        let in_place =
             |arrays: [Strided; 3]| Self::in_place(is_gpu, arrays, spectrum_words, (task, axis));
-        let (own, rates, [signal, filter, output]) = (on(arrays)?, Rates::of(is_gpu), arrays);
-        let (time, rank) = (own.total_time(rates), output.shape.len());
-        let is_transformed = own.sizes.is_interleaved
-            && own.sizes.taps >= MANY_TAPS
-            && task.method != Method::Direct;
-        let is_disordered = own.sizes.repeats > 1 || own.rows.is_output_scattered();
-        if time < WORTH_A_SEARCH || signal.shape.contains(&0) || !(is_transformed || is_disordered)
-        {
+        let (own, rates) = (in_place(arrays)?, Rates::of(is_gpu));
+        let (Sizes { is_interleaved, taps, repeats, .. }, time) =
+            (own.sizes, own.total_time(rates));
+        let wants_rows = is_interleaved && taps >= MANY_TAPS && task.method != Method::Direct;
+        let is_disordered = repeats > 1 || own.rows.is_output_scattered();
+        if !(wants_rows || is_disordered) || time < WORTH_A_SEARCH || arrays[0].shape.contains(&0) {
             return Ok(own);
         }
-        // The output's order, with the positions first for the FFT.
-        let rank_of = |own: usize| {
-            if is_transformed && own == axis { 0 } else { output.strides[own].unsigned_abs() }
-        };
         let on_copies = || -> Result<Self> {
-            let mut ranks = vec![0; signal.shape.len()];
-            for of_result in 0..rank {
-                own_axis(ranks.len(), [rank, axis], of_result)
-                    .inspect(|&own| ranks[own] = rank_of(of_result));
-            }
-            let samples = Rearranged::new::<T>(signal, &ranks, false)?;
-            let ranks: Vec<_> = (0..rank).map(rank_of).collect();
-            let sums =
-                is_transformed.then(|| Rearranged::new::<T>(output, &ranks, true)).transpose()?;
-            let inner = on([
-                samples.strided(signal),
-                filter,
-                sums.as_ref().map_or(output, |sums| sums.strided(output)),
-            ])?;
-            let copies = sums.iter().chain([&samples]).map(|copy| copy.time::<T>(rates));
-            let time = inner.total_time(rates) + copies.sum::<f64>();
-            let rows = RowLayouts::new(arrays, task, axis)?;
+            let copies = Copies::new::<T>(arrays, axis, wants_rows)?;
+            let plan = in_place(copies.arrays(arrays))?;
+            let (rows, time) = (
+                RowLayouts::new(arrays, task, axis)?,
+                plan.total_time(rates) + copies.time::<T>(rates),
+            );
             Ok(Self {
                 rows,
-                sizes: inner.sizes,
+                sizes: own.sizes,
                 time,
-                way: Way::OnCopies((inner, samples, sums).into()),
+                way: Way::OnCopies(copies.into(), plan.into()),
             })
         };
+        // The estimates are rough, and the copies take memory.
         Ok(on_copies().ok().filter(|other| 1.2 * other.time < time).unwrap_or(own))
     }
 
     /// Of all its launches.
     fn total_time(&self, rates: &Rates) -> f64 {
         let Sizes { groups, rows, outputs, repeats, .. } = self.sizes;
-        let scattered = rates.scattered((groups * rows * outputs) as f64);
-        match self.way {
-            Way::Ordered(_) => self.time,
-            Way::Scattered => {
-                rates.one_by_one(&self.sizes)
-                    + if repeats > 1 { repeats as f64 * scattered } else { 0.0 }
-            }
-            _ => {
-                repeats as f64
-                    * (self.time + if self.rows.is_output_scattered() { scattered } else { 0.0 })
-            }
-        }
+        let count = repeats as f64 * (groups * rows * outputs) as f64;
+        let (time, is_scattered) = match self.way {
+            Way::Ordered(_) | Way::OnCopies(..) => (self.time, false),
+            Way::Scattered => (rates.one_by_one(&self.sizes), repeats > 1),
+            _ => (repeats as f64 * self.time, self.rows.is_output_scattered()),
+        };
+        time + if is_scattered { count * rates.scattered } else { 0.0 }
     }
 
     /// With no copy of an array.
@@ -170,7 +146,9 @@ impl<T: ByFft> Plan<T> {
                 let problem = Problem::along(arrays, task.map(cast), axis)?;
                 let tiled = Direct::in_tiles::<f32>(problem, rates);
                 if let Some(tiled) = tiled.filter(|tiled| tiled.time <= time) {
-                    (quickest, way) = (tiled.time, Way::Tiled(tiled.into()));
+                    // That estimate leaves out the boundary, which is much of a very short row.
+                    let of_ends = 8.0 / sizes.outputs as f64;
+                    (quickest, way) = (tiled.time * (1.0 + of_ends), Way::Tiled(tiled.into()));
                 }
             }
             let is_scattered = match way {
@@ -201,10 +179,8 @@ impl<T: ByFft> Plan<T> {
             Way::Chosen(Choice::Fft(plan)) => of_fft(plan, false),
             Way::Prepared(plan) => of_fft(plan, true),
             Way::Ordered(_) | Way::Tiled(_) | Way::Scattered => 0,
-            Way::OnCopies(parts) => {
-                let copies =
-                    parts.2.iter().chain([&parts.1]).map(|copy| bytes_of::<T>(&[copy.len]));
-                scratch_bytes(copies).saturating_add(parts.0.scratch_bytes())
+            Way::OnCopies(copies, plan) => {
+                copies.scratch_bytes::<T>().saturating_add(plan.scratch_bytes())
             }
         }
     }
@@ -231,24 +207,10 @@ impl<T: ByFft> Plan<T> {
             Way::Tiled(direct) => direct.launch(stream, buffers, is_whole),
             Way::Ordered(direct) => direct.launch(stream, buffers, is_whole),
             Way::Scattered => filter_scattered(&launches),
-            Way::OnCopies(parts) => {
-                let ((plan, of_signal, of_output), [signal, filter, output]) = (&**parts, buffers);
-                let samples = stream.unwritten::<T, 1>([of_signal.len])?;
-                let sums = of_output
-                    .as_ref()
-                    .map(|own| stream.unwritten::<T, 1>([own.len]))
-                    .transpose()?;
-                of_signal.copy::<T>(stream, [signal, &samples.buffer], true)?;
-                let target = sums.as_ref().map_or(output, |sums| &sums.buffer);
-                plan.launch(
-                    stream,
-                    [&samples.buffer, filter, target],
-                    spectrum,
-                    is_whole || sums.is_some(),
-                )?;
-                of_output
-                    .iter()
-                    .try_for_each(|own| own.copy::<T>(stream, [target, output], is_whole))
+            Way::OnCopies(copies, plan) => {
+                copies.around::<T>(stream, (buffers, is_whole), |buffers, is_whole| {
+                    plan.launch(stream, buffers, spectrum, is_whole)
+                })
             }
         }
     }

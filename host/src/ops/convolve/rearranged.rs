@@ -1,4 +1,4 @@
-//! Copies of the signal and the output with their axes in an order that suits the kernels better.
+//! A copy of an array with its axes in another order.
 
 use super::choice::Rates;
 use crate::array::{Batch, Batches, Layout, Strided, View, ViewMut};
@@ -6,7 +6,7 @@ use crate::common::{Result, block_count};
 use crate::ops::shared::divisor;
 use crate::runtime::{Buffer, Stream};
 use inbounds_kernels::ops::convolve::rearrange::{
-    AXES, Axes, MIN_SIDE, Order, rearrange, tile_len,
+    AXES, Axes, MAX_SIDE, Order, rearrange, tile_len,
 };
 use inbounds_kernels::{Complex, Element};
 use std::cmp::Reverse;
@@ -46,7 +46,7 @@ impl Rearranged {
 
         let lens = sets.each_ref().map(|set| set.iter().map(|axis| axis.len).product::<usize>());
         let (whole, shorter) = (tile_len::<T>(), usize::from(lens[1] < lens[0]));
-        let side = lens[shorter].next_power_of_two().clamp(MIN_SIDE, whole.isqrt());
+        let side = lens[shorter].next_power_of_two().clamp(whole / MAX_SIDE, whole.isqrt());
         let sides = if shorter == 0 { [side, whole / side, 1] } else { [whole / side, side, 1] };
         let tiles = [0, 1, 2].map(|set| lens[set].div_ceil(sides[set]));
         let reach = |array: usize, side: fn(isize, isize) -> isize| -> isize {

@@ -11,10 +11,8 @@ use inbounds_kernels::tuning::{Divisor, from_fn};
 const THREADS: usize = 256;
 /// The most axes of a set.
 pub const AXES: usize = 4;
-/// The shortest side of a tile.
-pub const MIN_SIDE: usize = 8;
-/// Elements that a thread loads together.
-const IN_FLIGHT: usize = 4;
+/// The longest side of a tile, so that a thread stays in one column.
+pub const MAX_SIDE: usize = THREADS;
 
 /// The elements of a block.
 pub const fn tile_len<T>() -> usize {
@@ -64,54 +62,48 @@ pub fn rearrange<T: Element>(
     source: Input<T, 1>,
     target: Output<T, 1>,
     order: Order,
-    cells: Shared<T, { tile_len::<T>() + tile_len::<T>() / MIN_SIDE }>,
-    offsets: Shared<i64, { 2 * (tile_len::<T>() / MIN_SIDE + MIN_SIDE) }>,
+    cells: Shared<T, { tile_len::<T>() + MAX_SIDE }>,
+    offsets: Shared<i64, { 4 * MAX_SIDE }>,
 ) {
     const ROUNDS: usize = tile_len::<T>() / THREADS;
-    block.keep_loops_rolled();
     let (Order { sets, first, log2_sides }, mut rest) = (order, block.index() as u32);
     let starts: [_; 2] =
         from_fn(|set| (sets[set].tiles.take_digit(&mut rest) as u32) << log2_sides[set]);
     let (sides, of_rest) = (log2_sides.map(|log2| 1u32 << log2), sets[2].offsets(rest));
-    // Past the end, a tile repeats its last element.
     let last: [_; 2] = from_fn(|set| (sets[set].len - starts[set]).min(sides[set]) - 1);
+    let table = |set: usize, array: usize| offsets.window::<MAX_SIDE>((2 * set + array) * MAX_SIDE);
     block.phase(|thread| {
         for set in 0..2 {
-            for i in (thread.index() as u32..sides[set]).step_by(THREADS) {
-                let own = sets[set].offsets(starts[set] + i.min(last[set]));
+            if (thread.index() as u32) < sides[set] {
+                // Past the end, a tile repeats its last element.
+                let own = sets[set].offsets(starts[set] + last[set].min(thread.index() as u32));
                 for array in 0..2 {
-                    let shared = if set == 0 { first[array] + of_rest[array] } else { 0 };
-                    offsets.write(
-                        thread,
-                        2 * (set as u32 * sides[0] + i) + array as u32,
-                        own[array] + shared,
-                    );
+                    let shared = if set == array { first[array] + of_rest[array] } else { 0 };
+                    table(set, array).write(thread, thread.index(), own[array] + shared);
                 }
             }
         }
     });
-    // The thread's element of a round, where the set of that array counts faster.
-    let place = |thread: Thread, array: usize, round: usize| {
-        let number = (round * THREADS + thread.index()) as u32;
-        let (fast, slow) = (number & (sides[array] - 1), number >> log2_sides[array]);
-        let at = if array == 0 { [fast, slow] } else { [slow, fast] };
-        let offset = |cell: u32| offsets.read(thread, 2 * cell + array as u32);
-        (at, at[1] * (sides[0] + 1) + at[0], offset(at[0]) + offset(sides[0] + at[1]))
+    // Neighbouring threads count along the array's own set. A thread's rounds lie along the other.
+    let column = |thread: Thread, array: usize| {
+        let (index, log2) = (thread.index() as u32, log2_sides[array]);
+        let (own, row, step) = (index & (sides[array] - 1), index >> log2, THREADS as u32 >> log2);
+        let start = table(array, array).read(thread, own);
+        let rows = table(1 - array, array).as_slice().read_stepped::<ROUNDS>(thread, row, step);
+        ([own, row, step], rows.map(|offset| start + offset))
     };
+    let (cells, pitch) = (cells.as_slice(), sides[0] + 1);
     block.phase(|thread| {
-        for done in (0..ROUNDS).step_by(IN_FLIGHT) {
-            let own: [_; IN_FLIGHT] = from_fn(|round| {
-                let (_, cell, offset) = place(thread, 0, done + round);
-                (cell, source.read(offset))
-            });
-            own.into_iter().for_each(|(cell, value)| cells.write(thread, cell, value));
-        }
+        let ([own, row, step], places) = column(thread, 0);
+        let values: [_; ROUNDS] = from_fn(|round| source.read(places[round]));
+        cells.write_stepped(thread, row * pitch + own, step * pitch, values);
     });
     block.phase(|thread| {
+        let ([own, row, step], places) = column(thread, 1);
+        let values = cells.read_stepped::<ROUNDS>(thread, own * pitch + row, step);
         for round in 0..ROUNDS {
-            let (at, cell, offset) = place(thread, 1, round);
-            if (at[0] <= last[0]) & (at[1] <= last[1]) {
-                target.write(thread, offset, cells.read(thread, cell));
+            if (own <= last[1]) & (row + round as u32 * step <= last[0]) {
+                target.write(thread, places[round], values[round]);
             }
         }
     });

@@ -11,7 +11,7 @@ use super::{Layer, take_side};
 use core::ops::Range;
 use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::{
-    Grid, Grids, InputGrids, OutputGrids, Read, SharedSlice, from_fn, opaque,
+    Grid, Grids, InputGrids, OutputGrids, Read, SharedSlice, Write, from_fn, opaque,
 };
 
 /// The arrays of a backward kernel.
@@ -243,7 +243,7 @@ where
             let (values, width) = (cells.split::<T>(), footprint.tile[1]);
             for place in 4 * quad..4 * quad + opaque(4) as usize {
                 let pixel = self.tiling.pixel(self.origin, place / width, place % width);
-                let mut channel = if self.is_surely_nan(pixel) { channels } else { first };
+                let mut channel = if self.is_settled(pixel) { channels } else { first };
                 while channel < channels {
                     let index = results.cell([channel, 0, place]);
                     if values.read(thread, index).widen().is_nan() {
@@ -254,9 +254,8 @@ where
             }
         });
         block.phase(|thread| {
-            let gradient =
-                Grids::either(self.is_of_b, self.gradients[1], self.gradients[0]).at(self.item);
-            let target = Region::new(gradient, self.first_channel, self.origin, &self.tiling);
+            let target =
+                Region::new(self.gradient(), self.first_channel, self.origin, &self.tiling);
             results.planar.store(thread, target, cells);
         });
     }
@@ -270,10 +269,18 @@ where
             .then(|| from_fn(|i| places[i].read_or_zero().widen()))
     }
 
-    /// A quick test for all the channels of a pixel, as after an overflow in mixed precision.
-    fn is_surely_nan(&self, pixel: [i32; 2]) -> bool {
+    /// Whether a pixel lies outside the image, or has a weight that makes all its channels NaN, as after an
+    /// overflow in mixed precision.
+    fn is_settled(&self, pixel @ [y, x]: [i32; 2]) -> bool {
         let [rows, columns, ..] = self.upstream.shape();
-        self.term(0, pixel, [rows / 2, columns / 2]).is_some_and(|[weight, _]| weight.is_nan())
+        !self.gradient().place([0, y, x]).is_inside()
+            || self
+                .term(0, pixel, [rows / 2, columns / 2])
+                .is_some_and(|[weight, _]| weight.is_nan())
+    }
+
+    fn gradient(&self) -> Grid<'k, T, 3, Write> {
+        Grids::either(self.is_of_b, self.gradients[1], self.gradients[0]).at(self.item)
     }
 
     /// One element of the gradient, from the terms that lie in the image alone.

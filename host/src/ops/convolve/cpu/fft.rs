@@ -1,9 +1,8 @@
 //! Overlap-save with `rustfft`, which takes a whole transform at once.
 
-use super::super::fft::marks_of;
-use super::super::rows::{Rows, distinct};
+use super::super::rows::Rows;
 use super::{options_for, piece, read_line, read_signal, write_line};
-use crate::array::Array;
+use crate::array::{View, ViewMut};
 use crate::common::{Result, block_count};
 use crate::runtime::Stream;
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
@@ -153,19 +152,24 @@ fn whole_filter<T: Transformed>(
     });
 }
 
-pub fn filter_by_fft<T: Transformed>(
+/// The gains are in the natural order.
+pub fn transform_filters<T: Transformed>(
     stream: &Stream,
-    job: &Rows<T>,
-    (transforms, segments): (usize, Segments),
-    (gains, marks): (&mut Array<Point<T>, 3>, &mut Array<u64, 1>),
+    filter: View<T, 3>,
+    gains: ViewMut<Point<T>, 3>,
+    mark: ViewMut<u64, 1>,
 ) -> Result<()> {
-    let filter = job.filter.with_layout(distinct(job.filter.layout));
-    let arguments = (filter, &mut *gains, marks_of(true, marks)?);
-    stream.launch(whole_spectrum::<T>, block_count(&filter.shape()[..2])?, arguments)?;
+    stream.launch(whole_spectrum::<T>, block_count(&filter.shape()[..2])?, (filter, gains, mark))
+}
+
+pub fn filter_segments<T: Transformed>(
+    stream: &Stream,
+    (job, gains): (&Rows<T>, View<Point<T>, 3>),
+    (transforms, segments): (usize, Segments),
+    mark: ViewMut<u64, 1>,
+) -> Result<()> {
     let (extension, fill) = (job.task.extension(job.taps()), job.task.fill());
-    let gains = job.for_each_row(gains.view());
-    let arguments =
-        (job.signal, gains, job.output(), marks_of(false, marks)?, extension, fill, segments);
+    let arguments = (job.signal, gains, job.output(), mark, extension, fill, segments);
     let options = options_for(150.0 * transforms as f64 * gains.shape()[2] as f64);
     stream.launch_with(options, whole_filter::<T>, transforms, arguments)
 }

@@ -8,7 +8,7 @@ mod direct;
 mod fft;
 
 pub(super) use direct::{computed_outputs, filter_directly};
-pub(super) use fft::{MAX_TRANSFORM, filter_by_fft};
+pub(super) use fft::{MAX_TRANSFORM, filter_segments, transform_filters};
 
 use crate::common::{Device, LaunchOptions};
 use crate::runtime::Stream;

@@ -9,3 +9,4 @@ pub mod fused;
 pub mod passes;
 pub mod repair;
 pub mod segments;
+pub mod signs;
