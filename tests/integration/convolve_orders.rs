@@ -78,7 +78,7 @@ fn direct_sums_have_the_bits_of_the_checking_device(stream: &Stream) -> Result<(
         let of_filter = if rng.bool() { [1, taps, 1] } else { [shape[0], taps, after] };
         let [signal, filter] = [shape, of_filter].map(|own| values::<T>(rng, own.iter().product()));
         let mut task = Task::new(rng.bool(), rng.i64(-5..5), Method::Direct);
-        task.boundary = (seed % 3 == 0).then(|| random_boundary(rng));
+        task.boundary = seed.is_multiple_of(3).then(|| random_boundary(rng));
         let [got, want] = [stream, &Device::checking_cpu().stream()?].map(|stream| -> Result<_> {
             let x = Placement::random(rng, shape).upload_as(stream, &signal)?;
             let (h, mut y) =

@@ -27,7 +27,7 @@ fn infinities_take_the_signs_of_their_terms(stream: &Stream) -> Result<()> {
         }
         let [signal, filter] = inputs.map(|values| Rows(values.clone(), [1, values.len(), 1]));
         let mut task = Task::new(rng.bool(), rng.i64(-50..50), Method::Fft);
-        task.boundary = (seed % 5 == 0).then(|| random_boundary(rng));
+        task.boundary = seed.is_multiple_of(5).then(|| random_boundary(rng));
         Case { signal, filter, task, outputs: lens[0] }.check(stream, rng, dense)
     }
     let checks = [check::<f32>, check::<f64>, check::<f16>, check::<bf16>, check::<Complex<f32>>];

@@ -83,10 +83,12 @@ impl Rates {
         let direct = direct.map(|plan| (Choice::Direct(plan), self.direct::<T>(sizes, &plan)));
         // Spares a small call the search.
         let is_quick = |time: f64| time < 5.0 * self.launch;
+        // The bound on the errors of integers' digits is that of a plain transform.
+        let may_fold = !self.is_cpu && T::ROUTE != Route::Exact;
         match (method, direct) {
             (Method::Direct, direct) => direct,
             (Method::Auto, Ok(direct)) if is_quick(direct.1) => Ok(direct),
-            (method, direct) => match (self.best_fft::<T>(sizes), direct) {
+            (method, direct) => match (self.best_fft::<T>(sizes, may_fold), direct) {
                 (Ok((_, time)), Ok(direct)) if method == Method::Auto && direct.1 <= time => {
                     Ok(direct)
                 }
@@ -98,11 +100,11 @@ impl Rates {
         }
     }
 
-    pub fn best_fft<T: Filtered>(&self, sizes: &Sizes) -> Result<(FftPlan, f64)> {
+    pub fn best_fft<T: Filtered>(&self, sizes: &Sizes, may_fold: bool) -> Result<(FftPlan, f64)> {
         let shortest = sizes.taps.max(block_len::<T::Transformed>()).next_power_of_two().ilog2();
         // Beyond this, the overlap that is saved is less than a hundredth.
-        let lens = (shortest..=MAX_LOG2_LEN.min(shortest + 7)).map(|log2| 1 << log2);
-        let plans = lens.filter_map(|len| FftPlan::new::<T::Transformed>(sizes, len));
+        let lens = (shortest - 1..=MAX_LOG2_LEN.min(shortest + 7)).map(|log2| 1 << log2);
+        let plans = lens.filter_map(|len| FftPlan::new::<T::Transformed>(sizes, len, may_fold));
         let timed = plans.map(|plan| (plan, self.fft::<T>(sizes, &plan, sizes.filter_count())));
         timed.min_by(|one, other| one.1.total_cmp(&other.1)).ok_or_else(|| {
             let most_taps = (1 << MAX_LOG2_LEN) + 1 - HOP_MULTIPLE as u64;
@@ -208,6 +210,13 @@ mod tests {
         check::<Complex<f64>>();
         check::<f16>();
         check::<u64>();
+    }
+
+    #[test]
+    fn a_gpu_folds_a_real_segment_into_half_as_many_points() {
+        let len_of = |(choice, _)| if let Choice::Fft(plan) = choice { plan.len } else { 0 };
+        assert_eq!(len_of(choose::<f32>(&GPU, 1 << 24, 1 << 24)), 1 << 24);
+        assert_eq!(len_of(choose::<Complex<f32>>(&GPU, 1 << 24, 1 << 24)), 1 << 25);
     }
 
     #[test]

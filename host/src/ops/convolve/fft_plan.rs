@@ -20,6 +20,8 @@ pub struct FftPlan {
     pub(super) len: usize,
     /// Outputs of a segment.
     hop: usize,
+    /// See [`Segments::is_folded`].
+    is_folded: bool,
     /// Through global memory in each direction. Zero where a transform fits in a block.
     pub(super) passes: u32,
     per_row: usize,
@@ -34,17 +36,21 @@ pub(super) fn block_len<T: Transformed>() -> usize {
 
 impl FftPlan {
     /// `None` where `len`, a power of two, is too short for the filter or a launch too large.
-    pub(super) fn new<T: Transformed>(sizes: &Sizes, len: usize) -> Option<Self> {
-        let hop = (len + 1).checked_sub(sizes.taps)? / HOP_MULTIPLE * HOP_MULTIPLE;
+    pub(super) fn new<T: Transformed>(sizes: &Sizes, len: usize, may_fold: bool) -> Option<Self> {
         let passes = len.ilog2().checked_sub(block_len::<T>().ilog2())?.div_ceil(STAGES);
+        // Within a block, arithmetic is the limit, and the twist would add to it.
+        let is_folded = may_fold && T::SEGMENTS == 2 && passes > 0 && len.ilog2() < MAX_LOG2_LEN;
+        let halves = 1 + usize::from(is_folded);
+        let hop =
+            (halves * len + 1).checked_sub(sizes.taps)? / (halves * HOP_MULTIPLE) * HOP_MULTIPLE;
         let per_row = sizes.outputs.div_ceil(Some(T::SEGMENTS * hop).filter(|_| hop > 0)?);
         let transforms = block_count(&[sizes.groups, sizes.rows, per_row]).ok()?;
         let batches = transforms.div_ceil((BATCH_BYTES / (len * size_of::<Point<T>>())).max(1));
         let batch = if passes == 0 { transforms } else { transforms.div_ceil(batches) };
-        Some(Self { len, hop, passes, per_row, transforms, batch })
+        Some(Self { len, hop, is_folded, passes, per_row, transforms, batch })
     }
 
-    /// For transforms of whole filters. A second segment would start past the filter's end.
+    /// For transforms of whole filters. Only a folded one reaches into the second segment.
     pub(super) fn of_filters(&self, rows: usize) -> Result<Segments> {
         Self { hop: self.len, per_row: 1, ..*self }
             .segments(&Sizes { rows, ..Sizes::line(1, 1) }, false)
@@ -67,7 +73,8 @@ impl FftPlan {
 
     pub(super) fn segments(&self, sizes: &Sizes, is_convolution: bool) -> Result<Segments> {
         // A circular convolution is right at its end, and a circular correlation at its start.
-        let skip = if is_convolution { self.len - self.hop } else { 0 };
+        let skip =
+            if is_convolution { (self.len - self.hop) << u32::from(self.is_folded) } else { 0 };
         let (along, rows) = (divisor(self.per_row)?, divisor(sizes.rows)?);
         Ok(Segments {
             hop: self.hop as u32,
@@ -77,6 +84,7 @@ impl FftPlan {
             counts: if sizes.is_interleaved { [rows, along] } else { [along, rows] },
             is_interleaved: sizes.is_interleaved.into(),
             is_correlation: (!is_convolution).into(),
+            is_folded: self.is_folded.into(),
             room: self.room(),
         })
     }

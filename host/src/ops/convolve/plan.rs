@@ -128,7 +128,8 @@ impl<T: ByFft> Plan<T> {
             let all: usize = arrays[1].shape.iter().product();
             let is_same_axis =
                 all == filters * sizes.taps && whole.first[1].strides[POSITIONS] == 1;
-            let prepared = FftPlan::new::<T::Transformed>(&sizes, len).filter(|_| is_same_axis);
+            let prepared =
+                FftPlan::new::<T::Transformed>(&sizes, len, false).filter(|_| is_same_axis);
             if let Some(plan) = prepared.filter(|plan| rates.fft::<T>(&sizes, plan, 0) <= time) {
                 return Ok(Self { rows: whole, sizes, way: Way::Prepared(plan), time });
             }

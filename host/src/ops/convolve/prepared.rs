@@ -64,7 +64,7 @@ pub(super) fn spectrum_words<T: Sample>(is_wanted: bool, taps: usize) -> Result<
         return Ok(0);
     }
     let sizes = Sizes::line(taps.saturating_mul(16).max(1 << 24), taps);
-    let (plan, _) = Rates::of(true).best_fft::<T::Bits>(&sizes)?;
+    let (plan, _) = Rates::of(true).best_fft::<T::Bits>(&sizes, false)?;
     Ok(plan.len * size_of::<Point<Transformed<T>>>() / 8)
 }
 
@@ -111,7 +111,7 @@ pub(super) fn spectrum_into<T: Sample>(
     stream.zero_row_major::<u64>(mark.view.buffer, mark.view.layout.strided())?;
     let Layout { offset, shape: [filters, taps], strides: [pitch, step] } = filter.layout;
     let gains = ViewMut { view: as_gains::<Transformed<T>>(words.view)?, is_whole: words.is_whole };
-    let plan = FftPlan::new::<Transformed<T>>(&Sizes::line(1, taps), gains.shape()[2]);
+    let plan = FftPlan::new::<Transformed<T>>(&Sizes::line(1, taps), gains.shape()[2], false);
     let plan = plan.ok_or_else(|| Error::invalid("spectrum", "is too short for the filter"))?;
     let rows = Layout { offset, shape: [1, filters, taps], strides: [0, pitch, step] };
     transform_filters(stream, filter.cast::<Transformed<T>>().with_layout(rows), &plan, gains, mark)

@@ -102,6 +102,20 @@ pub(super) fn inverse<R: RealSum>(points: &mut Points<R>, stages: u32) {
     }
 }
 
+/// Turns point `n` of a transform of `L` points by `n / L` of a right angle, or back. These are the points
+/// `2^log2_pitch` apart from `index`.
+///
+/// A term that wraps around is then multiplied by `i`, which takes it from the real parts to the imaginary
+/// ones. So they act as the two halves of one real segment of `2 L` samples.
+#[inline_all]
+pub fn twist<R: RealSum>(points: &mut Points<R>, [index, log2_pitch]: [u32; 2], is_inverse: bool) {
+    let first = root::<R>(index << (30 - STAGES - log2_pitch));
+    for place in 0..RADIX {
+        let factor = times(first, root((place as u32) << (30 - STAGES)));
+        points[place] = times(points[place], factor.conjugate_if(!is_inverse));
+    }
+}
+
 /// The first pass of a longer transform, on the points `2^log2_pitch` apart from `index`. What is left
 /// are transforms of `2^log2_pitch` adjacent points.
 #[derive(Clone, Copy)]

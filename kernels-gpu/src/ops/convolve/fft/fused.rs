@@ -79,7 +79,7 @@ pub fn fused_filter<T: Transformed>(
     let gains = run_of(spectrum.at(place.group).at(place.row), 0, RADIX * THREADS);
     let mut is_large = block.per_thread(false);
     block.phase_with(&mut is_large, |thread, is_large| {
-        let mut points = segments.load((signal, place), [thread.index(), THREADS]);
+        let mut points = segments.load((signal, place), [thread.index(), THREADS], false);
         if screen::<T>(thread, &mut points, mark) {
             scale(&mut points, SHRINK);
             *is_large = true;
@@ -98,7 +98,7 @@ pub fn fused_filter<T: Transformed>(
         block,
         (|index| gains.read(index), segments.is_correlation != 0),
         |thread, points| {
-            let column = [thread.index(), THREADS];
+            let column = ([thread.index(), THREADS], false);
             segments.store(thread, (output, place), column, (points, is_shrunk), mark);
         },
     );

@@ -8,7 +8,7 @@
 use super::super::number::RealSum;
 use super::super::signal::{Extension, Signal};
 use super::block::{Transform, cell_count, threads};
-use super::butterfly::{Column, Points, RADIX, STAGES};
+use super::butterfly::{Column, Points, RADIX, STAGES, twist};
 use super::fused::{run_of, store_gains};
 use super::segments::{Point, SHRINK, Segments, Transformed, scale, screen};
 use inbounds_kernels::prelude::*;
@@ -58,11 +58,14 @@ pub fn first_pass<T: Transformed>(
     let (points, pitch) = (points.at(transform), points.shape()[1] / RADIX);
     block.phase(|thread| {
         let column = first + thread.index();
-        let mut own = segments.load((signal, place), [column, pitch]);
+        let mut own = segments.load((signal, place), [column, pitch], segments.folds::<T>());
         if screen::<T>(thread, &mut own, marks) & marks.contains(shrink_mark(segments, transform)) {
             marks.atomic_max(thread, shrink_mark(segments, transform), 1);
         }
         scale(&mut own, 1.0 / segments.room);
+        if segments.folds::<T>() {
+            twist(&mut own, [column as u32, pitch.trailing_zeros()], false);
+        }
         outer_column(column, pitch).forward(&mut own);
         (0..RADIX).for_each(|i| points.write(thread, column + i * pitch, own[i]));
     });
@@ -86,7 +89,11 @@ pub fn last_pass<T: Transformed>(
         let is_shrunk = marks.read(thread, shrink_mark(segments, transform)) != 0;
         let mut own = from_fn(|i| points.read(column + i * pitch));
         outer_column(column, pitch).inverse(&mut own);
-        segments.store(thread, (output, place), [column, pitch], (own, is_shrunk), marks);
+        if segments.folds::<T>() {
+            twist(&mut own, [column as u32, pitch.trailing_zeros()], true);
+        }
+        let column = ([column, pitch], segments.folds::<T>());
+        segments.store(thread, (output, place), column, (own, is_shrunk), marks);
     });
 }
 

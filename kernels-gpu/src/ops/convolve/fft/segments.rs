@@ -92,6 +92,8 @@ pub struct Segments {
     pub is_interleaved: u32,
     /// Zero or one.
     pub is_correlation: u32,
+    /// Whether a transform's two segments are the halves of one, which has all their outputs. Zero or one.
+    pub is_folded: u32,
     /// A power of two. The passes through global memory work on points so much smaller, and cannot overflow.
     pub room: f32,
 }
@@ -118,16 +120,23 @@ impl Segments {
         Place { group, row, first_output: i64::from(along) * segments as i64 * i64::from(self.hop) }
     }
 
+    /// Whether a transform of `T`s, in passes, is folded.
+    pub(super) fn folds<T: Transformed>(&self) -> bool {
+        (T::SEGMENTS == 2) & (self.is_folded != 0)
+    }
+
     /// The points `pitch` apart from `column`, which are still to be [`screen`]ed.
     pub(super) fn load<T: Transformed>(
         &self,
         (signal, place): (Signal<T>, Place),
         [column, pitch]: [usize; 2],
+        is_folded: bool,
     ) -> Points<T::Real> {
         let first = place.first_output - i64::from(self.lead) + column as i64;
         let mut values = [load_line(signal, first, pitch), [T::Sum::zeroed(); RADIX]];
         if T::SEGMENTS == 2 {
-            values[1] = load_line(signal, first + i64::from(self.hop), pitch);
+            let distance = if is_folded { (RADIX * pitch) as i64 } else { self.hop.into() };
+            values[1] = load_line(signal, first + distance, pitch);
         }
         from_fn(|i| T::pack(values[0][i], values[1][i]))
     }
@@ -137,7 +146,7 @@ impl Segments {
         &self,
         thread: Thread,
         (output, place): (Output<T, 3>, Place),
-        [column, pitch]: [usize; 2],
+        ([column, pitch], is_folded): ([usize; 2], bool),
         (mut points, is_shrunk): (Points<T::Real>, bool),
         mark: InOut<u64, 1>,
     ) {
@@ -149,9 +158,14 @@ impl Segments {
         }
         let line = output.at(place.group).at(place.row);
         let (len, first) = (line.len() as i64, column as i64 - i64::from(self.skip));
+        let hop = i64::from(self.hop);
         for segment in 0..T::SEGMENTS {
-            let start = len.min(place.first_output + segment as i64 * i64::from(self.hop));
-            let kept = line.window(start, [(len - start).min(self.hop.into()) as usize]);
+            let (start, count, first) = match is_folded {
+                true => (0, 2 * hop, first + (segment * RADIX * pitch) as i64),
+                false => (segment as i64 * hop, hop, first),
+            };
+            let start = len.min(place.first_output + start);
+            let kept = line.window(start, [(len - start).min(count) as usize]);
             let put = |kept: Output<T, 1>| {
                 for i in 0..RADIX {
                     kept.write_clipped(
