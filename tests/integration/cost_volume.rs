@@ -6,7 +6,7 @@ use fastrand::Rng;
 use inbounds::{CostVolume, Stream, bf16, f16, reference};
 
 register!(All: known_values, a_broadcast_gradient, the_gradient_is_the_derivative, bad_arguments);
-register!(CpuAndGpu: conventions, halves_are_summed_in_f32, f32_keeps_all_its_bits, only_the_results_take_memory);
+register!(CpuAndGpu: conventions, halves_are_summed_in_f32, f32_keeps_all_its_bits, only_the_results_and_box_sums_take_memory);
 
 fn known_values(stream: &Stream) -> Result<()> {
     let run = |shape, a: &[f32], b: &[f32], layer: CostVolume, want: &[f64]| -> Result<()> {
@@ -214,14 +214,17 @@ fn f32_keeps_all_its_bits(stream: &Stream) -> Result<()> {
     Ok(())
 }
 
-fn only_the_results_take_memory(stream: &Stream) -> Result<()> {
+fn only_the_results_and_box_sums_take_memory(stream: &Stream) -> Result<()> {
     let a = stream.zeros::<f32, 4>([2, 8, 16, 32])?;
     let square = CostVolume::new([7, 7]);
-    for layer in [square, square.step([2, 2]).stride([2, 2]), square.kernel_size([3, 3])] {
+    let (strided, general) = (square.step([2, 2]).stride([2, 2]), square.stride([2, 1]));
+    // Box sums take one volume in each pass.
+    let boxed = CostVolume::new([11, 11]).kernel_size([3, 3]);
+    for (layer, arrays) in [(square, 3), (strided, 3), (general, 3), (boxed, 5)] {
         let before = stream.counters();
         stream.cost_volume_backward(&a, &a, &stream.cost_volume(&a, &a, &layer)?, &layer)?;
         let after = stream.counters();
-        assert_eq!((after.allocations - before.allocations, after.copies), (3, before.copies));
+        assert_eq!((after.allocations - before.allocations, after.copies), (arrays, before.copies));
     }
     Ok(())
 }

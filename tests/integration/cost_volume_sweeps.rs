@@ -7,6 +7,7 @@ use inbounds::{CostVolume, Stream, bf16, f16, reference};
 
 register!(All: every_kernel_f32, every_kernel_f16, every_kernel_bf16, edge_sizes);
 register!(All: random_tiled_layers, random_general_layers, random_thin_layers);
+register!(All: doubles_by_columns, layers_by_boxes);
 register!(CpuAndGpu: many_channels_and_displacements, one_gradient_alone, results_repeat_bit_for_bit);
 register!(CpuAndGpu: more_than_65535_batch_items, parameters_at_their_limits);
 
@@ -119,6 +120,10 @@ fn tiled_cases() -> Result<[([usize; 4], CostVolume); 7]> {
     ])
 }
 
+fn boxed_case() -> ([usize; 4], CostVolume) {
+    ([2, 16, 24, 32], CostVolume::new([9, 9]).kernel_size([3, 3]))
+}
+
 fn every_kernel<T: Number>(stream: &Stream) -> Result<()> {
     for (shape, layer) in tiled_cases()? {
         for (seed, strides) in (0..).zip(&LAYOUTS[..3]) {
@@ -218,6 +223,49 @@ fn random_general_layers(stream: &Stream) -> Result<()> {
     Ok(())
 }
 
+fn seeds_on(stream: &Stream, count: u64) -> std::ops::Range<u64> {
+    0..if stream.device() == inbounds::Device::checking_cpu() { count / 5 } else { count }
+}
+
+fn doubles_by_columns(stream: &Stream) -> Result<()> {
+    for seed in seeds_on(stream, 20) {
+        let rng = &mut Rng::with_seed(seed);
+        let (stride, shape) =
+            (1 + seed as usize / 16, [2, rng.usize(5..11), rng.usize(40..50), rng.usize(40..70)]);
+        let layer = CostVolume::new([rng.usize(3..12), rng.usize(2..5)])
+            .step([0; 2].map(|_| [-2, -1, 1, 1, 3][rng.usize(..5)] * stride as isize))
+            .stride([stride, 1])
+            .padding([rng.isize(-2..3), rng.isize(-2..3)])
+            .scale(rng.f64());
+        let gradients = [[true, true], [true, false], [false, true]][seed as usize % 3];
+        let data = Data { strides: LAYOUTS[rng.usize(..4)], is_spoiled: seed % 2 == 1, gradients };
+        check::<f64>(stream, seed, shape, layer, data)?;
+    }
+    Ok(())
+}
+
+/// Each has enough products for both passes to go through a volume of kernel size 1.
+fn layers_by_boxes(stream: &Stream) -> Result<()> {
+    for seed in seeds_on(stream, 20) {
+        let rng = &mut Rng::with_seed(seed);
+        let mut pair = |choices: &[usize]| [0; 2].map(|_| choices[rng.usize(..choices.len())]);
+        let (kernel, stride) =
+            (pair(if seed < 16 { &[2, 3, 3] } else { &[1, 3] }), pair(&[1, 1, 2]));
+        let layer = CostVolume::new(pair(&[1, 4, 5, 9]))
+            .kernel_size(kernel)
+            .stride(stride)
+            .dilation(pair(&[1, 1, 2]))
+            .step([0; 2].map(|_| [-2, 1, 1, 2, 3][rng.usize(..5)]))
+            .padding([rng.isize(-1..4), rng.isize(-1..4)])
+            .scale(-rng.f64());
+        let mut shape = [1, rng.usize(12..40), rng.usize(16..24), rng.usize(16..40)];
+        let outputs: usize = layer.output_shape(shape)?.iter().product();
+        shape[0] = 11_000_000usize.div_ceil(outputs * shape[1] * kernel[0] * kernel[1]);
+        check_seeded(stream, seed, shape, layer, 4)?;
+    }
+    Ok(())
+}
+
 /// Several stages and blocks of channels, and several groups of each kernel's window.
 fn many_channels_and_displacements(stream: &Stream) -> Result<()> {
     let cases = [
@@ -239,7 +287,7 @@ fn many_channels_and_displacements(stream: &Stream) -> Result<()> {
 
 fn one_gradient_alone(stream: &Stream) -> Result<()> {
     let general = ([1, 3, 9, 9], CostVolume::new([3, 3]).kernel_size([3, 1]));
-    for (shape, layer) in tiled_cases()?.into_iter().chain([general]) {
+    for (shape, layer) in tiled_cases()?.into_iter().chain([general, boxed_case()]) {
         for gradients in [[true, false], [false, true]] {
             check::<f32>(stream, 8, shape, layer, Data { gradients, ..CLEAN })?;
             check::<f16>(stream, 8, shape, layer, Data { gradients, ..CLEAN })?;
@@ -250,7 +298,7 @@ fn one_gradient_alone(stream: &Stream) -> Result<()> {
 
 fn results_repeat_bit_for_bit(stream: &Stream) -> Result<()> {
     let general = ([1, 40, 9, 9], CostVolume::new([3, 3]).kernel_size([3, 1]));
-    for (shape, layer) in tiled_cases()?.into_iter().chain([general]) {
+    for (shape, layer) in tiled_cases()?.into_iter().chain([general, boxed_case()]) {
         let single = |strides| check::<f32>(stream, 5, shape, layer, Data { strides, ..CLEAN });
         let half = |strides| check::<f16>(stream, 5, shape, layer, Data { strides, ..CLEAN });
         let first = (single(Strides::RowMajor)?, half(Strides::RowMajor)?);

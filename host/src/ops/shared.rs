@@ -1,8 +1,12 @@
 //! What more than one operation needs.
 
-use crate::common::{Device, Result, block_count};
+use crate::common::{Device, LaunchOptions, Result, block_count};
 use crate::runtime::Stream;
 use inbounds_kernels::tuning::Divisor;
+
+/// For a short launch that follows another of the same call.
+pub(super) const CHAINED: LaunchOptions =
+    LaunchOptions { is_chained: true, is_brief: false, explain: None };
 
 /// For the functions on slices, each of which uploads, runs and downloads.
 pub(super) fn default_stream() -> Result<Stream> {

@@ -1,19 +1,13 @@
 //! The methods on arrays.
 
-use super::kernels::{Float, problem};
-use super::lattice::Lattice;
+use super::boxed::Boxed;
+use super::kernels::Float;
 use super::layer::CostVolume;
-use super::plan::Plan;
-use crate::array::{Array, Layout, OrEmpty, View, ViewMut};
+use super::passes;
+use super::plan::Pass;
+use crate::array::{Array, View, ViewMut};
 use crate::common::{Result, ensure_shape};
 use crate::runtime::Stream;
-
-/// The volume as the kernels see it, with displacements that rise along both axes of the window.
-fn with_rising_window(volume: Layout<5>, layer: &CostVolume) -> Layout<5> {
-    (0..2)
-        .filter(|&axis| layer.step[axis] < 0)
-        .fold(volume, |volume, axis| volume.reversed(1 + axis))
-}
 
 impl Stream {
     /// Compares each pixel of `a` with a window of pixels of `b`. Both have shape `[N, C, H, W]`.
@@ -38,13 +32,13 @@ impl Stream {
         layer: &CostVolume,
         volume: impl Into<ViewMut<'a, T, 5>>,
     ) -> Result<()> {
-        let (a, b, mut volume) = (a.into(), b.into(), volume.into());
+        let (a, b, volume) = (a.into(), b.into(), volume.into());
         ensure_shape(("volume", volume.shape()), ("the result", self.volume_shape(a, b, layer)?))?;
-        let plan =
-            problem::<T>(self.device(), (a.layout, &[Some(b.layout)]), volume.view.layout, layer)?
-                .forward()?;
-        let volume = volume.piece(with_rising_window(volume.view.layout, layer));
-        T::forward(self, &plan, (plan.lattices[0].of(a)?, plan.lattices[1].of(b)?, volume))
+        self.queue.ensure_reaches("volume", volume.view.buffer)?;
+        match Boxed::new::<T>(Pass::Forward, a.shape(), layer) {
+            Some(boxed) => T::BOXED_FORWARD(&boxed, self, (a, b, volume)),
+            None => passes::forward(self, layer, [a, b], volume),
+        }
     }
 
     /// The gradients of `a` and `b`, given `upstream`, the gradient of their
@@ -86,44 +80,23 @@ impl Stream {
             ("upstream", upstream.shape()),
             ("the volume", self.volume_shape(a, b, layer)?),
         )?;
+        self.queue.ensure_reaches("upstream", upstream.buffer)?;
         for (name, gradient) in [("gradient_a", &gradient_a), ("gradient_b", &gradient_b)] {
             if let Some(gradient) = gradient {
                 ensure_shape((name, gradient.shape()), ("`a`", a.shape()))?;
                 self.queue.ensure_reaches(name, gradient.view.buffer)?;
             }
         }
-        let upstream = upstream.with_layout(with_rising_window(upstream.layout, layer));
-        let sides = usize::from(gradient_a.is_some()) + usize::from(gradient_b.is_some());
         // Each gradient reads only the other input, so it must not wait for its own, or doubt it.
-        let (a, b) =
-            (if gradient_b.is_some() { a } else { b }, if gradient_a.is_some() { b } else { a });
-        let mut gradients = [gradient_a, gradient_b];
-        let [of_a, of_b] =
-            gradients.each_ref().map(|each| each.as_ref().map(|each| each.view.layout));
-        let images = (a.layout, &[Some(b.layout), of_a, of_b][..]);
-        let plan = problem::<T>(self.device(), images, upstream.layout, layer)?.backward(sides)?;
-        if plan.lattices != [Lattice::WHOLE; 2] {
-            // The stride skips the other pixels.
-            for gradient in gradients.iter_mut().flatten() {
-                self.write_zeros(gradient, upstream)?;
-            }
+        let images =
+            [if gradient_b.is_some() { a } else { b }, if gradient_a.is_some() { b } else { a }];
+        let gradients = &mut [gradient_a, gradient_b];
+        if let Some(boxed) = Boxed::new::<T>(Pass::Backward, a.shape(), layer) {
+            T::BOXED_BACKWARD(&boxed, self, (images, upstream, gradients))?;
+        } else if !passes::backward(self, layer, (images, upstream, gradients))? {
+            return Ok(());
         }
-        launch_backward(self, &plan, ([a, b], upstream), &mut gradients)
-    }
-
-    /// A backward kernel with no window to sum writes zeros, and reads nothing of `upstream`.
-    fn write_zeros<T: Float>(
-        &self,
-        gradient: &mut ViewMut<T, 4>,
-        upstream: View<T, 5>,
-    ) -> Result<()> {
-        let layout = gradient.view.layout.in_memory_order();
-        let (no_window, layer) = (upstream.slice(1, 0..0)?, CostVolume::new([1, 1]));
-        let plan =
-            problem::<T>(self.device(), (layout, &[]), no_window.layout, &layer)?.backward(1)?;
-        let no_image = upstream.with_layout(Layout::contiguous([0; 4]));
-        let (target, none) = (OrEmpty(Some(gradient.piece(layout))), OrEmpty(None));
-        T::backward(self, &plan, (no_image, no_image, no_window, target, none))
+        T::REPAIR_GRADIENTS(self, layer, (images, upstream, gradients))
     }
 
     fn volume_shape<T: Float>(
@@ -137,16 +110,4 @@ impl Stream {
         self.queue.ensure_reaches("b", b.buffer)?;
         layer.output_shape(a.shape())
     }
-}
-
-fn launch_backward<T: Float>(
-    stream: &Stream,
-    plan: &Plan,
-    ([a, b], upstream): ([View<T, 4>; 2], View<T, 5>),
-    [of_a, of_b]: &mut [Option<ViewMut<T, 4>>; 2],
-) -> Result<()> {
-    let [in_a, in_b] = plan.lattices;
-    let of_a = OrEmpty(of_a.as_mut().map(|gradient| in_a.of_mut(gradient)).transpose()?);
-    let of_b = OrEmpty(of_b.as_mut().map(|gradient| in_b.of_mut(gradient)).transpose()?);
-    T::backward(stream, plan, (in_a.of(a)?, in_b.of(b)?, upstream, of_a, of_b))
 }

@@ -4,8 +4,10 @@
 //! are done here: a compiled graph then does not fix the number of channels, and the result is not a view,
 //! whose gradient autograd would copy after an activation in place.
 
+use super::boxed::Boxed;
 use super::kernels::Float;
 use super::layer::CostVolume;
+use super::plan::Pass;
 use crate::array::{Layout, Length, View, ViewMut};
 use crate::common::Result;
 use crate::foreign::{
@@ -137,9 +139,23 @@ impl Operation for Layer {
     }
 
     fn plan<'a>(&'a self, arrays: Arrays<'a>) -> Result<Job<'a>> {
-        let run = for_dtype!(run, arrays.inputs[0].dtype, F16 => f16, Bf16 => bf16, F32 => f32, F64 => f64);
-        Ok(arrays.job(move |call| run(self, call)))
+        for_dtype!(plan, arrays.inputs[0].dtype, F16 => f16, Bf16 => bf16, F32 => f32, F64 => f64)(
+            self, arrays,
+        )
     }
+}
+
+fn plan<'a, T: Float>(own: &'a Layer, arrays: Arrays<'a>) -> Result<Job<'a>> {
+    let (upstream, images) = own.split(arrays.inputs);
+    let (pass, gradients) = if upstream.is_some() {
+        (Pass::Backward, arrays.outputs.len())
+    } else {
+        (Pass::Forward, 0)
+    };
+    let image = images[0].strided().shape.try_into().expect("`outputs` has checked the rank");
+    let scratch = Boxed::new::<T>(pass, image, &own.layer)
+        .map_or(0, |boxed| boxed.scratch_bytes::<T>(gradients));
+    Ok(arrays.job(move |call| run::<T>(own, call)).with_scratch(scratch))
 }
 
 fn run<T: Float>(own: &Layer, Call { stream, inputs, outputs }: &Call) -> Result<()> {

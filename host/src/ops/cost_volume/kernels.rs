@@ -1,12 +1,15 @@
 //! The kernels of each element type.
 
+use super::boxed::Boxed;
 use super::layer::CostVolume;
+use super::passes;
 use super::plan::{Pass, Plan, Problem, Variant};
 use crate::array::{Layout, OrEmpty, View, ViewMut};
 use crate::common::{Device, Result};
 use crate::runtime::Stream;
 use inbounds_kernels::ops::cost_volume::backward::{self, gradients_f32};
 use inbounds_kernels::ops::cost_volume::backward_half::{self, gradients_half};
+use inbounds_kernels::ops::cost_volume::columns::{gradients_f64, volume_f64};
 use inbounds_kernels::ops::cost_volume::forward::{self, volume_f32};
 use inbounds_kernels::ops::cost_volume::forward_half::{self, volume_half};
 use inbounds_kernels::ops::cost_volume::forward_small::{self, volume_small};
@@ -21,30 +24,40 @@ use inbounds_kernels::{Element, bf16, f16};
 pub trait Float: Element + Kernels {}
 
 type Image<'a, T> = View<'a, T, 4>;
-type Forward<'a, T> = (Image<'a, T>, Image<'a, T>, ViewMut<'a, T, 5>);
-type Backward<'a, T> =
+pub type Forward<'a, T> = (Image<'a, T>, Image<'a, T>, ViewMut<'a, T, 5>);
+pub type Backward<'a, 'b, T> =
+    ([Image<'a, T>; 2], View<'a, T, 5>, &'a mut [Option<ViewMut<'b, T, 4>>; 2]);
+type OfKernel<'a, T> =
     (Image<'a, T>, Image<'a, T>, View<'a, T, 5>, OrEmpty<'a, T, 4>, OrEmpty<'a, T, 4>);
 
 pub trait Kernels: Sized {
     /// Whether the tiled kernels need compute capability 8.0.
     const NEEDS_SM_80: bool;
+    // These need a trait of the kernel language, whose methods must not come with `Float`.
+    const BOXED_FORWARD: fn(&Boxed, &Stream, Forward<Self>) -> Result<()>;
+    const BOXED_BACKWARD: fn(&Boxed, &Stream, Backward<Self>) -> Result<()>;
+    const REPAIR_GRADIENTS: fn(&Stream, &CostVolume, Backward<Self>) -> Result<()>;
 
     /// That of the tiled kernel, if this type has one.
     fn footprint(pass: Pass, family: Family) -> Option<Footprint>;
     fn forward(stream: &Stream, plan: &Plan, arrays: Forward<Self>) -> Result<()>;
-    fn backward(stream: &Stream, plan: &Plan, arrays: Backward<Self>) -> Result<()>;
+    fn backward(stream: &Stream, plan: &Plan, arrays: OfKernel<Self>) -> Result<()>;
 }
 
 /// `tiled` is the modules and the names of the type's tiled kernels, with the type where they take one.
 macro_rules! floats {
     ($($float:ty, needs_sm_80: $needs:literal $(,
-        tiled: $forward:ident::$volume:ident, $backward:ident::$gradients:ident<$($half:ty)?>)?;)*) => {$(
+        tiled: $forward:ident::$volume:ident, $backward:ident::$gradients:ident<$($half:ty)?>)?
+        $(=> columns: $by_columns:ident, $gradients_by_columns:ident)?;)*) => {$(
         impl Float for $float {}
 
-        #[allow(unreachable_patterns, reason = "f64 has only the general kernels")]
         impl Kernels for $float {
             const NEEDS_SM_80: bool = $needs;
+            const BOXED_FORWARD: fn(&Boxed, &Stream, Forward<Self>) -> Result<()> = Boxed::forward;
+            const BOXED_BACKWARD: fn(&Boxed, &Stream, Backward<Self>) -> Result<()> = Boxed::backward;
+            const REPAIR_GRADIENTS: fn(&Stream, &CostVolume, Backward<Self>) -> Result<()> = passes::repair;
 
+            #[allow(unreachable_patterns, reason = "only f64 has no tiled kernels")]
             fn footprint(pass: Pass, family: Family) -> Option<Footprint> {
                 match (pass, family) {
                     $(
@@ -70,11 +83,12 @@ macro_rules! floats {
                         }
                     }
                     Variant::Thin(sizes) => stream.launch(volume_thin, blocks, (a, b, volume, layer, sizes)),)?
-                    _ => unreachable!("a plan names only a kernel that has a footprint"),
+                    $(Variant::Columns(own) => stream.launch($by_columns, blocks, (a, b, volume, layer, own)),)?
+                    _ => unreachable!("a plan names only a kernel of its type"),
                 }
             }
 
-            fn backward(stream: &Stream, plan: &Plan, arrays: Backward<Self>) -> Result<()> {
+            fn backward(stream: &Stream, plan: &Plan, arrays: OfKernel<Self>) -> Result<()> {
                 let ((a, b, upstream, of_a, of_b), blocks, layer) = (arrays, plan.blocks, plan.layer);
                 match plan.variant {
                     Variant::General(split) => {
@@ -93,7 +107,10 @@ macro_rules! floats {
                     Variant::Thin(sizes) => {
                         stream.launch(gradients_thin, blocks, (a, b, upstream, of_a, of_b, layer, sizes))
                     })?
-                    _ => unreachable!("a plan names only a kernel that has a footprint"),
+                    $(Variant::Columns(own) => {
+                        stream.launch($gradients_by_columns, blocks, (a, b, upstream, of_a, of_b, layer, own))
+                    })?
+                    _ => unreachable!("a plan names only a kernel of its type"),
                 }
             }
         }
@@ -104,7 +121,7 @@ floats! {
     f32, needs_sm_80: false, tiled: forward::volume_f32, backward::gradients_f32<>;
     f16, needs_sm_80: false, tiled: forward_half::volume_half, backward_half::gradients_half<f16>;
     bf16, needs_sm_80: true, tiled: forward_half::volume_half, backward_half::gradients_half<bf16>;
-    f64, needs_sm_80: false;
+    f64, needs_sm_80: false => columns: volume_f64, gradients_f64;
 }
 
 /// A call on `T`s, for the kernels that its device and strides allow. `others` are the layouts of its other
@@ -123,7 +140,8 @@ pub(super) fn problem<T: Float>(
             (1..4).all(|axis| image.strided().has_short_stride::<T>(axis, steps[axis]))
         });
     let footprint = if fits && !is_too_old { T::footprint } else { |_, _| None };
-    Ok(Problem { image, volume: volume.shape, layer, footprint })
+    let has_columns = fits && size_of::<T>() == size_of::<f64>();
+    Ok(Problem { image, volume: volume.shape, layer, footprint, has_columns })
 }
 
 #[cfg(test)]
@@ -131,12 +149,14 @@ mod tests {
     use super::*;
 
     const THIN: Family = Family::MAX;
+    const COLUMNS: Family = THIN - 1;
 
     /// `None` stands for the general kernel.
     fn families<T: Float>(image: Layout<4>, layer: CostVolume) -> [Option<Family>; 2] {
         let volume = Layout::contiguous(layer.output_shape(image.shape).unwrap());
         let problem = problem::<T>(Device::cpu(), (image, &[]), volume, &layer).unwrap();
-        [problem.forward(), problem.backward(2)].map(|plan| match plan.unwrap().variant {
+        [Pass::Forward, Pass::Backward].map(|pass| match problem.plan(pass, 1).unwrap().variant {
+            Variant::Columns(_) => Some(COLUMNS),
             Variant::General(_) => None,
             Variant::Thin(_) => Some(THIN),
             Variant::Tiled(family, _) => Some(family),
@@ -159,8 +179,24 @@ mod tests {
             let image = Layout::contiguous(shape);
             assert_eq!(families::<f32>(image, layer), want.map(Some), "{shape:?}");
             assert_eq!(families::<f16>(image, layer), want.map(Some), "{shape:?}");
-            assert_eq!(families::<f64>(image, layer), [None; 2]);
         }
+    }
+
+    /// The integration tests `doubles_by_columns` and `layers_by_boxes` rely on these.
+    #[test]
+    fn doubles_and_larger_kernels_leave_the_general_kernel_unless_they_are_small() {
+        let square = CostVolume::new([9, 9]);
+        for (shape, want) in [([1, 4, 9, 9], None), ([2, 5, 40, 50], Some(COLUMNS))] {
+            assert_eq!(families::<f64>(Layout::contiguous(shape), square), [want; 2]);
+        }
+        let is_boxed = |shape, layer| {
+            [Pass::Forward, Pass::Backward]
+                .map(|pass| Boxed::new::<f16>(pass, shape, &layer).is_some())
+        };
+        assert_eq!(is_boxed([1, 4, 9, 9], square.kernel_size([3, 3])), [false; 2]);
+        assert_eq!(is_boxed([2, 16, 24, 32], square.kernel_size([3, 3])), [true; 2]);
+        assert_eq!(is_boxed([8, 64, 48, 64], square.stride([2, 2])), [true; 2]);
+        assert_eq!(is_boxed([8, 64, 48, 64], square.stride([2, 2]).step([2, 2])), [false; 2]);
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! The correlation layer of optical-flow and stereo networks.
 
 mod arrays;
+mod boxed;
 #[cfg(feature = "foreign")]
 pub mod declaration;
 mod kernels;
 mod lattice;
 mod layer;
+mod passes;
 mod plan;
 pub mod reference;
 mod slices;

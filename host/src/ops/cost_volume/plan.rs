@@ -7,6 +7,7 @@ use super::lattice::{Lattice, unstrided};
 use crate::array::Layout;
 use crate::common::{Result, block_count};
 use crate::ops::shared::divisor;
+use inbounds_kernels::ops::cost_volume::columns::{self, Columns};
 use inbounds_kernels::ops::cost_volume::general::{self, Split};
 use inbounds_kernels::ops::cost_volume::tiling::{Footprint, Tiling};
 use inbounds_kernels::ops::cost_volume::{
@@ -35,6 +36,7 @@ pub enum Variant {
     Tiled(Family, Tiling),
     /// With the blocks of one item, and the width.
     Thin([Divisor; 2]),
+    Columns(Columns),
 }
 
 #[derive(Debug)]
@@ -53,6 +55,8 @@ pub struct Problem {
     pub layer: Layer,
     /// That of each tiled kernel that can be used.
     pub footprint: fn(Pass, Family) -> Option<Footprint>,
+    /// Whether the kernels of [`columns`] can.
+    pub has_columns: bool,
 }
 
 /// Whether the small blocks of a dense window finish sooner than the large ones.
@@ -67,16 +71,17 @@ fn prefers_small(pass: Pass, channels: usize, large_blocks: usize, small_blocks:
 }
 
 impl Problem {
-    pub fn forward(&self) -> Result<Plan> {
-        self.tiled(Pass::Forward, 1).map_or_else(|| self.general(Pass::Forward, 1), Ok)
+    /// `sides` counts the gradients, and is 1 for the volume.
+    pub fn plan(&self, pass: Pass, sides: usize) -> Result<Plan> {
+        if let Some(plan) = self.fast(pass, sides) {
+            return Ok(plan);
+        }
+        let ((split, blocks), lattices) = (self.split(pass, sides, 32)?, [Lattice::WHOLE; 2]);
+        Ok(Plan { layer: self.layer, lattices, variant: Variant::General(split), blocks })
     }
 
-    /// For one gradient or two.
-    pub fn backward(&self, sides: usize) -> Result<Plan> {
-        self.tiled(Pass::Backward, sides).map_or_else(|| self.general(Pass::Backward, sides), Ok)
-    }
-
-    fn general(&self, pass: Pass, sides: usize) -> Result<Plan> {
+    /// For the general kernels, with the blocks. Up to `limit` threads share a result.
+    pub fn split(&self, pass: Pass, sides: usize, limit: usize) -> Result<(Split, usize)> {
         let ([batch, channels, height, width], [_, rows, columns, ..]) =
             (self.image.shape, self.volume);
         let (owners, least_slices, most_slices) = match pass {
@@ -91,7 +96,7 @@ impl Problem {
                 rows * columns,
             ),
         };
-        let slices = (FULL_CHIP / owners.max(1)).min(most_slices).max(least_slices).clamp(1, 32);
+        let slices = (FULL_CHIP / owners.max(1)).min(most_slices).max(least_slices).clamp(1, limit);
         let is_channels_last = self.image.strides[1].abs() < self.image.strides[3].abs();
         let [down, across] = [self.layer.y, self.layer.x].map(|axis| divisor(axis.stride as usize));
         let split = Split {
@@ -101,11 +106,10 @@ impl Problem {
             columns: divisor(columns)?,
         };
         let blocks = block_count(&[owners.div_ceil(general::THREADS >> split.slice_bits), sides])?;
-        let (layer, lattices) = (self.layer, [Lattice::WHOLE; 2]);
-        Ok(Plan { layer, lattices, variant: Variant::General(split), blocks })
+        Ok((split, blocks))
     }
 
-    fn tiled(&self, pass: Pass, sides: usize) -> Option<Plan> {
+    fn fast(&self, pass: Pass, sides: usize) -> Option<Plan> {
         let ([_, channels, height, width], [_, rows, columns, ..]) =
             (self.image.shape, self.volume);
         let (layer, lattices) = unstrided(self.layer, [rows, columns], [height, width])?;
@@ -120,6 +124,7 @@ impl Problem {
             Some((Variant::Tiled(family, tiling), blocks))
         };
         let (variant, blocks) = match (rows, columns) {
+            _ if self.has_columns => self.columns(pass, layer)?,
             (1, _) if let Some(thin) = self.thin(pass) => thin,
             (..=2, 10..) => cover(ROW)?,
             (_, 10..) if layer.x.step % 2 == 0 => cover(SPARSE)?,
@@ -137,7 +142,8 @@ impl Problem {
     /// For a few channels, where each displacement stays in its row and the next is a pixel further.
     fn thin(&self, pass: Pass) -> Option<(Variant, usize)> {
         let ([batch, channels, height, width], Layer { y, x, .. }) = (self.image.shape, self.layer);
-        let is_plain = [y, x].iter().all(|axis| (axis.stride, axis.padding) == (1, 0));
+        let is_plain = [y, x].iter().all(|axis| (axis.stride, axis.padding) == (1, 0))
+            && self.volume[3..] == [height, width];
         let is_thin = channels <= thin::MOST_CHANNELS && (y.first, x.step) == (0, 1);
         (self.footprint)(pass, ROW).filter(|_| is_plain && is_thin && height * width <= 1 << 30)?;
         let strips = (height * width).div_ceil(thin::PIXELS);
@@ -145,17 +151,44 @@ impl Problem {
         Some((Variant::Thin(sizes), block_count(&[batch, strips]).ok()?))
     }
 
+    /// Where enough threads have pixels to take, since none shares its sums with another.
+    fn columns(&self, pass: Pass, layer: Layer) -> Option<(Variant, usize)> {
+        let ([batch, channels, ..], [_, rows, across, ..]) = (self.image.shape, self.volume);
+        let ([height, width], step) = (self.pixels(pass), layer.y.step as usize);
+        let parts = match pass {
+            Pass::Forward => [across, rows.div_ceil(columns::ROWS)],
+            Pass::Backward => [1, channels.div_ceil(columns::CHANNELS)],
+        };
+        let tiles = [width.div_ceil(columns::LANES), step, height.div_ceil(step * columns::PIXELS)];
+        let [first, second, third, fourth, fifth] =
+            [parts[0], parts[1], tiles[0], tiles[1], tiles[2]];
+        let warps = block_count(&[batch, first, second, third, fourth, fifth]).ok()?;
+        let counts = [first, second, third, fourth, fifth]
+            .map(|count| divisor(count).expect("it is a factor"));
+        let is_busy = warps >= MULTIPROCESSORS / 2 && rows >= 3 && width >= 8 && height >= 2 * step;
+        is_busy.then(|| {
+            (
+                Variant::Columns(Columns { counts }),
+                warps.div_ceil(columns::THREADS / columns::LANES),
+            )
+        })
+    }
+
+    /// The height and the width of what a fast kernel writes.
+    fn pixels(&self, pass: Pass) -> [usize; 2] {
+        let ([.., height, width], Layer { y, x, .. }) = (self.image.shape, self.layer);
+        match pass {
+            Pass::Forward => [self.volume[3], self.volume[4]],
+            Pass::Backward => {
+                [height.div_ceil(y.stride as usize), width.div_ceil(x.stride as usize)]
+            }
+        }
+    }
+
     /// The tiling and its blocks, unless it wastes too much or has too many.
     fn cover(&self, pass: Pass, layer: Layer, footprint: Footprint) -> Option<(Tiling, usize)> {
-        let ([batch, channels, height, width], [_, rows, columns, ..]) =
-            (self.image.shape, self.volume);
-        let pixels = match pass {
-            Pass::Forward => [self.volume[3], self.volume[4]],
-            Pass::Backward => [
-                height.div_ceil(self.layer.y.stride as usize),
-                width.div_ceil(self.layer.x.stride as usize),
-            ],
-        };
+        let ([batch, channels, ..], [_, rows, columns, ..]) = (self.image.shape, self.volume);
+        let pixels = self.pixels(pass);
         let spacing = [layer.y.step as usize, layer.x.step as usize / footprint.step];
         let tiles = [0, 1].map(|i| spacing[i] * pixels[i].div_ceil(spacing[i] * footprint.tile[i]));
         let groups_for = |columns: usize| (columns - 1).div_ceil(footprint.window_pitch).max(1);

@@ -183,43 +183,13 @@ pub fn gradients_general<T: Float>(
 ) {
     let mut part = block.index() as u32;
     let is_of_b = super::take_side(&mut part, [gradient_a.shape()[0], gradient_b.shape()[0]]);
-    let (partner, gradient, sign) = if is_of_b { (a, gradient_b, -1) } else { (b, gradient_a, 1) };
-    let ([batch, channels, height, width], [_, rows, columns, ..]) =
-        (gradient.shape(), upstream.shape());
+    let (partner, gradient) = if is_of_b { (a, gradient_b) } else { (b, gradient_a) };
+    let [batch, channels, height, width] = gradient.shape();
     split.reduce(
         (block, part as usize),
         [batch, channels.div_ceil(OWN_CHANNELS), height, width],
         partial,
-        |[n, group, y, x], slice| {
-            let mut sums = [T::Wide::zeroed(); OWN_CHANNELS];
-            for cell in (slice..rows * columns).step_by(1 << split.slice_bits) {
-                let mut u = cell as u32;
-                let v = split.columns.take_digit(&mut u);
-                let other =
-                    [y + sign * layer.y.displacement(u as i32), x + sign * layer.x.displacement(v)];
-                let line = partner.at(n).line_or_empty(other);
-                if line.is_empty() {
-                    continue;
-                }
-                let factors: [_; OWN_CHANNELS] =
-                    from_fn(|c| line.read_or_zero(group as usize * OWN_CHANNELS + c).widen());
-                let weights = upstream.at(n).at(u).at(v);
-                let [row, column] = if is_of_b { other } else { [y, x] };
-                for j in 0..layer.y.kernel_size {
-                    let down = layer.y.output(split.strides[0], row, j);
-                    for i in 0..layer.x.kernel_size {
-                        let index = [down, layer.x.output(split.strides[1], column, i)];
-                        if weights.contains(index) {
-                            let weight = weights.read(index).widen();
-                            for c in 0..OWN_CHANNELS {
-                                sums[c] = weight.mul_add(factors[c], sums[c]);
-                            }
-                        }
-                    }
-                }
-            }
-            sums
-        },
+        |index, slice| gradient_sums((partner, upstream, is_of_b), (layer, split), index, slice),
         |thread, [n, group, y, x], sums| {
             let line = gradient.at(n).line_or_empty([y, x]);
             for c in 0..OWN_CHANNELS {
@@ -228,4 +198,89 @@ pub fn gradients_general<T: Float>(
             }
         },
     );
+}
+
+/// Sums again the values of the gradients that are not finite. It follows a kernel that multiplies a left-out term
+/// by zero, or adds weights before it multiplies them, since either treats an infinity otherwise.
+#[kernel(for T in [f32, f64, f16, bf16], min_blocks = 4)]
+pub fn repair_gradients<T: Float>(
+    block: &mut Block<THREADS>,
+    a: Input<T, 4>,
+    b: Input<T, 4>,
+    upstream: Input<T, 5>,
+    gradient_a: InOut<T, 4>,
+    gradient_b: InOut<T, 4>,
+    layer: Layer,
+    split: Split,
+) {
+    block.keep_loops_rolled();
+    let mut part = block.index() as u32;
+    let is_of_b = super::take_side(&mut part, [gradient_a.shape()[0], gradient_b.shape()[0]]);
+    let (partner, gradient) = if is_of_b { (a, gradient_b) } else { (b, gradient_a) };
+    let [batch, channels, height, width] = gradient.shape();
+    block.phase(|thread| {
+        let shape = [batch, channels.div_ceil(OWN_CHANNELS), height, width];
+        let Some(index @ [n, group, y, x]) =
+            index_in(shape, part as usize * THREADS + thread.index())
+        else {
+            return;
+        };
+        let (line, first) = (gradient.at(n).line_or_empty([y, x]), group as usize * OWN_CHANNELS);
+        let values: [_; OWN_CHANNELS] =
+            from_fn(|c| line.read(thread, (first + c).min(channels - 1)).widen());
+        if (0..OWN_CHANNELS).fold(true, |all, c| all & values[c].is_finite()) {
+            return;
+        }
+        let sums = gradient_sums((partner, upstream, is_of_b), (layer, split), index, 0);
+        for c in 0..OWN_CHANNELS {
+            if !values[c].is_finite() {
+                line.write_clipped(
+                    thread,
+                    first + c,
+                    T::narrow(sums[c] * Real::nearest(layer.scale)),
+                );
+            }
+        }
+    });
+}
+
+/// Those of a group of channels of one pixel, over one slice of the window.
+#[inline_all]
+fn gradient_sums<T: Float>(
+    (partner, upstream, is_of_b): (Input<T, 4>, Input<T, 5>, bool),
+    (layer, split): (Layer, Split),
+    [n, group, y, x]: [i32; 4],
+    slice: usize,
+) -> [T::Wide; OWN_CHANNELS] {
+    let ([_, rows, columns, ..], sign) = (upstream.shape(), if is_of_b { -1 } else { 1 });
+    let mut sums = [T::Wide::zeroed(); OWN_CHANNELS];
+    for cell in (slice..rows * columns).step_by(1 << split.slice_bits) {
+        if sums[0].is_nan() && (1..OWN_CHANNELS).fold(true, |all, c| all & sums[c].is_nan()) {
+            break;
+        }
+        let mut u = cell as u32;
+        let v = split.columns.take_digit(&mut u);
+        let other = [y + sign * layer.y.displacement(u as i32), x + sign * layer.x.displacement(v)];
+        let line = partner.at(n).line_or_empty(other);
+        if line.is_empty() {
+            continue;
+        }
+        let factors: [_; OWN_CHANNELS] =
+            from_fn(|c| line.read_or_zero(group as usize * OWN_CHANNELS + c).widen());
+        let weights = upstream.at(n).at(u).at(v);
+        let [row, column] = if is_of_b { other } else { [y, x] };
+        for j in 0..layer.y.kernel_size {
+            let down = layer.y.output(split.strides[0], row, j);
+            for i in 0..layer.x.kernel_size {
+                let index = [down, layer.x.output(split.strides[1], column, i)];
+                if weights.contains(index) {
+                    let weight = weights.read(index).widen();
+                    for c in 0..OWN_CHANNELS {
+                        sums[c] = weight.mul_add(factors[c], sums[c]);
+                    }
+                }
+            }
+        }
+    }
+    sums
 }

@@ -6,6 +6,8 @@
 pub mod backward;
 pub mod backward_half;
 mod bands;
+pub mod boxes;
+pub mod columns;
 pub mod forward;
 pub mod forward_half;
 pub mod forward_small;

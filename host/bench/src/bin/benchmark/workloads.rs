@@ -45,8 +45,11 @@ fn layers() -> Vec<(String, Layer)> {
         ),
     ];
     let middle = [4, 64, 48, 64];
+    let kernel_3 = Layer { kernel_size: 3, padding: 1, ..Layer::new(middle, 9, 1) };
     let other = [
-        ("kernel 3", Layer { kernel_size: 3, padding: 1, ..Layer::new(middle, 9, 1) }),
+        ("kernel 3", kernel_3),
+        ("kernel 3, f16", Layer { dtype: Dtype::F16, ..kernel_3 }),
+        ("stride 2", Layer { stride: 2, ..Layer::new(middle, 9, 1) }),
         ("dilated", Layer { kernel_size: 3, dilation: 2, stride: 2, ..Layer::new(middle, 5, 3) }),
         ("even window", Layer::new(middle, 8, 1)),
         ("small kernel 3", Layer { kernel_size: 3, ..Layer::new([1, 256, 16, 16], 3, 1) }),

@@ -1,0 +1,209 @@
+//! A layer that no fast kernel takes, as sums over boxes of one that they do.
+//!
+//! The inner layer has kernel size 1, and a stride that divides the stride, the dilation and the step. Its volume is
+//! a temporary array. The half types run it in `f32`, so that they are still rounded only once.
+
+use super::kernels::{Backward, Float, Forward, problem};
+use super::layer::CostVolume;
+use super::passes;
+use super::plan::{Pass, Variant};
+use crate::array::{Array, Layout, View, ViewMut};
+use crate::common::{Device, Result, block_count};
+use crate::ops::shared::{CHAINED, bytes_of, divisor};
+use crate::runtime::{Stream, scratch_bytes};
+use inbounds_kernels::ops::cost_volume::boxes::{
+    Boxes, MAPS, THREADS, Taps, narrowed_boxes, widened_boxes,
+};
+use inbounds_kernels::{Element, Float as Widened};
+
+/// The general kernel's products in the time of a launch.
+const PRODUCTS_OF_A_LAUNCH: f64 = 1.5e6;
+/// With fewer, the sums over boxes cost as much as they save.
+const MIN_CHANNELS: usize = 4;
+/// The most that the inner volume has for each result.
+const MAX_GROWTH: f64 = 16.0;
+
+#[derive(Debug)]
+pub struct Boxed {
+    inner: CostVolume,
+    image: [usize; 4],
+    /// That of the inner layer.
+    volume: [usize; 5],
+    /// From that volume to the layer's own.
+    taps: [Taps; 2],
+}
+
+fn greatest_divisor(one: usize, other: usize) -> usize {
+    if other == 0 { one } else { greatest_divisor(other, one % other) }
+}
+
+fn is_half<T>() -> bool {
+    size_of::<T>() < size_of::<f32>()
+}
+
+impl Boxed {
+    /// Where it is faster. That depends on the shapes, the parameters and the type alone.
+    pub fn new<T: Float>(pass: Pass, image: [usize; 4], layer: &CostVolume) -> Option<Self> {
+        if [layer.kernel_size, layer.stride] == [[1; 2]; 2] || image[1] < MIN_CHANNELS {
+            return None;
+        }
+        let (outputs, mut inner) = (layer.output_shape(image).ok()?, layer.kernel_size([1; 2]));
+        let mut volume = outputs;
+        let mut along = |axis: usize| {
+            let (count, stride) = (layer.kernel_size[axis], layer.stride[axis]);
+            let dilation = if count == 1 { 0 } else { layer.dilation[axis] };
+            let step = if layer.window[axis] == 1 { 0 } else { layer.step[axis].unsigned_abs() };
+            let pitch = [dilation, step].into_iter().fold(stride, greatest_divisor) as isize;
+            // The inner volume has only the pixels that are both read and in the image.
+            let start = -layer.padding[axis];
+            let reach = outputs[3 + axis].checked_sub(1)? * stride + (count - 1) * dilation;
+            let last = (start + reach as isize).min(image[2 + axis] as isize - 1);
+            let first = start.max(start.rem_euclid(pitch));
+            volume[3 + axis] = usize::try_from(last - first).ok()? / pitch as usize + 1;
+            (inner.stride[axis], inner.padding[axis]) = (pitch as usize, -first);
+            let [stride, offset, dilation] =
+                [stride as isize, start - first, dilation as isize].map(|len| (len / pitch) as i32);
+            Some(Taps { count: count as i32, stride, offset, dilation, spread: divisor(1).ok()? })
+        };
+        let taps = [along(0)?, along(1)?];
+        let own = Self { inner, image, volume, taps };
+        own.is_faster::<T>(pass, outputs).then_some(own)
+    }
+
+    fn is_faster<T: Float>(&self, pass: Pass, outputs: [usize; 5]) -> bool {
+        let count = |shape: &[usize]| shape.iter().map(|&len| len as f64).product::<f64>();
+        let [down, across] = self.taps;
+        let terms = count(&outputs) * f64::from(down.count) * f64::from(across.count);
+        let launches = match (pass, is_half::<T>()) {
+            (Pass::Forward, false) => 1.0,
+            (Pass::Backward, true) => 7.0,
+            _ => 3.0,
+        };
+        let maps = [&self.image[2..], &self.volume[3..], &outputs[3..]];
+        if self.taps.iter().all(|taps| (taps.count, taps.stride) == (1, 1))
+            || terms * (self.image[1] as f64) < launches * PRODUCTS_OF_A_LAUNCH
+            || count(&self.volume) > MAX_GROWTH * count(&outputs)
+            || count(&self.volume) > count(&[1 << 20; 2])
+            || maps.into_iter().any(|map| count(map) > f64::from(1 << 30))
+        {
+            return false;
+        }
+        let (images, volume) =
+            ((Layout::contiguous(self.image), &[][..]), Layout::contiguous(self.volume));
+        let inner = if is_half::<T>() { problem::<f32> } else { problem::<T> };
+        let speed = match inner(Device::cpu(), images, volume, &self.inner.scale(1.0))
+            .and_then(|it| it.plan(pass, 1))
+        {
+            Ok(plan) if matches!(plan.variant, Variant::General(_)) => 0.5,
+            Ok(_) => 4.0,
+            Err(_) => 0.0,
+        };
+        count(&self.volume) <= speed * terms
+    }
+
+    /// With so many `gradients`.
+    #[cfg_attr(not(feature = "foreign"), expect(dead_code))]
+    pub fn scratch_bytes<T>(&self, gradients: usize) -> usize {
+        let of = if is_half::<T>() { bytes_of::<f32> } else { bytes_of::<T> };
+        let images = if is_half::<T>() { 2 + gradients } else { 0 };
+        scratch_bytes(std::iter::repeat_n(of(&self.image), images).chain([of(&self.volume)]))
+    }
+
+    pub fn forward<T: Widened<Wide: Float>>(
+        &self,
+        stream: &Stream,
+        (a, b, volume): Forward<T>,
+    ) -> Result<()> {
+        let (mut inner, copies) = (stream.unwritten(self.volume)?, widened(stream, [a, b])?);
+        let images = copies
+            .as_ref()
+            .map_or_else(|| [a, b].map(View::cast), |both| both.each_ref().map(Array::view));
+        passes::forward(stream, &self.inner, images, inner.view_mut())?;
+        let (blocks, boxes) = boxes_for(volume.shape(), self.taps)?;
+        stream.launch_with(CHAINED, narrowed_boxes::<T>, blocks, (&inner, volume, boxes))
+    }
+
+    /// A result that is not finite must be summed again.
+    pub fn backward<T: Widened<Wide: Float>>(
+        &self,
+        stream: &Stream,
+        (images, upstream, gradients): Backward<T>,
+    ) -> Result<()> {
+        let back = |taps: Taps| -> Result<Taps> {
+            let spread = divisor(taps.stride as usize)?;
+            Ok(Taps { stride: 1, offset: -taps.offset, dilation: -taps.dilation, spread, ..taps })
+        };
+        let (blocks, boxes) = boxes_for(self.volume, [back(self.taps[0])?, back(self.taps[1])?])?;
+        let mut inner = stream.unwritten(self.volume)?;
+        stream.launch(widened_boxes::<T>, blocks, (upstream, &mut inner, boxes))?;
+        let Some([a, b]) = widened(stream, images)? else {
+            let mut gradients = gradients.each_mut().map(|own| {
+                own.as_mut().map(|own| ViewMut { view: own.view.cast(), is_whole: own.is_whole })
+            });
+            let arrays = (images.map(View::cast), inner.view(), &mut gradients);
+            return passes::backward(stream, &self.inner, arrays).map(drop);
+        };
+        let [of_a, of_b] = gradients
+            .each_ref()
+            .map(|own| own.as_ref().map(|_| stream.unwritten(self.image)).transpose());
+        let mut sums = [of_a?, of_b?];
+        let targets = &mut sums.each_mut().map(|own| own.as_mut().map(Array::view_mut));
+        passes::backward(stream, &self.inner, ([a.view(), b.view()], inner.view(), targets))?;
+        let (blocks, boxes) = same_pixels(self.image)?;
+        for (sums, gradient) in sums.iter().flatten().zip(gradients.iter_mut().flatten()) {
+            let arguments =
+                (as_volume(sums.view()), gradient.piece(as_volume(gradient.view).layout), boxes);
+            stream.launch_with(CHAINED, narrowed_boxes::<T>, blocks, arguments)?;
+        }
+        Ok(())
+    }
+}
+
+/// Copies in `f32`, of a half type.
+fn widened<T: Widened>(
+    stream: &Stream,
+    [a, b]: [View<T, 4>; 2],
+) -> Result<Option<[Array<T::Wide, 4>; 2]>> {
+    let copy = |image: View<T, 4>| -> Result<_> {
+        let (mut copy, (blocks, boxes)) =
+            (stream.unwritten(image.shape())?, same_pixels(image.shape())?);
+        let layout = as_volume(copy.view()).layout;
+        let mut whole = copy.view_mut();
+        stream.launch_with(
+            CHAINED,
+            widened_boxes::<T>,
+            blocks,
+            (as_volume(image), whole.piece(layout), boxes),
+        )?;
+        Ok(copy)
+    };
+    is_half::<T>().then(|| Ok([copy(a)?, copy(b)?])).transpose()
+}
+
+fn as_volume<T: Element>(image: View<'_, T, 4>) -> View<'_, T, 5> {
+    let Layout { offset, shape: [batch, channels, height, width], strides: [n, c, y, x] } =
+        image.layout;
+    image.with_layout(Layout {
+        offset,
+        shape: [batch, 1, channels, height, width],
+        strides: [n, 0, c, y, x],
+    })
+}
+
+fn same_pixels([batch, channels, height, width]: [usize; 4]) -> Result<(usize, Boxes)> {
+    let one = Taps { count: 1, stride: 1, offset: 0, dilation: 0, spread: divisor(1)? };
+    boxes_for([batch, 1, channels, height, width], [one; 2])
+}
+
+/// With the blocks, for a target of this shape.
+fn boxes_for(
+    [batch, rows, maps, height, width]: [usize; 5],
+    taps: [Taps; 2],
+) -> Result<(usize, Boxes)> {
+    let (strips, groups) = ((height * width).div_ceil(THREADS), maps.div_ceil(MAPS));
+    let blocks = [divisor(strips)?, divisor(groups)?, divisor(rows)?];
+    Ok((
+        block_count(&[batch, rows, groups, strips])?,
+        Boxes { taps, width: divisor(width)?, blocks },
+    ))
+}
