@@ -118,6 +118,17 @@ def on_cpu(randn: Callable[..., torch.Tensor]) -> Iterator[Row]:
     ours, theirs = (with_gradients(function, *inputs) for function in (causal, grouped))
     yield "causal with gradients", ours, "torch", theirs
 
+    # A grid of 99,904 triangles over the whole image.
+    rows, columns = np.mgrid[0:2160:224j, 0:3840:225j].reshape(2, -1)
+    first = np.arange(len(rows)).reshape(224, 225)[:-1, :-1].reshape(-1, 1)
+    mesh = (
+        np.stack([columns, rows, rows], 1),
+        np.concatenate([first + [0, 1, 225], first + [1, 226, 225]]),
+    )
+    draw = partial(inbounds.rasterize, *mesh, (2160, 3840), barycentrics=True, device="cpu")
+    fill = partial(np.ones, (2160, 3840, 21), np.uint8)
+    yield "rasterize with barycentrics, 10^5 triangles at 4K", draw, "filling its results", fill
+
 
 def main(is_on_cpu: bool, parts: list[str]) -> None:
     device, wait = ("cpu", lambda: None) if is_on_cpu else ("cuda", torch.cuda.synchronize)

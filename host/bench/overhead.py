@@ -32,6 +32,7 @@ def small_calls() -> None:
     learnt_half = image.half().requires_grad_()
     flownet = inbounds.torch.Correlation(4, 1, 4, 1, 1)
     sampler = inbounds.torch.SpatialCorrelationSampler(patch_size=9)
+    mesh = torch.eye(3, device="cuda") * 32, torch.arange(3, device="cuda")[None]
     runs: dict[str, Run] = {
         "inbounds.convolve, tensors": partial(inbounds.convolve, x, h),
         "inbounds.convolve, CuPy": partial(inbounds.convolve, cupy.asarray(x), cupy.asarray(h)),
@@ -43,6 +44,7 @@ def small_calls() -> None:
             inbounds.torch.CorrelationFunction.apply, learnt_image, learnt_image, 4, 1, 4, 1, 1
         ),
         "SpatialCorrelationSampler, with gradient": partial(sampler, learnt_image, learnt_image),
+        "rasterize, not validated": partial(inbounds.rasterize, *mesh, 32, validate=False),
         "for scale: torch.add": partial(torch.add, x, x),
     }
     for name, run in runs.items():

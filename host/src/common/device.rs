@@ -15,7 +15,7 @@ pub(crate) enum Kind {
 }
 
 impl Device {
-    /// All cores of the CPU, running the same kernels as a GPU.
+    /// All cores of the CPU. It runs every kernel that a GPU does.
     pub fn cpu() -> Self {
         Self(Kind::Cpu)
     }

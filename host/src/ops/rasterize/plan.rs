@@ -40,6 +40,8 @@ pub(super) struct Plan {
     /// The views of one round of launches, which share the temporary arrays with the next round's.
     pub views_at_once: usize,
     pub group_shift: u32,
+    /// Whether each view has its own checked indices.
+    pub has_own_corners: bool,
     pub painter: Painter,
     /// Of all views.
     pub triangles_a_block: usize,
@@ -67,7 +69,7 @@ impl Plan {
         [views, height, width]: [usize; 3],
         vertices: usize,
         triangles: usize,
-        has_own_triangles: bool,
+        has_own_corners: bool,
     ) -> Option<Self> {
         if [views, height, width].contains(&0) {
             return None;
@@ -76,7 +78,7 @@ impl Plan {
         let (canvas, bins) =
             ([height.div_ceil(STRIP), width * STRIP], Bins::new([width as i32, height as i32]));
         let keys_and_marks = canvas[0] * canvas[1] + MARK_PITCH * tiles[0] * tiles[1];
-        let own_corners = if has_own_triangles { triangles } else { 0 };
+        let own_corners = if has_own_corners { triangles } else { 0 };
         let view_bytes = 16 * (vertices + triangles + own_corners)
             + 8 * keys_and_marks
             + 4 * bins.words() as usize;
@@ -85,7 +87,7 @@ impl Plan {
         let pixels_a_triangle = (height * width) as f64 / triangles as f64;
         let wastes_little =
             |shift: &u32| 8 * even_share.next_multiple_of(1 << shift) <= 9 * even_share;
-        let is_grouped = pixels_a_triangle <= FINE && !has_own_triangles;
+        let is_grouped = pixels_a_triangle <= FINE && !has_own_corners;
         let group_shift = (1..=3).rfind(wastes_little).filter(|_| is_grouped).unwrap_or(0);
         let views_at_once = even_share.next_multiple_of(1 << group_shift).min(views);
 
@@ -100,10 +102,15 @@ impl Plan {
         } else {
             (Painter::Dense, dense::TRIANGLES)
         };
+        if painter == Painter::Dense && !has_own_corners {
+            // It checks the indices in each view.
+            return Self::new([views, height, width], vertices, of_each_view, true);
+        }
+        let snapped = if painter == Painter::Dense { 0 } else { vertices };
         let has_marks = pixels > PIXELS_FOR_MARKS.0 + PIXELS_FOR_MARKS.1 * triangles;
         let temporaries = Temporaries {
-            vertices: [views_at_once.next_multiple_of(group) * vertices],
-            corners: [if has_own_triangles { triangles } else { of_each_view }],
+            vertices: [views_at_once.next_multiple_of(group) * snapped],
+            corners: [if has_own_corners { triangles } else { of_each_view }],
             heads: [views_at_once * bins.words() as usize + 1],
             links: [views_at_once, of_each_view],
             canvas: [views_at_once, canvas[0], canvas[1]],
@@ -115,6 +122,7 @@ impl Plan {
             bins,
             views_at_once,
             group_shift,
+            has_own_corners,
             painter,
             triangles_a_block,
             has_marks,
@@ -148,7 +156,7 @@ mod tests {
         assert_eq!(chosen(1, 224, 100_000), (Painter::Dense, false, 1, 0));
         assert_eq!(chosen(63, 224, 100_000), (Painter::DenseBatch, false, 63, 3));
         assert_eq!(chosen(3, 224, 100_000), (Painter::Dense, false, 3, 0));
-        assert_eq!(chosen(4, 224, 100_000), (Painter::Dense, false, 4, 2));
+        assert_eq!(chosen(4, 224, 100_000), (Painter::Dense, false, 4, 0));
         assert_eq!(chosen(2, 224, 6000), (Painter::Sparse, false, 2, 1));
         assert_eq!(chosen(9, 2048, 0), (Painter::Sparse, true, 5, 0));
     }

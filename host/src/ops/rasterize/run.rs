@@ -6,7 +6,7 @@ use super::options::{Depth, Rasterization};
 use super::plan::{Painter, Plan, Temporaries};
 use crate::array::{Arguments, Array, OrEmpty, View, ViewMut};
 use crate::common::{Error, LaunchOptions, Result, block_count};
-use crate::ops::shared::divisor;
+use crate::ops::shared::{CHAINED, divisor};
 use crate::runtime::Stream;
 use inbounds_kernels::ops::rasterize::index::{BadIndex, Corners};
 use inbounds_kernels::ops::rasterize::{
@@ -40,7 +40,7 @@ impl Workspace {
 
 /// Those of every launch.
 pub(super) const OPTIONS: LaunchOptions =
-    LaunchOptions { is_chained: true, is_brief: false, explain: Some(explain_bad_index) };
+    LaunchOptions { explain: Some(explain_bad_index), ..CHAINED };
 
 fn explain_bad_index(code: u8, details: [u64; 2]) -> Error {
     if code == steps::NO_SUCH_TRIANGLE {
@@ -93,8 +93,13 @@ pub(super) fn rasterize<I: VertexIndex>(
             views: views.len() as u32,
             vertices: mesh.vertices.shape()[1] as u32,
             triangles,
-            triangle_step: if mesh.has_own_triangles() { triangles } else { 0 },
+            triangle_step: if plan.has_own_corners { triangles } else { 0 },
             group_shift: plan.group_shift,
+            is_row_first: mesh.is_face_model.into(),
+            drawn_between: match mesh.is_face_model {
+                true => [-1.0, width as f32],
+                false => [f32::NEG_INFINITY, f32::INFINITY],
+            },
             has_open_edges: (!mesh.is_face_model).into(),
             is_flat: (how.depth == Depth::Flat).into(),
             nearer,
@@ -110,7 +115,7 @@ pub(super) fn rasterize<I: VertexIndex>(
         if plan.has_marks {
             round.claim(&mut workspace)?;
         }
-        round.draw(mesh, &mut workspace)?;
+        round.draw(mesh, &mut workspace, images.barycentrics.is_some())?;
         round.finish(&workspace, &mut images)?;
         round.weigh_vertices(&workspace, &mut images)
     })
@@ -163,14 +168,24 @@ impl Round<'_> {
         marks.strided(0, [tiles], [claim::MARK_PITCH as isize])
     }
 
+    /// Those of each view.
+    fn triangles<'a, I: VertexIndex>(&self, mesh: Mesh<'a, I>) -> Result<View<'a, I, 3>> {
+        let [_, count, corners] = mesh.triangles.shape();
+        let all = mesh.triangles.layout.broadcast([mesh.views(), count, corners]);
+        mesh.triangles.with_layout(all).slice(0, self.views.clone())
+    }
+
     fn prepare<I: VertexIndex>(&self, mesh: Mesh<I>, workspace: &mut Workspace) -> Result<()> {
         let Workspace { vertices, corners, heads, canvas, marks, .. } = workspace;
+        let (triangles, count) = (self.triangles(mesh)?, self.scene.triangles as usize);
+        let (lists, vertex_count) = match self.plan.painter {
+            Painter::Dense => (0, 0),
+            _ if self.plan.has_own_corners => (self.views.len(), self.scene.vertices),
+            _ => (1, self.scene.vertices),
+        };
         let (shares, vertex_blocks) =
-            self.share_out(self.scene.vertices as usize, prepare::THREADS, false)?;
-        let lists = if mesh.has_own_triangles() { self.views.clone() } else { 0..1 };
-        let (triangles, count) =
-            (mesh.triangles.slice(0, lists.clone())?, self.scene.triangles as usize);
-        let (corners, mut blocks) = (corners.strided_mut(0, [lists.len() * count], [1])?, 0);
+            self.share_out(vertex_count as usize, prepare::THREADS, false)?;
+        let (corners, mut blocks) = (corners.strided_mut(0, [lists * count], [1])?, 0);
         let ends = [
             corners.shape()[0].div_ceil(prepare::THREADS),
             vertex_blocks,
@@ -180,17 +195,7 @@ impl Round<'_> {
             blocks += count;
             blocks as u32
         });
-        let jobs = prepare::Jobs {
-            ends,
-            triangles: divisor(count)?,
-            shares,
-            is_row_first: mesh.is_face_model.into(),
-            drawn_between: if mesh.is_face_model {
-                [-1.0, self.scene.size[0] as f32]
-            } else {
-                [f32::NEG_INFINITY, f32::INFINITY]
-            },
-        };
+        let jobs = prepare::Jobs { ends, triangles: divisor(count)?, shares };
         let cleared = if marks.is_empty() {
             canvas.strided_mut(0, [canvas.len()], [1])?
         } else {
@@ -223,23 +228,44 @@ impl Round<'_> {
         )
     }
 
-    fn draw<I: VertexIndex>(&self, mesh: Mesh<I>, workspace: &mut Workspace) -> Result<()> {
+    fn draw<I: VertexIndex>(
+        &self,
+        mesh: Mesh<I>,
+        workspace: &mut Workspace,
+        has_weights: bool,
+    ) -> Result<()> {
         let Workspace { vertices, corners, heads, links, canvas, .. } = workspace;
         // The last views go first, while the cache holds what was prepared for them.
         let (scene, (shares, blocks)) = (
             self.scene,
             self.share_out(self.scene.triangles as usize, self.plan.triangles_a_block, true)?,
         );
-        let (corners, vertices) = (corners.view(), vertices.view());
         let (canvas, no_flags) =
             (canvas.strided_mut(0, [canvas.len()], [1])?, self.stream.unwritten([0; 2])?);
         let visible =
             mesh.visible.map_or(Ok(no_flags.view()), |all| all.slice(0, self.views.clone()))?;
-        let arguments = (scene, shares, corners, vertices, canvas, visible, heads, links);
+        if self.plan.painter == Painter::Dense {
+            let (keeps_drawn, given, triangles) =
+                (u32::from(has_weights), self.given, self.triangles(mesh)?);
+            let arguments = (
+                scene,
+                shares,
+                keeps_drawn,
+                given,
+                triangles,
+                corners,
+                canvas,
+                visible,
+                heads,
+                links,
+            );
+            return self.launch(dense::draw_dense::<I>, blocks, arguments);
+        }
+        let arguments =
+            (scene, shares, corners.view(), vertices.view(), canvas, visible, heads, links);
         match self.plan.painter {
-            Painter::Dense => self.launch(dense::draw_dense, blocks, arguments),
             Painter::DenseBatch => self.launch(dense::draw_dense_batch, blocks, arguments),
-            Painter::Sparse => self.launch(sparse::draw_sparse, blocks, arguments),
+            _ => self.launch(sparse::draw_sparse, blocks, arguments),
         }
     }
 

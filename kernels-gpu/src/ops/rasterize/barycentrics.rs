@@ -47,7 +47,7 @@ pub fn weigh_vertices(
 
 #[inline_all]
 fn weights_at(mesh: Mesh, given: Input<f32, 2>, names: [u32; 2], pixel: [i32; 2]) -> [f64; 3] {
-    let triangle = mesh.triangle(names);
+    let triangle = mesh.triangle_from(given, names);
     let (all, scale) = weights(triangle.in_subpixels::<false>());
     let on_screen: [f64; 3] = from_fn(|i| all[i].over_pixels().at(pixel) * scale);
     if given.shape()[1] == 3 {

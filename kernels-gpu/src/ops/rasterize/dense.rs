@@ -2,9 +2,9 @@
 
 use super::Scene;
 use super::depth::{self, widened};
-use super::index::Corners;
+use super::index::{BAD, Corners, Index, read_corners};
 use super::medium::{self, MEDIUM, THREADS};
-use super::mesh::{Mesh, Shares, is_visible};
+use super::mesh::{Mesh, Shares, is_visible, note_if_bad};
 use super::near_edge::NearEdge;
 use super::triangle::{Triangle, UNDRAWN, Vertex};
 use inbounds_kernels::prelude::*;
@@ -47,14 +47,18 @@ struct Painter<'k> {
     links: Output<'k, Quad<u32>, 2>,
 }
 
-/// `visible` is empty where all triangles are.
-#[kernel(min_blocks = 7)]
-pub fn draw_dense(
+/// Reads the mesh as it was given, since most of its triangles cover nothing, and to rewrite them first would take
+/// as long as drawing. It writes the `corners` of those that a later kernel reads: with `keeps_drawn` of 1, of all
+/// that may be drawn. `visible` is empty where all triangles are.
+#[kernel(for I in [i8, i16, i32, i64, u8, u16, u32, u64, f32, f64], min_blocks = 7)]
+pub fn draw_dense<I: Index>(
     block: &mut Block<THREADS>,
     scene: Scene,
     shares: Shares,
-    corners: Input<Corners, 1>,
-    vertices: Input<Vertex, 1>,
+    keeps_drawn: u32,
+    given: Input<f32, 3>,
+    triangles: Input<I, 3>,
+    corners: Output<Corners, 1>,
     canvas: InOut<u64, 1>,
     visible: Input<u8, 2>,
     heads: InOut<u32, 1>,
@@ -66,13 +70,33 @@ pub fn draw_dense(
     counters: Shared<u32, 3>,
 ) {
     block.keep_loops_rolled();
-    let (own_block, mesh) = (block.index(), Mesh { scene, corners, vertices });
+    let own_block = block.index();
     let names_of = |thread: Thread| shares.of::<1>(scene, own_block, thread).0;
     let mut found = block.per_thread((Triangle([UNDRAWN; 3]), Size::Nothing));
     block.phase_with(&mut found, |thread, found| {
-        mesh.if_drawn(thread, (visible, (heads, links)), names_of(thread), |triangle| {
-            *found = (triangle, Size::of(triangle, scene, SMALL))
-        });
+        let names @ [index, view] = names_of(thread);
+        if index >= scene.triangles || !is_visible(visible, names) {
+            return;
+        }
+        let own = read_corners(triangles.at(view).at(index), scene);
+        let is_kept = if own[0] == BAD {
+            note_if_bad(thread, scene, heads, names);
+            true
+        } else {
+            let triangle = Triangle::read(given.at(view), own, scene);
+            if triangle.may_cover(scene) {
+                *found = (triangle, Size::of(triangle, scene, SMALL));
+                (found.1 == Size::Large) | (keeps_drawn != 0)
+            } else {
+                if triangle.is_crossing() {
+                    scene.bins.add_crossing(thread, (heads, links), names);
+                }
+                triangle.is_crossing()
+            }
+        };
+        if is_kept {
+            corners.write(thread, scene.place_of_triangle(names), own);
+        }
     });
     // Asked before the drawing, so that most blocks end with no barrier after their atomics.
     let has_medium = block.any_own(&found, |&(_, size)| size == Size::Medium);
@@ -85,7 +109,9 @@ pub fn draw_dense(
     if has_medium {
         let painter = medium::Painter { scene, canvas, outlines, surfaces, rows, owners, counters };
         painter.draw_pending(block, &mut pending, |thread| {
-            (mesh.triangle(names_of(thread)), names_of(thread))
+            let names @ [index, view] = names_of(thread);
+            let own = read_corners(triangles.at(view).at(index), scene);
+            (Triangle::read(given.at(view), own, scene), names)
         });
     }
 }
@@ -129,7 +155,7 @@ pub fn draw_dense_batch(
         }
         if !mesh.has(names) {
             if (0..VIEWS).fold(false, |any, turn| any | is_drawn[turn]) {
-                mesh.note_if_bad(thread, heads, names);
+                note_if_bad(thread, scene, heads, names);
             }
             return;
         }

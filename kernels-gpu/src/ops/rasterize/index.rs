@@ -1,5 +1,6 @@
 //! Vertex indices of any type, and the fault that reports a bad one.
 
+use super::Scene;
 use inbounds_kernels::prelude::*;
 
 /// A triangle's three checked indices. Where one is bad: `BAD`, then its [`Form`] and its bits.
@@ -68,7 +69,9 @@ indices! {
 }
 
 #[inline(always)]
-pub(super) fn checked<I: Index>(indices: [I; 3], vertices: usize) -> Corners {
+pub(super) fn read_corners<I: Index>(triangle: Input<I, 1>, scene: Scene) -> Corners {
+    let triangle = triangle.window(0, [3]);
+    let indices = [triangle.read(0), triangle.read(1), triangle.read(2)];
     let mut corners = [
         indices[0].position() as u32,
         indices[1].position() as u32,
@@ -76,7 +79,7 @@ pub(super) fn checked<I: Index>(indices: [I; 3], vertices: usize) -> Corners {
         0,
     ];
     for corner in (0..3).rev() {
-        if indices[corner].position() >= vertices as u64 {
+        if indices[corner].position() >= scene.vertices.into() {
             let bits = indices[corner].bits();
             corners = [BAD, I::FORM as u32, bits as u32, (bits >> 32) as u32];
         }

@@ -102,7 +102,7 @@ pub fn draw(
             if (thread.index() as u32) < counters.read(thread, QUEUED) {
                 let piece = queue.read(thread, thread.index());
                 let names @ [index, _] = [piece & !HAS_SECOND_PIECE, view];
-                let mut triangle = mesh.triangle(names);
+                let mut triangle = mesh.triangle_from(given.at(view), names);
                 let is_crossing = triangle.is_crossing();
                 if is_crossing {
                     let crossing = Crossing::new(given.at(view), mesh.corners_of(names), triangle);

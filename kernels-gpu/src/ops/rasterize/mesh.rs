@@ -1,7 +1,6 @@
 //! A prepared batch of meshes, as the kernels that take its triangles read it.
 
 use super::Scene;
-use super::bins::Lists;
 use super::index::{BAD, Corners};
 use super::triangle::{Triangle, Vertex};
 use bytemuck::{Pod, Zeroable};
@@ -64,26 +63,11 @@ impl Mesh<'_> {
         self.in_views::<1>([index, view])[0]
     }
 
-    /// Gives `draw` the triangle, if it is visible and may cover a sample. One that crosses the camera plane
-    /// is listed instead.
-    pub fn if_drawn(
-        self,
-        thread: Thread,
-        (visible, lists): (Input<u8, 2>, Lists),
-        names: [u32; 2],
-        draw: impl FnOnce(Triangle),
-    ) {
-        if !is_visible(visible, names) {
-            return;
-        }
-        if !self.has(names) {
-            return self.note_if_bad(thread, lists.0, names);
-        }
-        let triangle = self.triangle(names);
-        if triangle.may_cover(self.scene) {
-            draw(triangle);
-        } else if triangle.is_crossing() {
-            self.scene.bins.add_crossing(thread, lists, names);
+    /// The same where `vertices` may be empty, as nothing snapped those that were `given`.
+    pub fn triangle_from(self, given: Input<f32, 2>, names: [u32; 2]) -> Triangle {
+        match self.vertices.is_empty() {
+            true => Triangle::read(given, self.corners_of(names), self.scene),
+            false => self.triangle(names),
         }
     }
 
@@ -103,12 +87,13 @@ impl Mesh<'_> {
         }
         triangles
     }
+}
 
-    /// For a triangle that the mesh does not [have](Self::has): notes a bad index in the last of `heads`.
-    pub fn note_if_bad(self, thread: Thread, heads: InOut<u32, 1>, names: [u32; 2]) {
-        if names[0] < self.scene.triangles {
-            heads.atomic_max(thread, heads.len() - 1, !self.scene.place_of_triangle(names));
-        }
+/// Notes in the last of `heads` that a triangle has a bad index, unless it does not exist.
+#[inline(always)]
+pub(super) fn note_if_bad(thread: Thread, scene: Scene, heads: InOut<u32, 1>, names: [u32; 2]) {
+    if names[0] < scene.triangles {
+        heads.atomic_max(thread, heads.len() - 1, !scene.place_of_triangle(names));
     }
 }
 

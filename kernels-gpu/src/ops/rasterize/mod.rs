@@ -1,6 +1,7 @@
 //! The triangle z-buffer. All drawing is an atomic maximum of a depth key, in any order.
 //!
-//! 1. [`prepare`] snaps the vertices, checks the indices and clears what the others update.
+//! 1. [`prepare`] snaps the vertices, checks the indices and clears what the others update. Before
+//!    [`dense::draw_dense`], which reads the mesh as it was given, it only clears.
 //! 2. [`claim`] clears only the tiles of the canvas that will be drawn on, where that saves time.
 //! 3. [`dense`] or [`sparse`] draws onto the canvas: a small triangle with a thread, and a medium one
 //!    with a thread for each sample. They put a large one on the lists of [`bins`].
@@ -54,11 +55,15 @@ pub struct Scene {
     pub vertices: u32,
     /// Of one view.
     pub triangles: u32,
-    /// The same where each view has its own triangles, else zero.
+    /// The same where each view has its own corners, else zero.
     pub triangle_step: u32,
     /// The snapped vertices of `1 << group_shift` views lie side by side, so that a mesh's scattered
     /// reads fill whole cache lines.
     pub group_shift: u32,
+    /// 1 where a vertex holds its row before its column.
+    pub is_row_first: u32,
+    /// A vertex is drawn only if its `x` and `y` lie strictly between these.
+    pub drawn_between: [f32; 2],
     /// 1 under the top-left rule. 0 where every edge holds its samples.
     pub has_open_edges: i32,
     /// 1 where a triangle has the mean depth of its vertices.

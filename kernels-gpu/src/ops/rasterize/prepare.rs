@@ -3,9 +3,9 @@
 use super::Scene;
 use super::bins::END;
 use super::depth::BACKGROUND;
-use super::index::{Corners, Index, checked};
+use super::index::{Corners, Index, read_corners};
 use super::mesh::Shares;
-use super::triangle::{BEHIND, UNDRAWN, Vertex, snap};
+use super::triangle::{UNDRAWN, Vertex, read_vertices};
 use bytemuck::{Pod, Zeroable};
 use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::Divisor;
@@ -25,10 +25,6 @@ pub struct Jobs {
     pub triangles: Divisor,
     /// Of the vertices.
     pub shares: Shares,
-    /// 1 where a vertex holds its row before its column.
-    pub is_row_first: u32,
-    /// A vertex is drawn only if its `x` and `y` lie strictly between these.
-    pub drawn_between: [f32; 2],
 }
 
 #[inline(always)]
@@ -39,30 +35,6 @@ fn clear<T: Element>(thread: Thread, array: Output<T, 1>, block: u32, value: T) 
             block as usize * CLEARED + turn * THREADS + thread.index(),
             value,
         );
-    }
-}
-
-#[inline(always)]
-fn snapped([first, second, z]: [f32; 3], jobs: Jobs) -> Vertex {
-    let [x, y] = if jobs.is_row_first == 0 { [first, second] } else { [second, first] };
-    let [low, high] = jobs.drawn_between;
-    let is_drawn = (low < x) & (x < high) & (low < y) & (y < high) & z.is_finite();
-    if is_drawn { [snap(x), snap(y), z.to_bits() as i32, 0] } else { UNDRAWN }
-}
-
-#[inline(always)]
-fn projected([x, y, z, w]: [f32; 4], scene: Scene) -> Vertex {
-    // The sides lie a pixel beyond the samples, which is more than snapping moves a vertex.
-    let beyond =
-        |at: f32, size: i32| i32::from(at < -w) | i32::from(fma(-size as f32, w, at) > 0.0) << 1;
-    let (sides, column, row) =
-        (beyond(x, scene.size[0]) | beyond(y, scene.size[1]) << 2, x / w, y / w);
-    if !(x.is_finite() & y.is_finite() & z.is_finite() & w.is_finite()) {
-        UNDRAWN
-    } else if (w > 0.0) & column.is_finite() & row.is_finite() {
-        [snap(column), snap(row), (z / w).clamp(f32::MIN, f32::MAX).to_bits() as i32, sides]
-    } else {
-        [0, 0, 0, sides | BEHIND]
     }
 }
 
@@ -86,9 +58,7 @@ pub fn prepare_mesh<I: Index>(
             if place < corners.len() {
                 let mut view = place as u32;
                 let triangle = jobs.triangles.take_digit(&mut view);
-                let indices = triangles.at(view).at(triangle).window(0, [3]);
-                let indices = [indices.read(0), indices.read(1), indices.read(2)];
-                corners.write(thread, place, checked(indices, scene.vertices as usize));
+                corners.write(thread, place, read_corners(triangles.at(view).at(triangle), scene));
             }
         } else if job < jobs.ends[1] {
             let ([vertex, view], _) =
@@ -96,13 +66,7 @@ pub fn prepare_mesh<I: Index>(
             if vertex < scene.vertices {
                 let mut value = UNDRAWN;
                 if vertices.contains([view, vertex, 0]) {
-                    let given = vertices.at(view).at(vertex);
-                    let (first, w) = (given.window(0, [3]), given.read_or_zero(3));
-                    let [x, y, z] = [first.read(0), first.read(1), first.read(2)];
-                    value = match given.len() {
-                        3 => snapped([x, y, z], jobs),
-                        _ => projected([x, y, z, w], scene),
-                    };
+                    [value] = read_vertices(vertices.at(view), [vertex], scene);
                 }
                 snapped_vertices.write(thread, scene.place_of_vertex(view, vertex), value);
             }

@@ -4,7 +4,7 @@
 use super::Scene;
 use super::index::Corners;
 use super::medium::{self, MEDIUM, Painter, THREADS};
-use super::mesh::{Mesh, Shares};
+use super::mesh::{Mesh, Shares, is_visible, note_if_bad};
 use super::triangle::Vertex;
 use inbounds_kernels::prelude::*;
 
@@ -35,14 +35,21 @@ pub fn draw_sparse(
     painter.start(block);
     block.phase(|thread| {
         let (names, is_taken) = shares.of::<1>(scene, own_block, thread);
-        if is_taken {
-            mesh.if_drawn(thread, (visible, (heads, links)), names, |triangle| {
-                if triangle.is_within(MEDIUM) {
-                    painter.set_up(thread, thread.index(), triangle, names);
-                } else {
-                    scene.bins.add(thread, (heads, links), names, triangle.bounds(scene));
-                }
-            });
+        if !(is_taken && is_visible(visible, names)) {
+            return;
+        }
+        if !mesh.has(names) {
+            return note_if_bad(thread, scene, heads, names);
+        }
+        let triangle = mesh.triangle(names);
+        if !triangle.may_cover(scene) {
+            if triangle.is_crossing() {
+                scene.bins.add_crossing(thread, (heads, links), names);
+            }
+        } else if triangle.is_within(MEDIUM) {
+            painter.set_up(thread, thread.index(), triangle, names);
+        } else {
+            scene.bins.add(thread, (heads, links), names, triangle.bounds(scene));
         }
     });
     painter.draw(block);

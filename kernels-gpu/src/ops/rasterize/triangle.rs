@@ -4,8 +4,10 @@
 //! [`MAX_SIDE`] pixels that is the number of subpixels itself, and beyond it keeps their order.
 
 use super::Scene;
+use super::index::Corners;
 use core::hint::select_unpredictable;
 use inbounds_kernels::prelude::*;
+use inbounds_kernels::tuning::from_fn;
 
 /// The snapped `x` and `y`, the bits of the depth, and flags. Those below `BEHIND` tell which sides of the
 /// image a homogeneous vertex lies beyond.
@@ -32,6 +34,48 @@ pub fn snap(position: f32) -> i32 {
         if size < COARSE { (size + COARSE, 0) } else { (size, COARSE_SUBPIXELS) };
     let count = shifted.to_bits() as i32 - COARSE.to_bits() as i32 + skipped;
     if position < 0.0 { -count } else { count }
+}
+
+#[inline(always)]
+fn snapped([first, second, z]: [f32; 3], scene: Scene) -> Vertex {
+    let [x, y] = if scene.is_row_first == 0 { [first, second] } else { [second, first] };
+    let [low, high] = scene.drawn_between;
+    let is_drawn = (low < x) & (x < high) & (low < y) & (y < high) & z.is_finite();
+    if is_drawn { [snap(x), snap(y), z.to_bits() as i32, 0] } else { UNDRAWN }
+}
+
+#[inline(always)]
+fn projected([x, y, z, w]: [f32; 4], scene: Scene) -> Vertex {
+    // The sides lie a pixel beyond the samples, which is more than snapping moves a vertex.
+    let beyond =
+        |at: f32, size: i32| i32::from(at < -w) | i32::from(fma(-size as f32, w, at) > 0.0) << 1;
+    let (sides, column, row) =
+        (beyond(x, scene.size[0]) | beyond(y, scene.size[1]) << 2, x / w, y / w);
+    if !(x.is_finite() & y.is_finite() & z.is_finite() & w.is_finite()) {
+        UNDRAWN
+    } else if (w > 0.0) & column.is_finite() & row.is_finite() {
+        [snap(column), snap(row), (z / w).clamp(f32::MIN, f32::MAX).to_bits() as i32, sides]
+    } else {
+        [0, 0, 0, sides | BEHIND]
+    }
+}
+
+/// Snaps some of the vertices of one view, as they were given. All the loads start before any is waited for.
+#[inline_all]
+pub fn read_vertices<const COUNT: usize>(
+    given: Input<f32, 2>,
+    indices: [u32; COUNT],
+    scene: Scene,
+) -> [Vertex; COUNT] {
+    let points: [[f32; 3]; COUNT] = from_fn(|i| {
+        let point = given.at(indices[i]).window(0, [3]);
+        [point.read(0), point.read(1), point.read(2)]
+    });
+    if given.shape()[1] == 3 {
+        return from_fn(|i| snapped(points[i], scene));
+    }
+    let all_w: [f32; COUNT] = from_fn(|i| given.read([indices[i], 3]));
+    from_fn(|i| projected([points[i][0], points[i][1], points[i][2], all_w[i]], scene))
 }
 
 #[inline(always)]
@@ -76,6 +120,11 @@ pub struct Triangle(pub [Vertex; 3]);
 
 #[inline_all]
 impl Triangle {
+    /// From the vertices of one view, as they were given.
+    pub fn read(given: Input<f32, 2>, [a, b, c, _]: Corners, scene: Scene) -> Self {
+        Self(read_vertices(given, [a, b, c], scene))
+    }
+
     fn map_points<T>(self, convert: impl Fn(i32) -> T) -> [[T; 2]; 3] {
         let [a, b, c] = self.0;
         [
