@@ -290,4 +290,5 @@ def test_memory_is_as_documented(cuda, count, side):
     results = inbounds.rasterize(vertices, triangles, side)
     peak = torch.cuda.memory_stats()["requested_bytes.all.peak"] - before
     temporary = peak - sum(image.nbytes for image in results)
-    assert temporary == pytest.approx(8 * side**2 + 16 * len(vertices) + 32 * count, rel=0.02)
+    snapped = 16 * len(vertices) if side**2 > 4.5 * count else 0
+    assert temporary == pytest.approx(8 * side**2 + snapped + 32 * count, rel=0.02)

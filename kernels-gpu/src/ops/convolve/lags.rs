@@ -77,13 +77,6 @@ fn own_sums<T: Stored, const COUNT: usize>(
     let (taps, reach) = (filter.line.window(0, [end as usize]), (COUNT - 1) * WIDTH + LAGS);
     tap += i64::from(lane.slot);
     while tap < end {
-        // Between them, the lane's threads cover the taps that it takes two turns later.
-        let later = tap + (2 * COUNT * WIDTH + (COUNT - 1) * lane.slot as usize) as i64;
-        for (line, at) in [(taps, later), (signal.line, first + later - signal.extension.pad)] {
-            if line.contains(at) {
-                line.prefetch(at);
-            }
-        }
         if let Some(weights) = taps.try_stepped::<COUNT>(tap, WIDTH as u32)
             && let Some(samples) =
                 signal.line.try_window(first + tap - signal.extension.pad, [reach])

@@ -60,10 +60,6 @@ pub struct Scene {
     /// The snapped vertices of `1 << group_shift` views lie side by side, so that a mesh's scattered
     /// reads fill whole cache lines.
     pub group_shift: u32,
-    /// 1 where a vertex holds its row before its column.
-    pub is_row_first: u32,
-    /// A vertex is drawn only if its `x` and `y` lie strictly between these.
-    pub drawn_between: [f32; 2],
     /// 1 under the top-left rule. 0 where every edge holds its samples.
     pub has_open_edges: i32,
     /// 1 where a triangle has the mean depth of its vertices.
@@ -80,6 +76,10 @@ pub struct Scene {
     pub tiles: [Divisor; 2],
     /// Above the tiles.
     pub bins: Bins,
+    /// 1 where a vertex holds its row before its column.
+    pub is_row_first: u32,
+    /// A vertex is drawn only if its `x` and `y` lie strictly between these.
+    pub drawn_between: [f32; 2],
 }
 
 #[inline_all]

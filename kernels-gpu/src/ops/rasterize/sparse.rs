@@ -35,21 +35,21 @@ pub fn draw_sparse(
     painter.start(block);
     block.phase(|thread| {
         let (names, is_taken) = shares.of::<1>(scene, own_block, thread);
-        if !(is_taken && is_visible(visible, names)) {
+        if !is_taken || !is_visible(visible, names) {
             return;
         }
         if !mesh.has(names) {
             return note_if_bad(thread, scene, heads, names);
         }
         let triangle = mesh.triangle(names);
-        if !triangle.may_cover(scene) {
-            if triangle.is_crossing() {
-                scene.bins.add_crossing(thread, (heads, links), names);
+        if triangle.may_cover(scene) {
+            if triangle.is_within(MEDIUM) {
+                painter.set_up(thread, thread.index(), triangle, names);
+            } else {
+                scene.bins.add(thread, (heads, links), names, triangle.bounds(scene));
             }
-        } else if triangle.is_within(MEDIUM) {
-            painter.set_up(thread, thread.index(), triangle, names);
-        } else {
-            scene.bins.add(thread, (heads, links), names, triangle.bounds(scene));
+        } else if triangle.is_crossing() {
+            scene.bins.add_crossing(thread, (heads, links), names);
         }
     });
     painter.draw(block);
