@@ -60,7 +60,11 @@ class Operation:
         allocate: Callable[[int], Export],
     ) -> None: ...
     def shortcut(
-        self, framework: Framework, arrays: tuple[Any, ...], parameters: Parameters
+        self,
+        framework: Framework,
+        arrays: tuple[Any, ...],
+        parameters: Parameters,
+        stays: Callable[[float, float], bool] | None = None,
     ) -> Any: ...
 
 class Kernel:

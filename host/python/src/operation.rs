@@ -193,12 +193,15 @@ impl Operation {
     }
 
     /// All of a call in one step, as Python's part would cost a small call more than its launch. Anything
-    /// unusual gives `None`, and is left to the other methods.
+    /// unusual gives `None`, and is left to the other methods. So does a call for whose products and bytes
+    /// `stays` is false.
+    #[pyo3(signature = (framework, arrays, parameters, stays = None))]
     fn shortcut<'py>(
         &self,
         framework: &Framework,
         arrays: &Bound<'py, PyTuple>,
         parameters: &Bound<'py, PyDict>,
+        stays: Option<&Object<'py>>,
     ) -> PyResult<Option<Object<'py>>> {
         let py = arrays.py();
         let exports = arrays.iter().map(|array| framework.export.bind(py).call1((array,)));
@@ -212,6 +215,12 @@ impl Operation {
         let is_usual = |input: &Operand| input.gpu() == gpu && input.is_aligned();
         if checked.bytes() >= LARGE_BYTES || !inputs.iter().all(is_usual) {
             return Ok(None);
+        }
+        if let Some(stays) = stays {
+            let products = checked.operation.products(&checked.inputs, &checked.outputs);
+            if !stays.call1((products, checked.bytes()))?.is_truthy()? {
+                return Ok(None);
+            }
         }
         let like = (&first, inputs[0].dtype());
         let allocated = checked.outputs.iter().map(|spec| framework.allocate(like, spec));

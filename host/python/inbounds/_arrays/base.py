@@ -81,7 +81,7 @@ class Kind(ABC):
         return False
 
     def are_alike(self, first: Any, second: Any) -> bool:
-        """Whether these unchecked arguments are a framework's arrays of one floating dtype."""
+        """Whether these unchecked arguments are plain arrays of one floating dtype."""
         return False
 
     def adopt(

@@ -10,7 +10,7 @@ import numpy as np
 from inbounds import _native
 from inbounds._arrays.base import Kind, check_storage
 from inbounds._arrays.lists import UNTYPED, Reader, from_untyped
-from inbounds._declaration import Operation, Parameters
+from inbounds._declaration import Arrays, Operation, Parameters
 
 # Rounded from `overhead.py` beside an H200.
 # The devices differ by rounding at most, so only time is at stake.
@@ -69,8 +69,37 @@ def storage_of(array: Any) -> tuple[int, int] | None:
     return address_of(owner), owner.nbytes
 
 
+def empty(like: Any, dtype: str, shape: Sequence[int], is_channels_last: bool = False) -> Any:
+    if is_channels_last:
+        return np.empty([shape[axis] for axis in (0, 2, 3, 1)], dtype).transpose(0, 3, 1, 2)
+    return np.empty(shape, dtype)
+
+
+def export_if_plain(array: Any) -> Any:
+    if not is_usable(array, False):
+        return None
+    return (array,) if array.base is None else (array, *(storage_of(array) or ()))
+
+
+#: For a call that stays on the CPU.
+ON_CPU = _native.Framework(
+    export_if_plain,
+    np.asarray,
+    lambda like, *shape: np.empty(shape, like.dtype),
+    empty,
+    lambda _, count: np.empty(count, np.uint8),
+    lambda _: 0,
+    _native.cpu_threads,
+)
+
+
 class Host(Kind):
     array_type = np.ndarray
+
+    def are_alike(self, first: Any, second: Any) -> bool:
+        # A filter for each row may first need `in_whole_groups`.
+        is_plain = type(first) is type(second) is np.ndarray and second.ndim == 1
+        return is_plain and first.dtype is second.dtype and first.dtype.char in "fd"
 
     def adopt(
         self,
@@ -114,11 +143,7 @@ class Host(Kind):
     def may_overlap(self, out: Any, other: Any) -> bool:
         return np.may_share_memory(out, other)
 
-    @staticmethod
-    def empty(like: Any, dtype: str, shape: Sequence[int], is_channels_last: bool = False) -> Any:
-        if is_channels_last:
-            return np.empty([shape[axis] for axis in (0, 2, 3, 1)], dtype).transpose(0, 3, 1, 2)
-        return np.empty(shape, dtype)
+    empty = staticmethod(empty)
 
     def place(self, leader: Any, device: object, products: float, size: float) -> int | str:
         return choose_device(products, size) if device is None else str(device)
@@ -146,6 +171,18 @@ class Host(Kind):
         is_same = is_alike and out.ctypes.data == array.ctypes.data
         if np.may_share_memory(out, array) and not is_same:
             raise ValueError(f"`out` overlaps `{name}`")
+
+    def run_in_steps(
+        self, operation: Operation, arrays: Arrays, parameters: Parameters, device: object, out: Any
+    ) -> Any:
+        def stays(products: float, size: float) -> bool:
+            return self.place(None, device, products, size) == "cpu"
+
+        if out is None:
+            result = operation.native.shortcut(ON_CPU, arrays, parameters, stays)
+            if result is not None:
+                return result
+        return super().run_in_steps(operation, arrays, parameters, device, out)
 
     def launch(
         self,
