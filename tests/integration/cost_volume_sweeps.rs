@@ -8,6 +8,7 @@ use inbounds::{CostVolume, Stream, bf16, f16, reference};
 register!(All: every_kernel_f32, every_kernel_f16, every_kernel_bf16, edge_sizes);
 register!(All: random_tiled_layers, random_general_layers, random_thin_layers);
 register!(All: doubles_by_columns, layers_by_boxes);
+register!(CpuAndGpu: doubles_on_lattices_of_two_sizes, boxes_are_scaled_once_they_are_summed);
 register!(CpuAndGpu: many_channels_and_displacements, one_gradient_alone, results_repeat_bit_for_bit);
 register!(CpuAndGpu: more_than_65535_batch_items, parameters_at_their_limits);
 
@@ -230,17 +231,43 @@ fn seeds_on(stream: &Stream, count: u64) -> std::ops::Range<u64> {
 fn doubles_by_columns(stream: &Stream) -> Result<()> {
     for seed in seeds_on(stream, 20) {
         let rng = &mut Rng::with_seed(seed);
-        let (stride, shape) =
-            (1 + seed as usize / 16, [2, rng.usize(5..11), rng.usize(40..50), rng.usize(40..70)]);
+        let (stride, shape) = (
+            1 + seed as usize % 4 / 2,
+            [4, rng.usize(5..11), rng.usize(40..50), rng.usize(40..70)],
+        );
         let layer = CostVolume::new([rng.usize(3..12), rng.usize(2..5)])
             .step([0; 2].map(|_| [-2, -1, 1, 1, 3][rng.usize(..5)] * stride as isize))
-            .stride([stride, 1])
+            .stride([stride; 2])
+            .first_displacement([rng.isize(-5..2), rng.isize(-5..2)])
             .padding([rng.isize(-2..3), rng.isize(-2..3)])
             .scale(rng.f64());
         let gradients = [[true, true], [true, false], [false, true]][seed as usize % 3];
         let data = Data { strides: LAYOUTS[rng.usize(..4)], is_spoiled: seed % 2 == 1, gradients };
         check::<f64>(stream, seed, shape, layer, data)?;
     }
+    Ok(())
+}
+
+/// With odd sides, the pixels that a stride leaves of `b` can be more or fewer than those of `a`.
+fn doubles_on_lattices_of_two_sizes(stream: &Stream) -> Result<()> {
+    let layer = CostVolume::new([3, 3]).first_displacement([-1; 2]).step([2; 2]).stride([2; 2]);
+    let (ones, endless) = (vec![1.0; 2 * 65 * 65], vec![f64::INFINITY; 2 * 65 * 65]);
+    for (a, layer) in [(&ones, layer.padding([1; 2])), (&endless, layer)] {
+        let shape = [2, 1, 65, 65];
+        let got =
+            stream.cost_volume(&stream.upload(shape, a)?, &stream.upload(shape, &ones)?, &layer)?;
+        assert!(stream.download(&got)? == reference::cost_volume(a, &ones, shape, &layer)?);
+    }
+    Ok(())
+}
+
+/// A pixel's own sum would overflow if it were scaled.
+fn boxes_are_scaled_once_they_are_summed(stream: &Stream) -> Result<()> {
+    let (shape, layer) = ([1, 64, 24, 32], CostVolume::new([9, 9]).kernel_size([2, 2]).scale(1e37));
+    let b: Vec<f32> = (0..64 * 24 * 32).map(|i| [1.0, -1.0][i % 2]).collect();
+    let (a, b) = (stream.upload(shape, &vec![1.0; b.len()])?, stream.upload(shape, &b)?);
+    let volume = stream.cost_volume(&a, &b, &layer)?;
+    assert_eq!(stream.download(&volume)?[40 * 23 * 31], 0.0);
     Ok(())
 }
 

@@ -114,13 +114,19 @@ impl Boxed {
         stream: &Stream,
         (a, b, volume): Forward<T>,
     ) -> Result<()> {
+        let scale = self.inner.for_kernel::<T>(self.image[1])?.scale;
         let (mut inner, copies) = (stream.unwritten(self.volume)?, widened(stream, [a, b])?);
         let images = copies
             .as_ref()
             .map_or_else(|| [a, b].map(View::cast), |both| both.each_ref().map(Array::view));
-        passes::forward(stream, &self.inner, images, inner.view_mut())?;
+        passes::forward(stream, &self.inner.scale(1.0), images, inner.view_mut())?;
         let (blocks, boxes) = boxes_for(volume.shape(), self.taps)?;
-        stream.launch_with(CHAINED, narrowed_boxes::<T>, blocks, (&inner, volume, boxes))
+        stream.launch_with(
+            CHAINED,
+            narrowed_boxes::<T>,
+            blocks,
+            (&inner, volume, Boxes { scale, ..boxes }),
+        )
     }
 
     /// A result that is not finite must be summed again.
@@ -204,6 +210,6 @@ fn boxes_for(
     let blocks = [divisor(strips)?, divisor(groups)?, divisor(rows)?];
     Ok((
         block_count(&[batch, rows, groups, strips])?,
-        Boxes { taps, width: divisor(width)?, blocks },
+        Boxes { taps, width: divisor(width)?, blocks, scale: 1.0 },
     ))
 }

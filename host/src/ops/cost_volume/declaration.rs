@@ -48,7 +48,7 @@ enum Wanted {
         is_of_b: bool,
         is_channels_last: bool,
     },
-    /// Of both, in one launch.
+    /// Of both.
     Gradients,
 }
 

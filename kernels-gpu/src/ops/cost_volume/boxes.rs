@@ -35,6 +35,8 @@ pub struct Boxes {
     pub width: Divisor,
     /// Of one map, and then along the third and the second axis.
     pub blocks: [Divisor; 3],
+    /// Multiplies every sum.
+    pub scale: f64,
 }
 
 #[inline_all]
@@ -73,7 +75,7 @@ pub fn narrowed_boxes<T: Float>(
 fn sum_boxes<S: Element, W: Real, T: Element>(
     block: &mut Block<THREADS>,
     (source, target): (Input<S, 5>, Output<T, 5>),
-    Boxes { taps: [down, across], width, blocks }: Boxes,
+    Boxes { taps: [down, across], width, blocks, scale }: Boxes,
     widen: impl Fn(S) -> W + Sync,
     narrow: impl Fn(W) -> T + Sync,
 ) {
@@ -93,6 +95,8 @@ fn sum_boxes<S: Element, W: Real, T: Element>(
                 sums = from_fn(|k| sums[k] + widen(line.read_or_zero(group * MAPS + k)));
             }
         }
-        (0..MAPS).for_each(|k| own.write_clipped(thread, group * MAPS + k, narrow(sums[k])));
+        (0..MAPS).for_each(|k| {
+            own.write_clipped(thread, group * MAPS + k, narrow(sums[k] * W::nearest(scale)))
+        });
     });
 }

@@ -189,7 +189,10 @@ pub fn gradients_general<T: Float>(
         (block, part as usize),
         [batch, channels.div_ceil(OWN_CHANNELS), height, width],
         partial,
-        |index, slice| gradient_sums((partner, upstream, is_of_b), (layer, split), index, slice),
+        |index, slice| {
+            let zeros = [T::Wide::zeroed(); OWN_CHANNELS];
+            gradient_sums((partner, upstream, is_of_b), (layer, split), (index, slice), zeros)
+        },
         |thread, [n, group, y, x], sums| {
             let line = gradient.at(n).line_or_empty([y, x]);
             for c in 0..OWN_CHANNELS {
@@ -231,7 +234,9 @@ pub fn repair_gradients<T: Float>(
         if (0..OWN_CHANNELS).fold(true, |all, c| all & values[c].is_finite()) {
             return;
         }
-        let sums = gradient_sums((partner, upstream, is_of_b), (layer, split), index, 0);
+        // A channel that is not wanted starts as NaN, so that it does not keep the sums going.
+        let start = from_fn(|c| Real::nearest(if values[c].is_finite() { f64::NAN } else { 0.0 }));
+        let sums = gradient_sums((partner, upstream, is_of_b), (layer, split), (index, 0), start);
         for c in 0..OWN_CHANNELS {
             if !values[c].is_finite() {
                 line.write_clipped(
@@ -244,16 +249,15 @@ pub fn repair_gradients<T: Float>(
     });
 }
 
-/// Those of a group of channels of one pixel, over one slice of the window.
+/// Adds the terms of a group of channels of one pixel, over one slice of the window, until all are NaN.
 #[inline_all]
 fn gradient_sums<T: Float>(
     (partner, upstream, is_of_b): (Input<T, 4>, Input<T, 5>, bool),
     (layer, split): (Layer, Split),
-    [n, group, y, x]: [i32; 4],
-    slice: usize,
+    ([n, group, y, x], slice): ([i32; 4], usize),
+    mut sums: [T::Wide; OWN_CHANNELS],
 ) -> [T::Wide; OWN_CHANNELS] {
     let ([_, rows, columns, ..], sign) = (upstream.shape(), if is_of_b { -1 } else { 1 });
-    let mut sums = [T::Wide::zeroed(); OWN_CHANNELS];
     for cell in (slice..rows * columns).step_by(1 << split.slice_bits) {
         if sums[0].is_nan() && (1..OWN_CHANNELS).fold(true, |all, c| all & sums[c].is_nan()) {
             break;
