@@ -17,10 +17,11 @@ fn many_axes_in_any_order(stream: &Stream) -> Result<()> {
         let mut values = vec![T::zeroed(); len];
         // As floats, these are finite and small.
         cast_slice_mut::<T, u8>(&mut values).fill_with(|| rng.u8(0x30..0x40));
-        let (x, h) = (stream.upload([len], &values)?, stream.upload([3], &values[..3])?);
-        for (axis, order) in
-            [(0, [0, 1, 2, 3, 4, 5]), (5, [2, 0, 5, 3, 1, 4]), (2, [4, 1, 3, 0, 5, 2])]
-        {
+        let taps = (size_of::<T>() / 2).max(3);
+        let (x, h) = (stream.upload([len], &values)?, stream.upload([taps], &values[..taps])?);
+        let orders = [(0, [0, 1, 2, 3, 4, 5]), (5, [2, 0, 5, 3, 1, 4]), (2, [4, 1, 3, 0, 5, 2])];
+        let is_slow = stream.device() == Device::checking_cpu();
+        for (axis, order) in orders.into_iter().take(if is_slow { 1 } else { 3 }) {
             let (mut strides, mut span) = ([0; 6], 1);
             for own in order {
                 (strides[own], span) = (span, span * shape[own] as isize);
@@ -46,11 +47,12 @@ fn many_axes_in_any_order(stream: &Stream) -> Result<()> {
         }
         Ok(())
     }
-    check::<u8>(stream, [9, 4, 7, 5, 11, 10])?;
-    check::<f16>(stream, [70, 3, 2, 5, 2, 33])?;
-    check::<f32>(stream, [3, 30, 4, 19, 7, 3])?;
-    check::<f64>(stream, [5, 7, 6, 8, 9, 10])?;
-    check::<Complex<f64>>(stream, [8, 7, 6, 5, 9, 8])
+    // These are large enough to be worth a copy in another order.
+    check::<u8>(stream, [9, 14, 7, 9, 11, 10])?;
+    check::<f16>(stream, [70, 3, 12, 5, 2, 33])?;
+    check::<f32>(stream, [3, 30, 14, 19, 11, 3])?;
+    check::<f64>(stream, [15, 7, 9, 11, 9, 10])?;
+    check::<Complex<f64>>(stream, [8, 17, 9, 10, 9, 8])
 }
 
 fn an_empty_signal_of_many_axes(stream: &Stream) -> Result<()> {

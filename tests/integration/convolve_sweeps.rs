@@ -300,6 +300,6 @@ fn transforms_of_three_passes(stream: &Stream) -> Result<()> {
         let task = Task::new(true, 0, Method::Fft);
         Case { signal, filter, task, outputs: len }.check(stream, rng, dense)
     }
-    check::<f32>(stream, 70_000)?;
-    check::<f64>(stream, 35_000)
+    check::<f32>(stream, 140_000)?;
+    check::<f64>(stream, 70_000)
 }

@@ -1,7 +1,7 @@
 //! The methods on arrays.
 
 use super::boxed::Boxed;
-use super::kernels::Float;
+use super::float::Float;
 use super::layer::CostVolume;
 use super::passes;
 use super::plan::Pass;

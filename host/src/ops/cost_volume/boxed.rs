@@ -3,7 +3,7 @@
 //! The inner layer has kernel size 1, and a stride that divides the stride, the dilation and the step. Its volume is
 //! a temporary array. The half types run it in `f32`, so that they are still rounded only once.
 
-use super::kernels::{Backward, Float, Forward, problem};
+use super::kernels::{Backward, Forward, Kernels, problem};
 use super::layer::CostVolume;
 use super::passes;
 use super::plan::{Pass, Variant};
@@ -43,7 +43,7 @@ fn is_half<T>() -> bool {
 
 impl Boxed {
     /// Where it is faster. That depends on the shapes, the parameters and the type alone.
-    pub fn new<T: Float>(pass: Pass, image: [usize; 4], layer: &CostVolume) -> Option<Self> {
+    pub fn new<T: Kernels>(pass: Pass, image: [usize; 4], layer: &CostVolume) -> Option<Self> {
         if [layer.kernel_size, layer.stride] == [[1; 2]; 2] || image[1] < MIN_CHANNELS {
             return None;
         }
@@ -70,7 +70,7 @@ impl Boxed {
         own.is_faster::<T>(pass, outputs).then_some(own)
     }
 
-    fn is_faster<T: Float>(&self, pass: Pass, outputs: [usize; 5]) -> bool {
+    fn is_faster<T: Kernels>(&self, pass: Pass, outputs: [usize; 5]) -> bool {
         let count = |shape: &[usize]| shape.iter().map(|&len| len as f64).product::<f64>();
         let [down, across] = self.taps;
         let terms = count(&outputs) * f64::from(down.count) * f64::from(across.count);
@@ -109,7 +109,7 @@ impl Boxed {
         scratch_bytes(std::iter::repeat_n(of(&self.image), images).chain([of(&self.volume)]))
     }
 
-    pub fn forward<T: Widened<Wide: Float>>(
+    pub fn forward<T: Widened<Wide: Kernels>>(
         &self,
         stream: &Stream,
         (a, b, volume): Forward<T>,
@@ -130,7 +130,7 @@ impl Boxed {
     }
 
     /// A result that is not finite must be summed again.
-    pub fn backward<T: Widened<Wide: Float>>(
+    pub fn backward<T: Widened<Wide: Kernels>>(
         &self,
         stream: &Stream,
         (images, upstream, gradients): Backward<T>,
@@ -212,4 +212,26 @@ fn boxes_for(
         block_count(&[batch, rows, groups, strips])?,
         Boxes { taps, width: divisor(width)?, blocks, scale: 1.0 },
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use inbounds_kernels::f16;
+
+    /// The integration test `layers_by_boxes` relies on this.
+    #[test]
+    fn boxes_take_what_tiles_cannot_unless_it_is_small() {
+        let square = CostVolume::new([9, 9]);
+        for (shape, layer, want) in [
+            ([1, 4, 9, 9], square.kernel_size([3, 3]), false),
+            ([2, 16, 24, 32], square.kernel_size([3, 3]), true),
+            ([8, 64, 48, 64], square.stride([2, 2]), true),
+            ([8, 64, 48, 64], square.stride([2, 2]).step([2, 2]), false),
+        ] {
+            for pass in [Pass::Forward, Pass::Backward] {
+                assert_eq!(Boxed::new::<f16>(pass, shape, &layer).is_some(), want, "{layer:?}");
+            }
+        }
+    }
 }

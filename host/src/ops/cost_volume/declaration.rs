@@ -5,7 +5,7 @@
 //! whose gradient autograd would copy after an activation in place.
 
 use super::boxed::Boxed;
-use super::kernels::Float;
+use super::float::Float;
 use super::layer::CostVolume;
 use super::plan::Pass;
 use crate::array::{Layout, Length, View, ViewMut};

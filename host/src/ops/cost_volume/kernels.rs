@@ -1,8 +1,6 @@
 //! The kernels of each element type.
 
-use super::boxed::Boxed;
 use super::layer::CostVolume;
-use super::passes;
 use super::plan::{Pass, Plan, Problem, Variant};
 use crate::array::{Layout, OrEmpty, View, ViewMut};
 use crate::common::{Device, Result};
@@ -19,10 +17,6 @@ use inbounds_kernels::ops::cost_volume::tiling::Footprint;
 use inbounds_kernels::ops::cost_volume::{DENSE, Family, NARROW, ROW, SMALL, SPARSE};
 use inbounds_kernels::{Element, bf16, f16};
 
-/// The element types of the correlation layer: `f32`, `f64`, [`f16`](struct@f16) and [`bf16`]. The
-/// last two are summed in `f32`.
-pub trait Float: Element + Kernels {}
-
 type Image<'a, T> = View<'a, T, 4>;
 pub type Forward<'a, T> = (Image<'a, T>, Image<'a, T>, ViewMut<'a, T, 5>);
 pub type Backward<'a, 'b, T> =
@@ -30,13 +24,9 @@ pub type Backward<'a, 'b, T> =
 type OfKernel<'a, T> =
     (Image<'a, T>, Image<'a, T>, View<'a, T, 5>, OrEmpty<'a, T, 4>, OrEmpty<'a, T, 4>);
 
-pub trait Kernels: Sized {
+pub trait Kernels: Element {
     /// Whether the tiled kernels need compute capability 8.0.
     const NEEDS_SM_80: bool;
-    // These need a trait of the kernel language, whose methods must not come with `Float`.
-    const BOXED_FORWARD: fn(&Boxed, &Stream, Forward<Self>) -> Result<()>;
-    const BOXED_BACKWARD: fn(&Boxed, &Stream, Backward<Self>) -> Result<()>;
-    const REPAIR_GRADIENTS: fn(&Stream, &CostVolume, Backward<Self>) -> Result<()>;
 
     /// That of the tiled kernel, if this type has one.
     fn footprint(pass: Pass, family: Family) -> Option<Footprint>;
@@ -49,13 +39,8 @@ macro_rules! floats {
     ($($float:ty, needs_sm_80: $needs:literal $(,
         tiled: $forward:ident::$volume:ident, $backward:ident::$gradients:ident<$($half:ty)?>)?
         $(=> columns: $by_columns:ident, $gradients_by_columns:ident)?;)*) => {$(
-        impl Float for $float {}
-
         impl Kernels for $float {
             const NEEDS_SM_80: bool = $needs;
-            const BOXED_FORWARD: fn(&Boxed, &Stream, Forward<Self>) -> Result<()> = Boxed::forward;
-            const BOXED_BACKWARD: fn(&Boxed, &Stream, Backward<Self>) -> Result<()> = Boxed::backward;
-            const REPAIR_GRADIENTS: fn(&Stream, &CostVolume, Backward<Self>) -> Result<()> = passes::repair;
 
             #[allow(unreachable_patterns, reason = "only f64 has no tiled kernels")]
             fn footprint(pass: Pass, family: Family) -> Option<Footprint> {
@@ -126,7 +111,7 @@ floats! {
 
 /// A call on `T`s, for the kernels that its device and strides allow. `others` are the layouts of its other
 /// images.
-pub(super) fn problem<T: Float>(
+pub(super) fn problem<T: Kernels>(
     device: Device,
     (image, others): (Layout<4>, &[Option<Layout<4>>]),
     volume: Layout<5>,
@@ -152,7 +137,7 @@ mod tests {
     const COLUMNS: Family = THIN - 1;
 
     /// `None` stands for the general kernel.
-    fn families<T: Float>(image: Layout<4>, layer: CostVolume) -> [Option<Family>; 2] {
+    fn families<T: Kernels>(image: Layout<4>, layer: CostVolume) -> [Option<Family>; 2] {
         let volume = Layout::contiguous(layer.output_shape(image.shape).unwrap());
         let problem = problem::<T>(Device::cpu(), (image, &[]), volume, &layer).unwrap();
         [Pass::Forward, Pass::Backward].map(|pass| match problem.plan(pass, 1).unwrap().variant {
@@ -182,21 +167,13 @@ mod tests {
         }
     }
 
-    /// The integration tests `doubles_by_columns` and `layers_by_boxes` rely on these.
+    /// The integration test `doubles_by_columns` relies on these.
     #[test]
-    fn doubles_and_larger_kernels_leave_the_general_kernel_unless_they_are_small() {
+    fn doubles_leave_the_general_kernel_unless_they_are_small() {
         let square = CostVolume::new([9, 9]);
         for (shape, want) in [([1, 4, 9, 9], None), ([2, 5, 40, 50], Some(COLUMNS))] {
             assert_eq!(families::<f64>(Layout::contiguous(shape), square), [want; 2]);
         }
-        let is_boxed = |shape, layer| {
-            [Pass::Forward, Pass::Backward]
-                .map(|pass| Boxed::new::<f16>(pass, shape, &layer).is_some())
-        };
-        assert_eq!(is_boxed([1, 4, 9, 9], square.kernel_size([3, 3])), [false; 2]);
-        assert_eq!(is_boxed([2, 16, 24, 32], square.kernel_size([3, 3])), [true; 2]);
-        assert_eq!(is_boxed([8, 64, 48, 64], square.stride([2, 2])), [true; 2]);
-        assert_eq!(is_boxed([8, 64, 48, 64], square.stride([2, 2]).step([2, 2])), [false; 2]);
     }
 
     #[test]

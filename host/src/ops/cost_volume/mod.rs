@@ -4,6 +4,7 @@ mod arrays;
 mod boxed;
 #[cfg(feature = "foreign")]
 pub mod declaration;
+mod float;
 mod kernels;
 mod lattice;
 mod layer;
@@ -13,7 +14,7 @@ pub mod reference;
 mod slices;
 
 pub mod public {
-    pub use super::kernels::Float;
+    pub use super::float::Float;
     pub use super::layer::CostVolume;
     pub use super::slices::{cost_volume, cost_volume_backward};
 }

@@ -1,6 +1,6 @@
 //! The launches of each pass, on arrays whose shapes have been checked. They take no memory.
 
-use super::kernels::{Backward, Float, problem};
+use super::kernels::{Backward, Kernels, problem};
 use super::lattice::Lattice;
 use super::layer::CostVolume;
 use super::plan::{Pass, Variant};
@@ -17,7 +17,7 @@ fn with_rising_window(volume: Layout<5>, layer: &CostVolume) -> Layout<5> {
         .fold(volume, |volume, axis| volume.reversed(1 + axis))
 }
 
-pub fn forward<T: Float>(
+pub fn forward<T: Kernels>(
     stream: &Stream,
     layer: &CostVolume,
     [a, b]: [View<T, 4>; 2],
@@ -30,7 +30,7 @@ pub fn forward<T: Float>(
 }
 
 /// Returns whether the gradients still need a [`repair`].
-pub fn backward<T: Float>(
+pub fn backward<T: Kernels>(
     stream: &Stream,
     layer: &CostVolume,
     ([a, b], upstream, gradients): Backward<T>,
@@ -56,7 +56,7 @@ pub fn backward<T: Float>(
 }
 
 /// Sums again, term by term, the values that are not finite.
-pub fn repair<T: Float + inbounds_kernels::Float>(
+pub fn repair<T: Kernels + inbounds_kernels::Float>(
     stream: &Stream,
     layer: &CostVolume,
     ([a, b], upstream, gradients): Backward<T>,
@@ -73,7 +73,7 @@ pub fn repair<T: Float + inbounds_kernels::Float>(
 }
 
 /// A backward kernel with no window to sum writes zeros, and reads nothing of `upstream`.
-fn write_zeros<T: Float>(
+fn write_zeros<T: Kernels>(
     stream: &Stream,
     gradient: &mut ViewMut<T, 4>,
     upstream: View<T, 5>,

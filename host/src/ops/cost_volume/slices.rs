@@ -1,6 +1,6 @@
 //! The functions on slices.
 
-use super::kernels::Float;
+use super::float::Float;
 use super::layer::CostVolume;
 use crate::array::upload_named as upload;
 use crate::common::Result;

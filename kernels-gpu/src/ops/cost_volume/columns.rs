@@ -75,7 +75,8 @@ pub fn volume_f64(
         let (a, b, first_u) = (a.at(item), b.at(item), group * ROWS as i32);
         let own = [y - layer.y.padding, x - layer.x.padding];
         let other = [own[0] + layer.y.displacement(first_u), own[1] + layer.x.displacement(v)];
-        let ([channels, ..], mut sums, mut first) = (a.shape(), [[0.0; PIXELS]; ROWS], 0);
+        let ([channels, a_height, a_width], [_, b_height, b_width]) = (a.shape(), b.shape());
+        let (mut sums, mut first) = ([[0.0; PIXELS]; ROWS], 0);
         while first < channels {
             let loaded: [([f64; PIXELS], [f64; PARTNERS]); BATCH] = from_fn(|k| {
                 let channel = first + k as i32;
@@ -91,14 +92,15 @@ pub fn volume_f64(
             }
             first += BATCH as i32;
         }
-        let is_inside = |[_, height, width]: [i32; 3], [y, x]: [i32; 2], steps: usize| {
+        let is_inside = |(height, width): (i32, i32), [y, x]: [i32; 2], steps: usize| {
             (((y + steps as i32 * step) as u32) < height as u32) & ((x as u32) < width as u32)
         };
         for u in 0..ROWS {
             let (start, steps) =
                 ([first_u + u as i32, v, y, x], [None, None, Some(step as i16), None]);
             volume.at(item).walk(start, steps, PIXELS as u8, |i, place| {
-                let counts = is_inside(a.shape(), own, i) & is_inside(b.shape(), other, i + u);
+                let counts = is_inside((a_height, a_width), own, i)
+                    & is_inside((b_height, b_width), other, i + u);
                 place.write_clipped(thread, if counts { sums[u][i] } else { 0.0 } * layer.scale);
             });
         }
