@@ -23,7 +23,7 @@ const fn in_flight<S>() -> usize {
 }
 
 /// With several parts it writes `partials`, (groups, rows, parts, outputs), and not `output`.
-#[kernel(for T in [f16, bf16, f32, f64, Complex<f32>, Complex<f64>, u8, u16, u32, u64], min_blocks = 5)]
+#[kernel(for T in [f16, bf16, f32, f64, Complex<f32>, Complex<f64>, u8, u16, u32, u64], min_blocks = if size_of::<T>() == 1 { 4 } else { 5 })]
 pub fn convolve_lags<T: Stored>(
     block: &mut Block<THREADS>,
     signal: Input<T, 3>,

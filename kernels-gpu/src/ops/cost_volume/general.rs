@@ -205,7 +205,7 @@ pub fn gradients_general<T: Float>(
 
 /// Sums again the values of the gradients that are not finite. It follows a kernel that multiplies a left-out term
 /// by zero, or adds weights before it multiplies them, since either treats an infinity otherwise.
-#[kernel(for T in [f32, f64, f16, bf16], min_blocks = 3)]
+#[kernel(for T in [f32, f64, f16, bf16], min_blocks = if size_of::<T>() == 8 { 2 } else { 3 })]
 pub fn repair_gradients<T: Float>(
     block: &mut Block<THREADS>,
     a: Input<T, 4>,

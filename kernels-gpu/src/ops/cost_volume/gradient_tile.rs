@@ -274,7 +274,7 @@ where
     fn is_settled(&self, pixel @ [y, x]: [i32; 2]) -> bool {
         let [rows, columns, ..] = self.upstream.shape();
         !self.gradient().place([0, y, x]).is_inside()
-            || self
+            | self
                 .term(0, pixel, [rows / 2, columns / 2])
                 .is_some_and(|[weight, _]| weight.is_nan())
     }
