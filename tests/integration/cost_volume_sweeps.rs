@@ -1,6 +1,6 @@
 //! Both passes against the reference, over kernels, types, layouts and seeded parameters.
 
-use crate::support::{Number, Placement, assert_close_as, random, spoil};
+use crate::support::{Number, Placement, assert_close_as, random, seeds, spoil};
 use anyhow::Result;
 use fastrand::Rng;
 use inbounds::{CostVolume, Stream, bf16, f16, reference};
@@ -224,12 +224,8 @@ fn random_general_layers(stream: &Stream) -> Result<()> {
     Ok(())
 }
 
-fn seeds_on(stream: &Stream, count: u64) -> std::ops::Range<u64> {
-    0..if stream.device() == inbounds::Device::checking_cpu() { count / 5 } else { count }
-}
-
 fn doubles_by_columns(stream: &Stream) -> Result<()> {
-    for seed in seeds_on(stream, 20) {
+    for seed in seeds(stream, 40) {
         let rng = &mut Rng::with_seed(seed);
         let (stride, shape) = (
             1 + seed as usize % 4 / 2,
@@ -273,7 +269,7 @@ fn boxes_are_scaled_once_they_are_summed(stream: &Stream) -> Result<()> {
 
 /// Each has enough products for both passes to go through a volume of kernel size 1.
 fn layers_by_boxes(stream: &Stream) -> Result<()> {
-    for seed in seeds_on(stream, 20) {
+    for seed in seeds(stream, 40) {
         let rng = &mut Rng::with_seed(seed);
         let mut pair = |choices: &[usize]| [0; 2].map(|_| choices[rng.usize(..choices.len())]);
         let (kernel, stride) =
