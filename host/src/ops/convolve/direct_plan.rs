@@ -23,6 +23,8 @@ const LARGE_FROM_TAPS: usize = 24;
 pub(super) const FEW_LAGS: [usize; 2] = [16, 128];
 /// Of a block of the kernel on quads. They spread the cost of its start.
 const MAX_STEPS: usize = 4;
+/// About three times what a large GPU runs at once. With fewer, the last ones leave it half idle for too long.
+const BLOCKS_OF_QUADS: usize = 6000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Variant {
@@ -70,8 +72,9 @@ impl DirectPlan {
             let size = contiguous_size(rows, outputs, taps);
             (Variant::Contiguous(size), tile_len(size))
         } else if has_quads && suits_quads && !has_boundary {
-            let steps = (groups * rows * outputs / OUTPUTS_TO_FILL_A_CHIP / 2).clamp(1, MAX_STEPS);
-            (Variant::Quads, step * steps.min(outputs.div_ceil(step)))
+            let of_a_row = outputs.div_ceil(step);
+            let most = (groups * rows * of_a_row).div_ceil(BLOCKS_OF_QUADS).clamp(1, MAX_STEPS);
+            (Variant::Quads, step * of_a_row.div_ceil(of_a_row.div_ceil(most)))
         } else {
             strided_variant::<T>(sizes, parts)
         };

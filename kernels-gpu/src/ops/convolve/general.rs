@@ -5,8 +5,9 @@
 
 use super::lanes::{Lane, MAX_LANES, THREADS, Tile, Tiling};
 use super::number::{Stored, Sum, SumOf};
-use super::signal::{Extension, Rule};
+use super::signal::{Extension, Signal};
 use bytemuck::Zeroable;
+use core::ops::Range;
 use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::{SharedSlice, from_fn};
 
@@ -33,15 +34,15 @@ const fn tap_cells<S>() -> usize {
 
 /// A thread's lane, and where that keeps its samples and its taps.
 #[derive(Clone, Copy)]
-struct Staged<'k, T> {
-    lane: Lane<'k, T>,
+struct Staged {
+    lane: Lane,
     first_sample: u32,
     first_tap: u32,
 }
 
-impl<'k, T: Stored> Staged<'k, T> {
+impl Staged {
     #[inline(always)]
-    fn new(tile: &Tile<'k, T>, thread: usize) -> Self {
+    fn new<T: Stored>(tile: &Tile<T>, thread: usize) -> Self {
         let (lane, banks) = (tile.lane(thread), (128 / size_of::<T::Sum>()) as u32);
         let is_interleaved = tile.tiling.is_interleaved != 0;
         let gap =
@@ -94,18 +95,19 @@ fn filter_tile<T: Stored, const OUTPUTS: usize>(
     let mut done = 0;
     loop {
         let count = (part_len - done).min(tile.span.into());
-        let first_tap = |lane: &Lane<T>| i64::from(lane.part) * part_len + done;
         block.phase(|thread| {
             let own = &place(thread);
+            let (inputs, first_tap) = (tile.inputs(own.lane), tile.taps(own.lane).start + done);
             if done == 0 {
-                tile.prefetch::<OUTPUTS>(&own.lane);
+                tile.prefetch::<OUTPUTS>(own.lane, inputs[0]);
             }
-            stage::<T, OUTPUTS>(thread, (tile, own), first_tap(&own.lane), count as u32, cells);
+            stage::<T, OUTPUTS>(thread, (tile, own), inputs, (first_tap, count as u32), cells);
         });
         block.phase_with(&mut sums, |thread, sums| {
             let own = &place(thread);
-            let left = own.lane.filter.line.len() as i64 - first_tap(&own.lane);
-            accumulate(thread, own, left.min(count).max(0) as u32, cells, sums);
+            let Range { start, end } = tile.taps(own.lane);
+            let left = end - start - done;
+            accumulate(thread, own, left.min(count).max(0) as u16, cells, sums);
         });
         done += i64::from(tile.span);
         if done >= part_len {
@@ -119,7 +121,7 @@ fn filter_tile<T: Stored, const OUTPUTS: usize>(
         samples.write_stepped(thread, own.first_sample + own.lane.slot * OUTPUTS as u32, 1, *sums);
     });
     block.phase(|thread| {
-        let own @ Staged { lane, .. } = &place(thread);
+        let own @ &Staged { lane, .. } = &place(thread);
         if lane.is_spare {
             return;
         }
@@ -139,12 +141,12 @@ fn filter_tile<T: Stored, const OUTPUTS: usize>(
 #[inline(always)]
 fn stage<T: Stored, const OUTPUTS: usize>(
     thread: Thread,
-    (&Tile { first_output, width, span, .. }, own): (&Tile<T>, &Staged<T>),
-    first_tap: i64,
-    count: u32,
+    (&Tile { first_output, width, span, .. }, own): (&Tile<T>, &Staged),
+    [signal, filter]: [Signal<T>; 2],
+    (first_tap, count): (i64, u32),
     [samples, taps]: [SharedSlice<T::Sum>; 2],
 ) {
-    let (Lane { signal, filter, slot, .. }, first) = (own.lane, first_output + first_tap);
+    let (slot, first) = (own.lane.slot, first_output + first_tap);
     let sample = |place: u32| signal.inside(first + i64::from(place));
     let halo = |place: u32| (sample(span + place), filter.inside(first_tap + i64::from(place)));
     let put_halo = |place: u32, (sample, tap)| {
@@ -192,18 +194,20 @@ fn copy_places<V: Copy>(
 
 /// Adds the first `count` staged taps, in order.
 #[inline(always)]
-fn accumulate<T: Stored, const OUTPUTS: usize>(
+fn accumulate<S: Sum, const OUTPUTS: usize>(
     thread: Thread,
-    own: &Staged<T>,
-    count: u32,
-    [samples, taps]: [SharedSlice<T::Sum>; 2],
-    totals: &mut [T::Sum; OUTPUTS],
+    own: &Staged,
+    count: u16,
+    [samples, taps]: [SharedSlice<S>; 2],
+    totals: &mut [S; OUTPUTS],
 ) {
     let (first, turn_len) = (own.first_sample + own.lane.slot * OUTPUTS as u32, OUTPUTS as u32);
-    let (mut ring, mut sums) = (samples.read_stepped::<OUTPUTS>(thread, first, 1), *totals);
-    let turn = |done: u32| {
-        (samples.part(first + done + turn_len, OUTPUTS), taps.part(own.first_tap + done, OUTPUTS))
-    };
+    // The compiler can tell that every turn lies within these, as nothing here can overflow.
+    let count = u32::from(count);
+    let samples = samples.part(first, (count + 2 * turn_len) as usize);
+    let taps = taps.part(own.first_tap, (count + turn_len) as usize);
+    let (mut ring, mut sums) = (samples.read_stepped::<OUTPUTS>(thread, 0, 1), *totals);
+    let turn = |done: u32| (samples.part(done + turn_len, OUTPUTS), taps.part(done, OUTPUTS));
     // A whole turn leaves the ring as it was, so it moves no registers.
     let mut done = 0;
     while done + turn_len <= count {
@@ -214,7 +218,7 @@ fn accumulate<T: Stored, const OUTPUTS: usize>(
         }
         done += turn_len;
     }
-    let (ahead, weights) = turn(done);
+    let (ahead, weights) = turn(done.min(count));
     for step in 0..OUTPUTS - 1 {
         if done + (step as u32) < count {
             add_tap(&mut sums, &ring, step, weights.read(thread, step));
@@ -241,19 +245,15 @@ fn add_tap<S: Sum, const OUTPUTS: usize>(
 fn drop_padded_terms<T: Stored>(
     thread: Thread,
     tile: &Tile<T>,
-    own: &Staged<T>,
+    own: &Staged,
     sums: SharedSlice<T::Sum>,
 ) {
-    let (Lane { signal, filter, part, slot, .. }, first) = (own.lane, tile.first_output);
-    let first_tap = i64::from(part) * tile.tiling.part_len;
-    let end_tap = (first_tap + tile.tiling.part_len).min(filter.line.len() as i64);
-    let meets_padding = signal.overhangs(first + first_tap, first + i64::from(tile.span) + end_tap);
-    if meets_padding & (signal.extension.rule == Rule::ABSENT) {
-        let mut place = slot;
+    if tile.meets_padding(tile.taps(own.lane)) {
+        let ([signal, filter], mut place) = (tile.inputs(own.lane), own.lane.slot);
         while place < tile.span {
-            let (cell, output) = (own.first_sample + place, first + i64::from(place));
+            let (cell, output) = (own.first_sample + place, tile.first_output + i64::from(place));
             if sums.read(thread, cell).has_nan() {
-                sums.write(thread, cell, signal.slow_sum(filter, output, first_tap..end_tap));
+                sums.write(thread, cell, signal.slow_sum(filter, output, tile.taps(own.lane)));
             }
             place += tile.width;
         }

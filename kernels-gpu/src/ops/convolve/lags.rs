@@ -7,6 +7,7 @@ use super::lanes::{Lane, THREADS, Tile, Tiling};
 use super::number::{Stored, Sum, SumOf};
 use super::signal::Extension;
 use bytemuck::Zeroable;
+use core::ops::Range;
 use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::from_fn;
 
@@ -42,17 +43,16 @@ pub fn convolve_lags<T: Stored>(
     let tile =
         Tile::new(block.index() as u32, 1, [signal, filter], (extension, T::zeroed(), tiling));
     let first = tile.first_output / (WIDTH / LAGS) as i64;
-    let cell = |lane: &Lane<T>, slot: u32, lag: u32| {
-        (lane.index * WIDTH as u32 + slot) * LAGS as u32 + lag
-    };
+    let cell =
+        |lane: Lane, slot: u32, lag: u32| (lane.index * WIDTH as u32 + slot) * LAGS as u32 + lag;
     block.phase(|thread| {
-        let lane = &tile.lane(thread.index());
-        let sums = own_sums::<T, COUNT>(lane, first, tiling.part_len);
+        let lane = tile.lane(thread.index());
+        let sums = own_sums::<T, COUNT>(&tile, lane, first);
         (0..LAGS)
             .for_each(|lag| shares.write(thread, cell(lane, lane.slot, lag as u32), sums[lag]));
     });
     block.phase(|thread| {
-        let lane = &tile.lane(thread.index());
+        let lane = tile.lane(thread.index());
         if lane.is_spare | (lane.slot >= LAGS as u32) {
             return;
         }
@@ -69,13 +69,12 @@ pub fn convolve_lags<T: Stored>(
 /// The thread's terms of the outputs from `first`.
 #[inline_all]
 fn own_sums<T: Stored, const COUNT: usize>(
-    lane: &Lane<T>,
+    tile: &Tile<T>,
+    lane: Lane,
     first: i64,
-    part_len: i64,
 ) -> [T::Sum; LAGS] {
-    let (Lane { signal, filter, .. }, mut sums) = (*lane, [T::Sum::zeroed(); LAGS]);
-    let mut tap = i64::from(lane.part) * part_len;
-    let end = (tap + part_len).min(filter.line.len() as i64);
+    let ([signal, filter], mut sums) = (tile.inputs(lane), [T::Sum::zeroed(); LAGS]);
+    let Range { start: mut tap, end } = tile.taps(lane);
     let (taps, reach) = (filter.line.window(0, [end as usize]), (COUNT - 1) * WIDTH + LAGS);
     tap += i64::from(lane.slot);
     while tap < end {

@@ -5,8 +5,9 @@
 //! filter that is long beside the output is cut into parts, which count as further rows.
 
 use super::number::Stored;
-use super::signal::{Extension, Signal};
+use super::signal::{Extension, Rule, Signal};
 use bytemuck::{Pod, Zeroable};
+use core::ops::Range;
 use inbounds_kernels::prelude::*;
 use inbounds_kernels::tuning::Divisor;
 
@@ -59,9 +60,7 @@ pub(super) struct Tile<'k, T> {
 
 /// What a thread works on.
 #[derive(Clone, Copy)]
-pub(super) struct Lane<'k, T> {
-    pub signal: Signal<'k, T>,
-    pub filter: Signal<'k, T>,
+pub(super) struct Lane {
     /// Its place in the block.
     pub index: u32,
     pub row: u32,
@@ -101,7 +100,7 @@ impl<'k, T: Stored> Tile<'k, T> {
         }
     }
 
-    pub fn lane(&self, thread: usize) -> Lane<'k, T> {
+    pub fn lane(&self, thread: usize) -> Lane {
         let (thread, Tiling { log2_lanes, lane_count, .. }) = (thread as u32, self.tiling);
         let (index, slot) = if self.tiling.is_interleaved != 0 {
             (thread % (1 << log2_lanes), thread >> log2_lanes)
@@ -110,27 +109,36 @@ impl<'k, T: Stored> Tile<'k, T> {
         };
         let mut part = (self.first_lane + index).min(lane_count - 1);
         let row = self.tiling.rows.take_digit(&mut part) as u32;
-        Lane {
-            signal: Signal {
-                line: self.signal.at(row),
-                extension: self.extension,
-                fill: self.fill,
-            },
-            filter: Signal::plain(self.filter.at(row), self.tiling.is_filter_conjugated),
-            index,
-            row,
-            part,
-            is_spare: self.first_lane + index >= lane_count,
-            slot,
-        }
+        Lane { index, row, part, is_spare: self.first_lane + index >= lane_count, slot }
+    }
+
+    /// The lane's signal and filter. That takes two checks, so only a phase that reads them asks.
+    pub fn inputs(&self, Lane { row, .. }: Lane) -> [Signal<'k, T>; 2] {
+        [
+            Signal { line: self.signal.at(row), extension: self.extension, fill: self.fill },
+            Signal::plain(self.filter.at(row), self.tiling.is_filter_conjugated),
+        ]
+    }
+
+    /// The taps of the lane's part.
+    pub fn taps(&self, lane: Lane) -> Range<i64> {
+        let first = i64::from(lane.part) * self.tiling.part_len;
+        first..(first + self.tiling.part_len).min(self.filter.shape()[1] as i64)
+    }
+
+    /// Whether the span's windows reach beyond an end with these `taps`, where no sample stands.
+    pub fn meets_padding(&self, taps: Range<i64>) -> bool {
+        let (first, len) = (self.first_output - self.extension.pad, self.signal.shape()[1] as i64);
+        let overhangs = (first + taps.start < 0) | (first + i64::from(self.span) + taps.end >= len);
+        overhangs & (self.extension.rule == Rule::ABSENT)
     }
 
     /// Spares a later block the wait for memory, without the registers that loads of its own would take.
-    pub fn prefetch<const OUTPUTS: usize>(&self, lane: &Lane<T>) {
+    pub fn prefetch<const OUTPUTS: usize>(&self, lane: Lane, signal: Signal<T>) {
         let first =
             self.first_output - self.extension.pad + i64::from(self.tiling.lookahead + lane.slot);
         if self.tiling.lookahead > 0
-            && let Some(later) = lane.signal.line.try_stepped::<OUTPUTS>(first, self.width)
+            && let Some(later) = signal.line.try_stepped::<OUTPUTS>(first, self.width)
         {
             (0..OUTPUTS).for_each(|i| later.prefetch(i));
         }
@@ -140,7 +148,7 @@ impl<'k, T: Stored> Tile<'k, T> {
     pub fn store<U: Element, const OUTPUTS: usize>(
         &self,
         thread: Thread,
-        lane: &Lane<T>,
+        lane: Lane,
         line: Output<U, 1>,
         values: [U; OUTPUTS],
     ) {

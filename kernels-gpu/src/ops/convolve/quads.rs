@@ -6,11 +6,9 @@
 use super::number::Stored;
 use super::signal::{Extension, Signal};
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Divisor, from_fn, opaque};
+use inbounds_kernels::tuning::{Divisor, SharedSlice, from_fn, opaque};
 
 const THREADS: usize = 64;
-/// Quads of taps that are added at a time. Nine taps fit, whatever their shift.
-const CHUNK: usize = 3;
 /// Past this, the general kernel repays its staging. With their shift, they have a thread each.
 pub const MAX_TAPS: usize = 48;
 
@@ -34,7 +32,7 @@ pub fn convolve_quads<T: Stored<Sum = f32>>(
     extension: Extension,
     quads_of_a_tile: u32,
     counts: [Divisor; 2],
-    taps: Shared<f32, THREADS>,
+    taps: Shared<Quad, { THREADS / 4 }>,
 ) where
     Quad<T>: Element,
 {
@@ -45,7 +43,12 @@ pub fn convolve_quads<T: Stored<Sum = f32>>(
     let signal = Signal { line: signal.at(group).at(row), extension, fill: T::zeroed() };
     let (filter, output) = (filter.at(group).at(row), output.at(group).at(row));
     let own = [tile, tile + 1].map(|tile| i64::from(tile) * i64::from(quads_of_a_tile));
-    filter_tile::<T, ROUNDS>(block, (signal, Signal::plain(filter, 0), output), own, taps);
+    filter_tile::<T, ROUNDS>(
+        block,
+        (signal, Signal::plain(filter, 0), output),
+        own,
+        taps.as_slice(),
+    );
 }
 
 /// `own` is a range of the output's aligned quads.
@@ -54,19 +57,23 @@ fn filter_tile<T: Stored<Sum = f32>, const ROUNDS: usize>(
     block: &mut Block<THREADS>,
     (signal, filter, output): (Signal<T>, Signal<T>, Output<T, 1>),
     own: [i64; 2],
-    taps: Shared<f32, THREADS>,
+    taps: SharedSlice<Quad>,
 ) where
     Quad<T>: Element,
 {
     let ((skipped, samples), (lead, results)) =
         (signal.line.aligned_quads(), output.aligned_quads());
-    let start = lead as i64 - signal.extension.pad - skipped as i64;
+    // With the windows starting one sample into a quad, each quad of taps meets just two quads of samples.
+    let start = lead as i64 - signal.extension.pad - skipped as i64 - 1;
     let (offset, shift, len) =
         (start >> 2, (start & 3) as u32, filter.line.len().min(MAX_TAPS) as u32);
-    let halo = CHUNK as u32 * (shift + len).div_ceil(4 * CHUNK as u32);
+    // Were its bound known, the loop over it would be unrolled.
+    let last_taps = opaque((shift + len).saturating_sub(1) / 4);
     // The quads whose samples all lie in aligned quads.
     let first = own[0].max(-offset);
-    let end = own[1].min(results.len() as i64).min(samples.len() as i64 - i64::from(halo) - offset);
+    let end = own[1]
+        .min(results.len() as i64)
+        .min(samples.len() as i64 - i64::from(last_taps) - 1 - offset);
     let count = (end - first).max(0) as u32;
     block.phase(|thread| {
         // A cache line for each thread, so that all of a tile is on its way, and not only its first step.
@@ -75,32 +82,27 @@ fn filter_tile<T: Stored<Sum = f32>, const ROUNDS: usize>(
             samples.prefetch(first + offset + i64::from(ahead.min(count - 1)));
         }
         let tap = filter.inside(thread.index() as i64 - i64::from(shift));
-        taps.write(thread, thread.index(), tap);
+        taps.split().write(thread, thread.index(), tap);
     });
     block.phase(|thread| {
-        let mut done = 0;
-        while done < count {
-            let quad = |round: usize| done + (round * THREADS + thread.index()) as u32;
-            let (mut sums, mut wanted, mut chunk) =
-                ([[0.0; 4]; ROUNDS], ((1u64 << len) - 1) << shift, 0);
-            while chunk < halo {
-                let last = count - 1;
-                let samples =
-                    samples.window(first + offset + i64::from(chunk), [last as usize + CHUNK + 1]);
-                let met = from_fn(|round| samples.window(quad(round).min(last), [CHUNK + 1]));
-                let weights = taps.window::<{ 4 * CHUNK }>(4 * chunk);
-                add_chunk(&mut sums, met, (|place| weights.read(thread, place), wanted as u32));
-                (wanted, chunk) = (wanted >> (4 * CHUNK), opaque(chunk + CHUNK as u32));
+        if let Some(last) = count.checked_sub(1) {
+            let (reach, taps) = (last_taps as usize + 2, taps.part(0, last_taps as usize + 1));
+            let samples = samples.window(first + offset, [last as usize + reach]);
+            let (results, mut done) = (results.window(first, [count as usize]), 0);
+            while done < count {
+                let quad = |round: usize| done + (round * THREADS + thread.index()) as u32;
+                let met = from_fn(|round| samples.window(quad(round).min(last), [reach]));
+                let sums: [Quad; ROUNDS] =
+                    sum_quads(met, |index| taps.read(thread, index), [shift, len, last_taps]);
+                for round in 0..ROUNDS {
+                    results.write_clipped(
+                        thread,
+                        quad(round),
+                        in_words(sums[round].map(T::from_sum)),
+                    );
+                }
+                done += (ROUNDS * THREADS) as u32;
             }
-            let results = results.window(first, [count as usize]);
-            for round in 0..ROUNDS {
-                results.write_clipped(
-                    thread,
-                    quad(round),
-                    from_fn(|i| T::from_sum(sums[round][i])),
-                );
-            }
-            done += (ROUNDS * THREADS) as u32;
         }
 
         let (position, done) = (|quad: i64| lead as i64 + 4 * quad, 4 * i64::from(count));
@@ -113,26 +115,60 @@ fn filter_tile<T: Stored<Sum = f32>, const ROUNDS: usize>(
     });
 }
 
-/// Adds the taps that have a bit in `wanted`. To multiply the others as zeros would spread a NaN further
-/// than the filter reaches.
+/// The filter is `len` of the `taps` from `shift` on, and ends in their quad `last`.
 #[inline_all]
-fn add_chunk<T: Stored<Sum = f32>, const ROUNDS: usize>(
-    sums: &mut [Quad; ROUNDS],
+fn sum_quads<T: Stored<Sum = f32>, const ROUNDS: usize>(
     met: [Input<Quad<T>, 1>; ROUNDS],
-    (tap, wanted): (impl Fn(usize) -> f32, u32),
-) where
+    taps: impl Fn(u32) -> Quad,
+    [shift, len, last]: [u32; 3],
+) -> [Quad; ROUNDS]
+where
     Quad<T>: Element,
 {
-    let quads: [[Quad<T>; CHUNK + 1]; ROUNDS] = from_fn(|round| from_fn(|i| met[round].read(i)));
-    let sample = |round: usize, i: usize| quads[round][i / 4][i % 4].to_sum();
-    let mut window: [Quad; ROUNDS] = from_fn(|round| from_fn(|i| sample(round, i)));
-    for place in 0..4 * CHUNK {
-        if wanted >> place & 1 != 0 {
-            let tap = tap(place);
-            *sums = from_fn(|round| from_fn(|i| fma(window[round][i], tap, sums[round][i])));
+    let read = |index: usize| -> [Quad; ROUNDS] {
+        from_fn(|round| in_words(met[round].read(index)).map(T::to_sum))
+    };
+    let (mut sums, mut earlier, mut index) = ([[0.0; 4]; ROUNDS], read(0), 0);
+    loop {
+        let later = read(index as usize + 1);
+        let is_wanted = |tap: usize| (4 * index + tap as u32).wrapping_sub(shift) < len;
+        add_taps(&mut sums, [earlier, later], taps(index), is_wanted);
+        if index >= last {
+            return sums;
         }
-        window = from_fn(|round| {
-            from_fn(|i| if i < 3 { window[round][i + 1] } else { sample(round, place + 4) })
-        });
+        (earlier, index) = (later, index + 1);
     }
+}
+
+/// To multiply the taps that are not wanted as zeros would spread a NaN further than the filter reaches.
+#[inline_all]
+fn add_taps<const ROUNDS: usize>(
+    sums: &mut [Quad; ROUNDS],
+    samples: [[Quad; ROUNDS]; 2],
+    taps: Quad,
+    is_wanted: impl Fn(usize) -> bool,
+) {
+    let mut add = |tap: usize| {
+        let sample = |round: usize, at: usize| samples[at / 4][round][at % 4];
+        *sums = from_fn(|round| {
+            from_fn(|i| fma(sample(round, 1 + tap + i), taps[tap], sums[round][i]))
+        });
+    };
+    if is_wanted(0) & is_wanted(3) {
+        return (0..4).for_each(add);
+    }
+    for tap in 0..4 {
+        if is_wanted(tap) {
+            add(tap);
+        }
+    }
+}
+
+/// The same quad. To cut its halves from one 64-bit word, or shift them into one, would take more instructions.
+#[inline(always)]
+fn in_words<T: Element>(mut quad: Quad<T>) -> Quad<T> {
+    if size_of::<T>() == 2 {
+        quad = bytemuck::cast(bytemuck::cast::<_, [u32; 2]>(quad).map(opaque));
+    }
+    quad
 }

@@ -44,29 +44,25 @@ fn filter_tile<T: Stored, const OUTPUTS: usize>(
         if lane.is_spare {
             return;
         }
-        tile.prefetch::<OUTPUTS>(&lane);
+        let [signal, filter] = tile.inputs(lane);
+        tile.prefetch::<OUTPUTS>(lane, signal);
         let (first, line) =
             (tile.first_output + i64::from(lane.slot), output.at(tile.group).at(lane.row));
-        let (mut sums, mut tap, taps) = ([T::Sum::zeroed(); OUTPUTS], 0, lane.filter.line.len());
+        let (mut sums, mut tap, taps) = ([T::Sum::zeroed(); OUTPUTS], 0, filter.line.len());
         while tap < taps
-            && let Some(samples) = lane.signal.try_inside::<OUTPUTS>(first + tap as i64, tile.width)
+            && let Some(samples) = signal.try_inside::<OUTPUTS>(first + tap as i64, tile.width)
         {
-            let weight = lane.filter.value(lane.filter.line.read(tap));
+            let weight = filter.value(filter.line.read(tap));
             sums = from_fn(|i| sums[i].plus_product(samples[i], weight));
             tap += 1;
         }
         if tap == taps {
-            return tile.store::<_, OUTPUTS>(
-                thread,
-                &lane,
-                line,
-                from_fn(|i| T::from_sum(sums[i])),
-            );
+            return tile.store::<_, OUTPUTS>(thread, lane, line, from_fn(|i| T::from_sum(sums[i])));
         }
         // A window reaches beyond an end.
         for i in 0..opaque(OUTPUTS as u32) {
             let index = first + i64::from(i * tile.width);
-            let sum = lane.signal.slow_sum(lane.filter, index, 0..taps as i64);
+            let sum = signal.slow_sum(filter, index, 0..taps as i64);
             line.write_clipped(thread, index, T::from_sum(sum));
         }
     });

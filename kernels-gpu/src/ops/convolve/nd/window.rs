@@ -48,7 +48,8 @@ pub struct Outer {
 
 /// The indices on the arrays' first axes, for one item and one of its outer taps.
 #[derive(Clone, Copy)]
-pub(super) struct Found {
+#[allow(missing_docs)]
+pub struct Found {
     /// Negative where no sample stands there.
     pub signal: i64,
     pub filter: i64,
@@ -58,7 +59,8 @@ pub(super) struct Found {
 
 #[inline_all]
 impl Outer {
-    pub(super) fn find(&self, mut item: u32, mut tap: u32) -> Found {
+    /// `tap` counts through the taps of all these axes.
+    pub fn find(&self, mut item: u32, mut tap: u32) -> Found {
         let ([signal, filter, output], mut is_inside) = (self.first, true);
         let mut found = Found { signal, filter, output, padded: 0 };
         for axis in 0..AXES {
@@ -96,7 +98,8 @@ pub struct Terms {
 
 #[inline_all]
 impl Terms {
-    pub(super) fn is_gap<S: Sum>(&self, tap: S) -> bool {
+    /// Whether `tap` gives no term.
+    pub fn is_gap<S: Sum>(&self, tap: S) -> bool {
         (self.has_gaps != 0) & tap.is_negligible()
     }
 }
