@@ -4,7 +4,7 @@ use crate::common::{Device, LaunchOptions, Result, block_count};
 use crate::runtime::Stream;
 use inbounds_kernels::tuning::Divisor;
 
-/// For a short launch that follows another of the same call.
+/// For a launch that follows another of the same call.
 pub(super) const CHAINED: LaunchOptions =
     LaunchOptions { is_chained: true, is_brief: false, has_brief_blocks: false, explain: None };
 

@@ -6,7 +6,7 @@ use super::rows::{Launches, Rows, Sizes};
 use super::types::Filtered;
 use crate::array::{Array, Layout, OrEmpty, View, ViewMut};
 use crate::common::{Result, block_count};
-use crate::ops::shared::{divisor, has_own_kernels};
+use crate::ops::shared::{CHAINED, divisor, has_own_kernels};
 use crate::runtime::Stream;
 use inbounds_kernels::ops::convolve::contiguous::{
     LARGE, LONG, MEDIUM, SMALL, convolve_contiguous,
@@ -48,7 +48,7 @@ pub(super) fn filter_directly<T: Filtered>(
             let blocks = block_count(&[sizes.groups, sizes.rows, tiles])?;
             let (tiles, rows) = (divisor(tiles)?, divisor(sizes.rows)?);
             let arguments = (partials, job.output(), width.ilog2(), tiles, rows);
-            stream.launch(parts::add_parts::<T>, blocks, arguments)?;
+            stream.launch_with(CHAINED, parts::add_parts::<T>, blocks, arguments)?;
         }
     }
     Ok(())

@@ -5,7 +5,7 @@ use super::fft_plan::{FftPlan, block_len};
 use super::rows::{Launches, POSITIONS, Rows, Sizes, distinct};
 use crate::array::{Array, Layout, View, ViewMut};
 use crate::common::{Error, Result, block_count};
-use crate::ops::shared::{bytes_of, divisor, has_own_kernels};
+use crate::ops::shared::{CHAINED, bytes_of, divisor, has_own_kernels};
 use crate::runtime::Stream;
 use inbounds_kernels::Element;
 use inbounds_kernels::ops::convolve::fft::butterfly::RADIX;
@@ -81,9 +81,14 @@ fn forward_passes<T: Transformed>(
     let whole = points.view.layout;
     let (blocks, transforms) = (whole.len() / (RADIX * COLUMNS), divisor(whole.shape[0])?);
     let arguments = (signal, points.piece(whole), mark, extension, fill, segments, transforms);
-    stream.launch(first_pass::<T>, blocks, arguments)?;
+    stream.launch_with(CHAINED, first_pass::<T>, blocks, arguments)?;
     plan.inner_pitches().try_for_each(|pitch| {
-        stream.launch(forward_pass::<T::Real>, blocks, (points.piece(in_line(whole)), pitch))
+        stream.launch_with(
+            CHAINED,
+            forward_pass::<T::Real>,
+            blocks,
+            (points.piece(in_line(whole)), pitch),
+        )
     })
 }
 
@@ -102,7 +107,12 @@ pub(super) fn transform_filters<T: Transformed>(
     let [groups, rows, _] = filter.shape();
     let count = block_count(&[groups, rows])?;
     if plan.passes == 0 {
-        return stream.launch(fused_spectrum::<T>, count, (filter, gains, mark, divisor(rows)?));
+        return stream.launch_with(
+            CHAINED,
+            fused_spectrum::<T>,
+            count,
+            (filter, gains, mark, divisor(rows)?),
+        );
     }
     let taps = (filter, Extension { pad: 0, rule: Rule::ABSENT, is_conjugated: 0 }, T::zeroed());
     let by_filter =
@@ -110,7 +120,12 @@ pub(super) fn transform_filters<T: Transformed>(
     forward_passes(stream, taps, (plan, plan.of_filters(rows)?), gains.piece(by_filter), mark)?;
     let factor = plan.room() / plan.len as f32;
     let arguments = (gains.piece(in_line(by_filter)), plan.stages::<T>(), factor);
-    stream.launch(finish_spectrum::<T::Real>, by_filter.len() / block_len::<T>(), arguments)
+    stream.launch_with(
+        CHAINED,
+        finish_spectrum::<T::Real>,
+        by_filter.len() / block_len::<T>(),
+        arguments,
+    )
 }
 
 /// The shapes of a [`Workspace`]'s arrays.
@@ -224,7 +239,7 @@ impl<'a, T: Transformed> Workspace<'a, T> {
         if plan.passes == 0 {
             let mark = marks_of(false, marks)?;
             let arguments = (job.signal, gains, job.output(), mark, extension, fill, segments);
-            return stream.launch(fused_filter::<T>, plan.transforms, arguments);
+            return stream.launch_with(CHAINED, fused_filter::<T>, plan.transforms, arguments);
         }
         for first in (0..plan.transforms).step_by(plan.batch) {
             segments.first = first as u32;
@@ -240,9 +255,15 @@ impl<'a, T: Transformed> Workspace<'a, T> {
             )?;
             let (shrinks, stages) = (marks_of(false, marks)?.view, plan.stages::<T>());
             let arguments = (points.piece(whole), gains, shrinks, stages, segments, transforms);
-            stream.launch(filter_runs::<T::Real>, whole.len() / block_len::<T>(), arguments)?;
+            stream.launch_with(
+                CHAINED,
+                filter_runs::<T::Real>,
+                whole.len() / block_len::<T>(),
+                arguments,
+            )?;
             for pitch in plan.inner_pitches().rev() {
-                stream.launch(
+                stream.launch_with(
+                    CHAINED,
                     inverse_pass::<T::Real>,
                     blocks,
                     (points.piece(in_line(whole)), pitch),
@@ -255,7 +276,7 @@ impl<'a, T: Transformed> Workspace<'a, T> {
                 segments,
                 transforms,
             );
-            stream.launch(last_pass::<T>, blocks, arguments)?;
+            stream.launch_with(CHAINED, last_pass::<T>, blocks, arguments)?;
         }
         Ok(())
     }
@@ -276,7 +297,7 @@ impl<'a, T: Transformed> Workspace<'a, T> {
         let found = (&mut *of_signal, &mut *of_filter);
         let arguments =
             (signal, reversed, marks.0, marks.1, found.0, found.1, extension, fill, search);
-        stream.launch(find_signs::<T>, blocks, arguments)?;
+        stream.launch_with(CHAINED, find_signs::<T>, blocks, arguments)?;
         let found = (of_signal.view(), job.for_each_row(of_filter.view()));
         let arguments = (
             signal,
@@ -290,7 +311,7 @@ impl<'a, T: Transformed> Workspace<'a, T> {
             fill,
             search,
         );
-        stream.launch(repair_outputs::<T>, blocks, arguments)
+        stream.launch_with(CHAINED, repair_outputs::<T>, blocks, arguments)
     }
 }
 
