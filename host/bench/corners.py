@@ -113,11 +113,23 @@ def on_cpu(randn: Callable[..., torch.Tensor]) -> Iterator[Row]:
         x = (100 * randn(1024, 1024).abs().clamp(max=2)).numpy().astype(dtype)
         name = f"uniform_filter, {x.shape} {dtype}, size 101"
         yield beside(name, inbounds.ndimage.uniform_filter, scipy.ndimage.uniform_filter, x, 101)
-    for shape, up, down, taps in ((10**6,), 1, 2, 5), ((5000, 32), 3, 2, 21):
+    for shape in (1, 1024, 1024), (30000, 4, 4):
+        pair = inbounds.ndimage.convolve, scipy.ndimage.convolve
+        x, h = randn(shape).numpy(), randn(1, 3, 3).numpy()
+        yield beside(f"ndimage.convolve, {shape}, 3 x 3", *pair, x, h)
+    x, h = ((9 * randn(side, side)).int().numpy() for side in (512, 3))
+    pair = inbounds.signal.convolve2d, scipy.signal.convolve2d
+    yield beside(f"convolve2d, {x.shape} int32, 3 x 3", *pair, x, h)
+    for shape, up, down, taps in (
+        ((10**6,), 1, 2, 5),
+        ((10**6,), 1, 100, 10),
+        ((5000, 32), 3, 2, 21),
+    ):
         name = f"upfirdn, {shape} by {up}/{down}, {taps} taps"
         h, x = randn(taps).numpy(), randn(shape).numpy()
         yield beside(name, inbounds.signal.upfirdn, scipy.signal.upfirdn, h, x, up, down)
-    for samples, taps in ((20, 3), (20, 33), (14, 9), (20, 1025), (20, 1 << 16), (20, 1 << 20)):
+    short = (14, 1), (14, 3), (14, 9), (20, 1), (20, 3), (20, 33)
+    for samples, taps in (*short, (20, 1025), (20, 1 << 16), (20, 1 << 20)):
         peer = np.convolve if taps < 100 else scipy.signal.oaconvolve
         for dtype in ("float32", "float64"):
             x, h = (randn(length).numpy().astype(dtype) for length in (1 << samples, taps))

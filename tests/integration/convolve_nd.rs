@@ -4,12 +4,13 @@ use crate::filtering::{Value, any_len, assert_agrees, random_boundary, source_of
 use crate::support::{Placement, assert_fails, seeds};
 use anyhow::Result;
 use fastrand::Rng;
-use inbounds::{Boundary, Complex, Convolution1d, ConvolutionNd, Method, Mode, Stream};
+use inbounds::{Boundary, Complex, Convolution1d, ConvolutionNd, Device, Method, Mode, Stream};
 use std::array::from_fn;
 
 register!(All: small_filters_on_images, any_ranks_and_sizes, filters_in_several_chunks, channels_and_batches);
 register!(All: one_nan_reaches_only_its_window, a_huge_sample_spoils_no_other_output, misfits_are_refused);
-register!(CpuAndGpu: tiles_give_the_bits_of_single_rows, more_axes_than_a_launch_has);
+register!(All: a_nan_beside_gaps_changes_no_other_bits);
+register!(CpuAndGpu: images_of_several_patches, tiles_give_the_bits_of_single_rows, more_axes_than_a_launch_has);
 
 type Exact = Complex<f64>;
 
@@ -81,6 +82,19 @@ impl<T: Value + inbounds::FloatSample, const N: usize> Case<T, N> {
         terms.sum()
     }
 
+    fn run(&self, stream: &Stream, places: [Placement<N>; 3], inputs: [&[T]; 2]) -> Result<Vec<T>> {
+        let (x, h) =
+            (places[0].upload_as(stream, inputs[0])?, places[1].upload_as(stream, inputs[1])?);
+        let mut y = places[2].upload_as::<T>(stream, &[])?;
+        let how = self.boundary.map_or(self.mode.into(), ConvolutionNd::from);
+        let how = how.origin(self.origin).method(self.method);
+        match self.is_convolution {
+            true => stream.convolve_nd_into(x.view(), h.view(), how, y.view_mut())?,
+            false => stream.correlate_nd_into(x.view(), h.view(), how, y.view_mut())?,
+        }
+        y.download(stream)
+    }
+
     fn check(
         &self,
         stream: &Stream,
@@ -95,16 +109,16 @@ impl<T: Value + inbounds::FloatSample, const N: usize> Case<T, N> {
             own
         });
         let shape: [usize; N] = from_fn(|axis| self.lags(axis).1);
-        let x = place(rng, self.shapes[0]).upload_as(stream, &signal)?;
-        let h = Placement::random(rng, self.shapes[1]).upload_as(stream, &filter)?;
-        let mut y = place(rng, shape).upload_as::<T>(stream, &[])?;
-        let how = self.boundary.map_or(self.mode.into(), ConvolutionNd::from);
-        let how = how.origin(self.origin).method(self.method);
-        match self.is_convolution {
-            true => stream.convolve_nd_into(x.view(), h.view(), how, y.view_mut())?,
-            false => stream.correlate_nd_into(x.view(), h.view(), how, y.view_mut())?,
+        let places =
+            [place(rng, self.shapes[0]), Placement::random(rng, self.shapes[1]), place(rng, shape)];
+        let got = self.run(stream, places, [&signal, &filter])?;
+        if self.method == Method::Direct && stream.device() != Device::cpu() {
+            let on_cpu = self.run(&Device::cpu().stream()?, places, [&signal, &filter])?;
+            for (flat, (&own, other)) in got.iter().zip(on_cpu).enumerate() {
+                assert_agrees(own, (other.exact(), 0.0), ("beside the CPU", flat, self));
+            }
         }
-        let (got, terms) = (y.download(stream)?, filter.len().min(signal.len().max(64)) as f64);
+        let terms = filter.len().min(signal.len().max(64)) as f64;
         assert!(!got.contains(&T::poison()), "an output was not written for {self:?}");
         let probes = (200_000 / filter.len()).max(50);
         for probe in 0..got.len().min(probes) {
@@ -187,6 +201,25 @@ fn channels_and_batches(stream: &Stream) -> Result<()> {
     check::<f32>(stream).and_then(|()| check::<f64>(stream))
 }
 
+fn images_of_several_patches(stream: &Stream) -> Result<()> {
+    fn check<T: Value + inbounds::FloatSample>(stream: &Stream) -> Result<()> {
+        let all = [
+            [[37, 1100, 1], [11, 3, 1]],
+            [[20, 401, 3], [3, 4, 1]],
+            [[1, 9001, 1], [1, 5, 1]],
+            [[3000, 2, 3], [1, 2, 3]],
+            [[40, 1, 1300], [2, 1, 1100]],
+        ];
+        all.into_iter().zip(0..).try_for_each(|(shapes, seed)| {
+            let rng = &mut Rng::with_seed(seed);
+            let case =
+                Case::<T, 3> { mode: Mode::Same, ..Case::random(rng, shapes, Method::Direct) };
+            case.check(stream, rng, |_, shape| Placement::dense(shape, 1))
+        })
+    }
+    check::<f32>(stream).and_then(|()| check::<f64>(stream))
+}
+
 fn more_axes_than_a_launch_has(stream: &Stream) -> Result<()> {
     [Method::Direct, Method::Fft].into_iter().try_for_each(|method| {
         let rng = &mut Rng::with_seed(7);
@@ -206,6 +239,22 @@ fn one_nan_reaches_only_its_window(stream: &Stream) -> Result<()> {
             stream.convolve_nd(&image, &filter, ConvolutionNd::from(Mode::Same).method(method))?;
         assert_eq!(stream.download(&result)?.iter().filter(|value| value.is_nan()).count(), 961);
     }
+    Ok(())
+}
+
+fn a_nan_beside_gaps_changes_no_other_bits(stream: &Stream) -> Result<()> {
+    let rng = &mut Rng::with_seed(3);
+    let (mut image, mut taps) = (values::<f32>(rng, 48 * 48), values::<f32>(rng, 11 * 3));
+    taps[16] = 0.0;
+    let filtered = |image: &[f32]| -> Result<Vec<f32>> {
+        let (image, filter) = (stream.upload([48, 48], image)?, stream.upload([11, 3], &taps)?);
+        let how = ConvolutionNd::from(Boundary::Wrap).method(Method::Direct);
+        Ok(stream.download(&stream.convolve_nd(&image, &filter, how)?)?)
+    };
+    let clean = filtered(&image)?;
+    image[20 * 48 + 20] = f32::NAN;
+    let changed = filtered(&image)?.into_iter().zip(clean).filter(|(own, clean)| own != clean);
+    assert_eq!(changed.count(), 11 * 3 - 1);
     Ok(())
 }
 

@@ -13,7 +13,7 @@ use inbounds_kernels::ops::convolve::fft::segments::Point;
 /// Times in microseconds, fitted to the benchmark's sweep with each method forced.
 pub(super) struct Rates {
     /// Whether the device runs the kernels in [`cpu`].
-    is_cpu: bool,
+    pub is_cpu: bool,
     launch: f64,
     /// To read or write one byte.
     byte: f64,
@@ -131,10 +131,15 @@ impl Rates {
         self.launch + products * self.products[1]
     }
 
+    /// Of the CPU's own kernels, where each output has so many `products`, and `copies` into a buffer.
+    pub fn in_buffers(&self, outputs: f64, products: f64, copies: f64) -> f64 {
+        self.launch + outputs * (products + copies * self.extra_taps[0]) * self.products[0]
+    }
+
     fn direct<T: Filtered>(&self, sizes: &Sizes, plan: &DirectPlan) -> f64 {
         if self.is_cpu {
-            let taps = sizes.taps as f64 * T::PRODUCT_COST + self.extra_taps[0];
-            return self.launch + cpu::computed_outputs::<T>(sizes) * taps * self.products[0];
+            let products = sizes.taps as f64 * T::PRODUCT_COST;
+            return self.in_buffers(cpu::computed_outputs::<T>(sizes), products, 1.0);
         }
         let kernel = usize::from(plan.is_general());
         let taps = plan.part_len as f64 * T::PRODUCT_COST + self.extra_taps[kernel];

@@ -1,5 +1,6 @@
 //! The types that can be filtered, and the way of each to the FFT.
 
+use super::cpu::patches::Patched;
 use super::digits::filter_digits;
 use super::fft::{Spectrum, filter_by_fft};
 use super::fft_plan::FftPlan;
@@ -15,7 +16,7 @@ use inbounds_kernels::{Complex, Element, bf16, f16};
 pub trait Sample: Element + Sealed {}
 
 /// `f32`, `f64`, or a complex number of either: what is resampled, or filtered along several axes.
-pub trait FloatSample: Sample + Sealed<Bits = Self> + ByFft + Sum {}
+pub trait FloatSample: Sample + Sealed<Bits = Self> + ByFft + Sum + Patched<Weight = Self> {}
 
 impl FloatSample for f32 {}
 impl FloatSample for f64 {}

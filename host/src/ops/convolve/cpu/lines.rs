@@ -19,14 +19,15 @@ pub fn read_line<T: Element, U>(line: Input<T, 1>, cells: &mut [U], put: impl Fn
     }
 }
 
-/// Like [`read_line`] from position `first` of a window, with `None` where no sample stands.
+/// Like [`read_line`] from index `start` of a line of pixels, with `None` where no sample stands.
 #[inline(always)]
-pub fn read_extended<T: Element, U>(
-    (line, extension, first): (Input<T, 1>, Extension, i64),
+pub fn read_pixels<T: Element, U>(
+    (line, channels): (Input<T, 1>, usize),
+    (rule, start): (Rule, i64),
     cells: &mut [U],
     put: impl Fn(&mut U, Option<T>),
 ) {
-    let (start, count, len) = (first - extension.pad, cells.len(), line.len() as i64);
+    let (count, len, channels) = (cells.len(), line.len() as i64, channels as i64);
     let [before, within] = [0, len].map(|end| (end - start).clamp(0, count as i64) as usize);
     if before < within {
         let inside = line.window(start + before as i64, [within - before]);
@@ -34,10 +35,22 @@ pub fn read_extended<T: Element, U>(
     }
     for beyond in [0..before, within..count] {
         for i in beyond {
-            let source = extension.rule.find(start + i as i64, len);
+            let at = start + i as i64;
+            let pixel = rule.find(at.div_euclid(channels), len / channels);
+            let source = pixel.map(|pixel| pixel * channels + at.rem_euclid(channels));
             put(&mut cells[i], source.map(|source| line.read_or_zero(source)));
         }
     }
+}
+
+/// The same with one channel, from position `first` of a window.
+#[inline(always)]
+pub fn read_extended<T: Element, U>(
+    (line, extension, first): (Input<T, 1>, Extension, i64),
+    cells: &mut [U],
+    put: impl Fn(&mut U, Option<T>),
+) {
+    read_pixels((line, 1), (extension.rule, first - extension.pad), cells, put);
 }
 
 /// What `signal` has for a sample, or for none.

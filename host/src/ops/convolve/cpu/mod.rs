@@ -8,6 +8,7 @@ mod direct;
 mod fft;
 mod lines;
 pub(super) mod ordered;
+pub(super) mod patches;
 pub(super) mod polyphase;
 pub(super) mod sheets;
 

@@ -13,7 +13,7 @@ pub const TILE: usize = 4096;
 /// Rows shorter than this, or so many interleaved ones, are filtered side by side.
 pub const SHORT: usize = 32;
 /// Of a block, unless one run of sums has more. Ctrl-C must wait for the blocks that have begun.
-const MOST_PRODUCTS: usize = 1 << 28;
+pub const MOST_PRODUCTS: usize = 1 << 28;
 
 /// Blocks count through the rows first, and then through the spans of a row.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -2,6 +2,7 @@
 
 use super::super::choice::Rates;
 use super::super::cpu::ordered::Level;
+use super::super::cpu::patches::Patched;
 use super::super::declaration::{MOST_TERMS, as_sample, parse_boundary, parse_method, parse_mode};
 use super::super::options::Mode;
 use super::super::sample::ByFft;
@@ -174,7 +175,10 @@ impl Operation for Filter {
     }
 }
 
-fn plan<'a, T: ByFft + Sum>(filter: &Filter, arrays: Arrays<'a>) -> Result<Job<'a>> {
+fn plan<'a, T: ByFft + Sum + Patched<Weight = T>>(
+    filter: &Filter,
+    arrays: Arrays<'a>,
+) -> Result<Job<'a>> {
     if let Some(job) = arrays.zeros_if_empty::<T>() {
         return Ok(job);
     }
@@ -199,7 +203,7 @@ fn plan_on_cpu<'a, T: Level>(filter: &Filter, arrays: Arrays<'a>) -> Result<Job<
     }))
 }
 
-fn plan_truncated<'a, T: Pixel<Weight = f64> + Level>(
+fn plan_truncated<'a, T: Pixel<Weight = f64> + Patched<Weight = f64> + Level>(
     filter: &Filter,
     arrays: Arrays<'a>,
 ) -> Result<Job<'a>> {

@@ -2,9 +2,11 @@
 
 use super::super::choice::Rates;
 use super::super::cpu::ordered::Level;
+use super::super::cpu::patches::Patched;
 use super::super::types::Filtered;
 use super::outer::OuterAxes;
 use super::paired::launch_pairs_on_cpu;
+use super::patches::{launch_patches, time_in_patches};
 use super::problem::{Problem, Span};
 use super::tiles::TilePlan;
 use crate::array::{Layout, Replaced, View, ViewMut};
@@ -24,7 +26,7 @@ const PLAIN_TERM: f64 = 20.0;
 
 type Place<'a> = ([&'a Buffer; 3], [usize; 3]);
 type Launcher<W> = fn(&Direct<W>, &Stream, Place, bool) -> Result<()>;
-type OnCpu<W> = fn(&Problem<W>, &Stream, [&Buffer; 3], bool) -> Result<()>;
+type OnCpu<W> = fn(&Direct<W>, &Stream, [&Buffer; 3], bool) -> Result<()>;
 
 #[expect(clippy::large_enum_variant, reason = "a plan is made once for each call, and not kept")]
 enum Way {
@@ -97,11 +99,25 @@ impl<W: Element> Direct<W> {
     /// `buffers` hold the arrays that the plan was made for. The output's is held to be written.
     pub fn launch(&self, stream: &Stream, buffers: [&Buffer; 3], is_whole: bool) -> Result<()> {
         if let Some(launch) = self.on_cpu.filter(|_| has_own_kernels(stream)) {
-            return launch(&self.problem, stream, buffers, is_whole);
+            return launch(self, stream, buffers, is_whole);
         }
         let (buffers, mut all) =
             (self.problem.ordered(buffers), self.axes.others.offsets(self.problem.offsets));
         all.try_for_each(|offsets| (self.launcher)(self, stream, (buffers, offsets), is_whole))
+    }
+
+    /// For images of `T`, whose products each `cost` so many in `f32`.
+    fn or_patches<T: Patched<Weight = W>>(self, rates: &Rates, cost: f64) -> Self {
+        let on_cpu: OnCpu<W> = |Self { problem, way, .. }, stream, buffers, is_whole| {
+            let sliding = match way {
+                Way::Tiled(plan) if size_of::<W>() == 4 => Some(plan),
+                _ => None,
+            };
+            launch_patches::<T>((problem, sliding), stream, buffers, is_whole)
+        };
+        let time =
+            if rates.is_cpu { time_in_patches(&self.problem, rates, cost) } else { self.time };
+        Self { on_cpu: Some(on_cpu), time, ..self }
     }
 
     /// The faster of the two.
@@ -122,28 +138,36 @@ impl<W: Element> Direct<W> {
     }
 }
 
-impl<T: Filtered + Sum> Direct<T> {
+impl<T: Filtered + Sum + Patched<Weight = T>> Direct<T> {
     pub(super) fn plain(problem: Problem<T>, rates: &Rates) -> Result<Self> {
         let each = (problem.count(|span| span.outputs) / f64::from(1 << 30)).ceil() as usize;
         Self::without_tiles(problem, rates, each, T::PRODUCT_COST.sqrt(), launch_plainly)
+            .map(|direct| direct.or_patches::<T>(rates, T::PRODUCT_COST))
     }
 }
 
 impl Direct<f32> {
     pub(super) fn fused(problem: Problem<f32>, rates: &Rates) -> Result<Self> {
-        Self::or_tiles::<f32>(Self::plain(problem.clone(), rates), problem, rates)
+        let direct = Self::or_tiles::<f32>(Self::plain(problem.clone(), rates), problem, rates)?;
+        Ok(direct.or_patches::<f32>(rates, 1.0))
     }
 }
 
 impl Direct<f64> {
     /// In SciPy's order, for images of `T`.
-    pub(in super::super) fn in_order<T: Pixel<Weight = f64> + Level>(
+    pub(in super::super) fn in_order<T: Pixel<Weight = f64> + Patched<Weight = f64> + Level>(
         problem: Problem<f64>,
         rates: &Rates,
     ) -> Result<Self> {
         let plain = Self::without_tiles(problem.clone(), rates, 1, 1.5, launch_in_order::<T>);
-        let on_cpu = problem.suits_pairs_on_cpu().then_some(launch_pairs_on_cpu::<T> as _);
-        Ok(Self { on_cpu, ..Self::or_tiles::<T>(plain, problem, rates)? })
+        let direct = Self::or_tiles::<T>(plain, problem, rates)?;
+        if direct.problem.terms.is_paired == 0 {
+            return Ok(direct.or_patches::<T>(rates, f64::PRODUCT_COST));
+        }
+        let in_pairs: OnCpu<f64> = |direct, stream, buffers, is_whole| {
+            launch_pairs_on_cpu::<T>(&direct.problem, stream, buffers, is_whole)
+        };
+        Ok(Self { on_cpu: direct.problem.suits_pairs_on_cpu().then_some(in_pairs), ..direct })
     }
 }
 

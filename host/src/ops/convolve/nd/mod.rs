@@ -8,6 +8,7 @@ mod direct;
 mod fft;
 mod outer;
 mod paired;
+mod patches;
 mod plan;
 mod problem;
 mod tiles;

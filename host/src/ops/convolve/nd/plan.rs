@@ -1,6 +1,7 @@
 //! Chooses the method by an estimate of each one's time.
 
 use super::super::choice::Rates;
+use super::super::cpu::patches::Patched;
 use super::super::sample::ByFft;
 use super::super::task::Method;
 use super::direct::Direct;
@@ -21,7 +22,7 @@ pub(super) enum Plan<T> {
     Fft(Box<ByRows<T>>),
 }
 
-impl<T: ByFft + Sum> Plan<T> {
+impl<T: ByFft + Sum + Patched<Weight = T>> Plan<T> {
     pub fn new(problem: Problem<T>, method: Method, is_gpu: bool) -> Result<Self> {
         let (rates, own) = (Rates::of(is_gpu), problem.clone());
         let by_fft = || ByRows::new(problem, is_gpu).map(|plan| Self::Fft(plan.into()));
