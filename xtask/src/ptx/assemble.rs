@@ -8,9 +8,8 @@ use std::collections::HashSet;
 use std::path::Path;
 use xshell::cmd;
 
-/// Each with the KiB of shared memory of a multiprocessor.
-const NEWER: [(&str, usize); 5] =
-    [("sm_80", 164), ("sm_86", 100), ("sm_89", 100), ("sm_90", 228), ("sm_120", 100)];
+/// Each with the KiB of shared memory of a multiprocessor. sm_89 gets the registers of sm_86.
+const NEWER: [(&str, usize); 4] = [("sm_80", 164), ("sm_86", 100), ("sm_90", 228), ("sm_120", 100)];
 
 /// Prints each kernel's registers, and fails if one uses local memory.
 pub fn assemble(file: &Path) -> Result<()> {

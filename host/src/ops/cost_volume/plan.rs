@@ -155,23 +155,22 @@ impl Problem {
     fn columns(&self, pass: Pass, layer: Layer) -> Option<(Variant, usize)> {
         let ([batch, channels, ..], [_, rows, across, ..]) = (self.image.shape, self.volume);
         let ([height, width], step) = (self.pixels(pass), layer.y.step as usize);
-        let parts = match pass {
+        let [first, second] = match pass {
             Pass::Forward => [across, rows.div_ceil(columns::ROWS)],
             Pass::Backward => [1, channels.div_ceil(columns::CHANNELS)],
         };
-        let tiles = [width.div_ceil(columns::LANES), step, height.div_ceil(step * columns::PIXELS)];
-        let [first, second, third, fourth, fifth] =
-            [parts[0], parts[1], tiles[0], tiles[1], tiles[2]];
-        let warps = block_count(&[batch, first, second, third, fourth, fifth]).ok()?;
-        let counts = [first, second, third, fourth, fifth]
-            .map(|count| divisor(count).expect("it is a factor"));
+        let counts = [
+            first,
+            second,
+            width.div_ceil(columns::LANES),
+            step,
+            height.div_ceil(step * columns::PIXELS),
+        ];
+        let warps = block_count(&[batch, block_count(&counts).ok()?]).ok()?;
+        let counts = counts.map(|count| divisor(count).expect("it is a factor"));
         let is_busy = warps >= MULTIPROCESSORS / 2 && rows >= 3 && width >= 8 && height >= 2 * step;
-        is_busy.then(|| {
-            (
-                Variant::Columns(Columns { counts }),
-                warps.div_ceil(columns::THREADS / columns::LANES),
-            )
-        })
+        let blocks = warps.div_ceil(columns::THREADS / columns::LANES);
+        is_busy.then_some((Variant::Columns(Columns { counts }), blocks))
     }
 
     /// The height and the width of what a fast kernel writes.
