@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import plain_loop
 import scipy.ndimage
 import scipy.signal
 import torch
@@ -114,12 +115,12 @@ def on_cpu(randn: Callable[..., torch.Tensor]) -> Iterator[Row]:
         name = f"uniform_filter, {x.shape} {dtype}, size 101"
         yield beside(name, inbounds.ndimage.uniform_filter, scipy.ndimage.uniform_filter, x, 101)
     for shape in (1, 1024, 1024), (30000, 4, 4):
-        pair = inbounds.ndimage.convolve, scipy.ndimage.convolve
+        name = f"ndimage.convolve, {shape}, 3 x 3"
         x, h = randn(shape).numpy(), randn(1, 3, 3).numpy()
-        yield beside(f"ndimage.convolve, {shape}, 3 x 3", *pair, x, h)
+        yield beside(name, inbounds.ndimage.convolve, scipy.ndimage.convolve, x, h)
     x, h = ((9 * randn(side, side)).int().numpy() for side in (512, 3))
-    pair = inbounds.signal.convolve2d, scipy.signal.convolve2d
-    yield beside(f"convolve2d, {x.shape} int32, 3 x 3", *pair, x, h)
+    name = f"convolve2d, {x.shape} int32, 3 x 3"
+    yield beside(name, inbounds.signal.convolve2d, scipy.signal.convolve2d, x, h)
     for shape, up, down, taps in (
         ((10**6,), 1, 2, 5),
         ((10**6,), 1, 100, 10),
@@ -152,8 +153,8 @@ def on_cpu(randn: Callable[..., torch.Tensor]) -> Iterator[Row]:
         np.concatenate([first + [0, 1, 225], first + [1, 226, 225]]),
     )
     draw = partial(inbounds.rasterize, *mesh, (2160, 3840), barycentrics=True, device="cpu")
-    fill = partial(np.ones, (2160, 3840, 21), np.uint8)
-    yield "rasterize with barycentrics, 10^5 triangles at 4K", draw, "filling its results", fill
+    loop = partial(plain_loop.draw, *mesh, (2160, 3840))
+    yield "rasterize with barycentrics, 10^5 triangles at 4K", draw, "a plain C loop", loop
 
 
 def main(is_on_cpu: bool, parts: list[str]) -> None:
