@@ -14,7 +14,7 @@ register!(All: few_taps_on_long_rows, random_direct, random_fused, random_passes
 register!(All: few_taps_on_adjacent_samples, few_lags_of_long_filters, filters_broadcast_along_any_axis);
 register!(All: many_small_axes, many_small_axes_of_integers, scipys_order_of_summation);
 register!(CheckingCpu: transforms_of_three_passes);
-register!(CpuAndGpu: every_length_of_transform);
+register!(CpuAndGpu: every_length_of_transform, few_taps_in_tiles_of_several_steps);
 
 macro_rules! for_each_type {
     ($check:ident($($argument:expr),*)) => {
@@ -92,6 +92,18 @@ fn few_taps_on_adjacent_samples(stream: &Stream) -> Result<()> {
         })
     }
     [check::<f32>, check::<f16>, check::<bf16>].iter().try_for_each(|check| check(stream))
+}
+
+/// Only so many outputs give a block several steps. Each row has its own causal filter.
+fn few_taps_in_tiles_of_several_steps(stream: &Stream) -> Result<()> {
+    fn check<T: Value>(stream: &Stream, [rows, outputs]: [usize; 2], taps: usize) -> Result<()> {
+        let rng = &mut Rng::with_seed(4);
+        let [signal, filter] = [outputs, taps].map(|len| Rows::random(rng, [rows, len, 1]));
+        let task = Task::new(true, 0, Method::Direct);
+        Case::<T> { signal, filter, task, outputs }.check(stream, rng, dense)
+    }
+    check::<f32>(stream, [1500, 4099], 4)?;
+    check::<bf16>(stream, [3, 7_000_001], 9)
 }
 
 fn few_lags_of_long_filters(stream: &Stream) -> Result<()> {
