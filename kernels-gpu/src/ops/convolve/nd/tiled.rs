@@ -203,44 +203,38 @@ fn add_terms<T: Pixel, const RUN: usize>(
         );
         return;
     }
+    // With the body of these loops in a function of its own, the kernel takes 120 registers for 95.
     let (mut own, band) = (*sums, if is_single { BAND } else { 1 });
     for top in (0..height.div_ceil(band)).map(|index| index * band) {
         for column in 0..width {
             for row in top..top + (height - top).clamp(1, band) {
                 let tap = staged.taps.read(thread, column * tiling.chunk[0].get() + row);
-                if !staged.terms.is_gap(tap) {
-                    let first =
-                        [place[0], place[1] + row, place[2] + column * tiling.channels.get()];
-                    add_tap(thread, staged, (first, tap), &mut own);
+                if staged.terms.is_gap(tap) {
+                    continue;
+                }
+                let first @ [plane, row, column] =
+                    [place[0], place[1] + row, place[2] + column * tiling.channels.get()];
+                let (values, before) =
+                    (staged.cells.read_stepped::<RUN>(thread, tiling.cell(first), 1), own);
+                for i in 0..RUN {
+                    own[i] = if is_single {
+                        own[i].plus_product(values[i], tap)
+                    } else {
+                        own[i] + values[i] * tap
+                    };
+                }
+                if staged.must_skip_padding(tap) {
+                    let (across, mut padding) = (tiling.is_along_rows, 0u32);
+                    for i in 0..opaque(RUN as u32) {
+                        let place = [plane, row + i * (1 - across), column + i * across];
+                        padding |= u32::from(staged.is_padding(thread, place)) << i;
+                    }
+                    (0..RUN).for_each(|i| {
+                        own[i] = if padding >> i & 1 == 1 { before[i] } else { own[i] }
+                    });
                 }
             }
         }
     }
     *sums = own;
-}
-
-/// The first sum meets `tap` at the given plane, row and column of the cells.
-#[inline_all]
-fn add_tap<T: Pixel, const RUN: usize>(
-    thread: Thread,
-    staged: &Staged<T>,
-    (first @ [plane, row, column], tap): ([u32; 3], T::Weight),
-    sums: &mut [T::Weight; RUN],
-) {
-    let (values, before) =
-        (staged.cells.read_stepped::<RUN>(thread, staged.tiling.cell(first), 1), *sums);
-    for i in 0..RUN {
-        sums[i] = match size_of::<T::Weight>() {
-            4 => sums[i].plus_product(values[i], tap),
-            _ => sums[i] + values[i] * tap,
-        };
-    }
-    if staged.must_skip_padding(tap) {
-        let (across, mut padding) = (staged.tiling.is_along_rows, 0u32);
-        for i in 0..opaque(RUN as u32) {
-            let place = [plane, row + i * (1 - across), column + i * across];
-            padding |= u32::from(staged.is_padding(thread, place)) << i;
-        }
-        (0..RUN).for_each(|i| sums[i] = if padding >> i & 1 == 1 { before[i] } else { sums[i] });
-    }
 }
