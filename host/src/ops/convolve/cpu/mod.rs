@@ -28,3 +28,12 @@ fn options_for(products: f64) -> LaunchOptions {
 fn piece(first: usize, size: usize, len: usize) -> Range<usize> {
     first.min(len)..(first + size).min(len)
 }
+
+/// Takes off a block's `index` which [`piece`] of an axis is its own.
+#[inline(always)]
+fn take_piece(index: &mut usize, size: usize, len: usize) -> Range<usize> {
+    let count = len.div_ceil(size);
+    let own = piece(*index % count * size, size, len);
+    *index /= count;
+    own
+}

@@ -5,7 +5,7 @@
 
 use super::lines::{read_pixels, write_line};
 use super::sheets::{MOST_PRODUCTS, SHORT, TILE};
-use super::{options_for, piece};
+use super::{options_for, piece, take_piece};
 use crate::array::{View, ViewMut};
 use crate::common::{Result, block_count};
 use crate::runtime::Stream;
@@ -97,7 +97,7 @@ impl Footprint {
 }
 
 /// A tile of one image.
-struct Patch<'k, T: Patched> {
+struct Patch<T: Patched> {
     footprint: Footprint,
     terms: Terms,
     rule: Rule,
@@ -106,14 +106,14 @@ struct Patch<'k, T: Patched> {
     tile: [Range<usize>; 2],
     /// Between the rows of the cells, and of the sums.
     pitch: usize,
-    cells: &'k mut Vec<T::Weight>,
+    cells: Vec<T::Weight>,
     /// Each with its distance in the cells from the first.
-    taps: &'k mut Vec<(usize, T::Weight)>,
-    sums: &'k mut Vec<T::Weight>,
+    taps: Vec<(usize, T::Weight)>,
+    sums: Vec<T::Weight>,
 }
 
 #[inline_all]
-impl<T: Patched> Patch<'_, T> {
+impl<T: Patched> Patch<T> {
     /// Adds the terms of one plane of the filter. Beyond the ends of an outer axis there is no `image`.
     fn add_plane<const RUN: usize>(
         &mut self,
@@ -232,13 +232,9 @@ fn sum_patches<T: Patched>(
 ) {
     const RUN: usize = run_len::<T>();
     let ([_, height, width], mut rest) = (output.shape(), block.index());
-    let mut next = |size: usize, len: usize| {
-        let own = piece(rest % len.div_ceil(size) * size, size, len);
-        rest /= len.div_ceil(size);
-        own
-    };
-    let (columns, rows) = (next(tile[2], width), next(tile[1], height));
-    let items = next(tile[0], outer.items as usize);
+    let columns = take_piece(&mut rest, tile[2], width);
+    let rows = take_piece(&mut rest, tile[1], height);
+    let items = take_piece(&mut rest, tile[0], outer.items as usize);
     let pitch = columns.len() + (footprint.chunk[1] - 1) * footprint.channels;
     block.phase(|thread| {
         let mut patch = Patch {
@@ -248,9 +244,9 @@ fn sum_patches<T: Patched>(
             fill,
             tile: [rows.clone(), columns.clone()],
             pitch,
-            cells: &mut Vec::new(),
-            taps: &mut Vec::new(),
-            sums: &mut Vec::new(),
+            cells: Vec::new(),
+            taps: Vec::new(),
+            sums: Vec::new(),
         };
         for item in items.clone() {
             patch.sums.clear();

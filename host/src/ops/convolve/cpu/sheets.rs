@@ -1,7 +1,7 @@
 //! The rows and outputs of a block, and their copies in a buffer, where the rows count faster.
 
 use super::lines::{read_extended, read_line, write_line};
-use super::piece;
+use super::take_piece;
 use crate::common::{Result, block_count};
 use bytemuck::{Pod, Zeroable};
 use inbounds_kernels::ops::convolve::signal::Extension;
@@ -87,13 +87,8 @@ impl Cut {
     #[inline(always)]
     pub fn share(self, block: usize, [rows, outputs]: [usize; 2]) -> Share {
         let mut rest = block;
-        let mut next = |size: u32, len: usize| {
-            let (size, count) = (size as usize, len.div_ceil(size as usize));
-            let own = piece(rest % count * size, size, len);
-            rest /= count;
-            own
-        };
-        let (rows, outputs) = (next(self.rows, rows), next(self.span, outputs));
+        let rows = take_piece(&mut rest, self.rows as usize, rows);
+        let outputs = take_piece(&mut rest, self.span as usize, outputs);
         Share { cut: self, rows, outputs, rest }
     }
 }
