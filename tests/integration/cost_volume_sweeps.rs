@@ -269,7 +269,7 @@ fn boxes_are_scaled_once_they_are_summed(stream: &Stream) -> Result<()> {
 
 /// Each has enough products for both passes to go through a volume of kernel size 1.
 fn layers_by_boxes(stream: &Stream) -> Result<()> {
-    for seed in seeds(stream, if stream.device() == inbounds::Device::cpu() { 20 } else { 40 }) {
+    for seed in seeds(stream, 40) {
         let rng = &mut Rng::with_seed(seed);
         let mut pair = |choices: &[usize]| [0; 2].map(|_| choices[rng.usize(..choices.len())]);
         let (kernel, stride) =
