@@ -37,6 +37,12 @@ def with_gradients(function: Callable[..., Any], *inputs: torch.Tensor) -> Run:
     return lambda: torch.autograd.grad(function(*leaves), leaves, upstream)
 
 
+def without_handover(step: Run) -> object:
+    """PyTorch otherwise hands each backward pass to another thread."""
+    with torch.autograd.set_multithreading_enabled(False):
+        return step()
+
+
 def causal(x: torch.Tensor, h: torch.Tensor) -> Any:
     return inbounds.convolve(x, h, lags=range(x.shape[-1]))
 
@@ -73,6 +79,8 @@ def on_gpu(randn: Callable[..., torch.Tensor]) -> Iterator[Row]:
         yield f"causal, {dtype}", partial(causal, x, h), *copy_of(x)
         step = with_gradients(causal, x, h)
         yield f"causal with gradients, {dtype}", step, *copy_of(x)
+        alone = partial(without_handover, step)
+        yield f"causal with gradients, {dtype}, on one thread", alone, *copy_of(x)
         yield f"causal with gradients, {dtype}, from a graph", replayed(step), *copy_of(x)
     same, x = partial(inbounds.convolve, mode="same"), randn((1 << 26) + 2)[1:]
     for dtype in (torch.float16, torch.bfloat16):

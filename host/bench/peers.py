@@ -30,7 +30,9 @@ Run = Callable[[], object]
 Layer = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
 FLUSH_BYTES = 256 << 20
-MAX_RUNS = 30
+MAX_RUNS = 32
+# A run's time depends on the number of earlier launches modulo this, so each remainder gets its turn.
+LAUNCH_CYCLE = 4
 BUDGET_SECONDS = 0.2
 # A run this long varies little, so that a few are enough.
 SLOW_SECONDS = 0.005
@@ -65,26 +67,27 @@ def seconds(*steps: Run) -> float:
     return time.perf_counter() - start
 
 
-def median_us(run: Run) -> float:
+def typical_us(run: Run) -> float:
     flush = torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda")
     # The first run compiles and tunes.
     seconds(run, torch.cuda.synchronize)
     is_slow = seconds(run, torch.cuda.synchronize) > SLOW_SECONDS
-    batch, runs = (3, 3) if is_slow else (10, MAX_RUNS)
+    batch, runs = (3, 3) if is_slow else (8, MAX_RUNS)
     deadline = time.monotonic() + BUDGET_SECONDS
     events: list[tuple[Any, Any]] = []
     # Nothing waits within a batch, so the GPU stays behind and Python's time is not counted.
     while len(events) < runs and time.monotonic() < deadline:
         for _ in range(batch):
             start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-            for _ in range(8):
+            for _ in range(8 + (len(events) % LAUNCH_CYCLE == 0)):
                 flush.zero_()
             start.record()
             run()
             end.record()
             events.append((start, end))
         torch.cuda.synchronize()
-    return 1e3 * float(statistics.median(start.elapsed_time(end) for start, end in events))
+    times, outer = sorted(start.elapsed_time(end) for start, end in events), (len(events) + 1) // 4
+    return 1e3 * statistics.fmean(times[outer : len(times) - outer])
 
 
 def convolve_peers(
@@ -208,7 +211,7 @@ def time_workload(name: str, operation: str, **sizes: object) -> dict[str, float
     times = {}
     for peer, run in PEERS[operation](**sizes).items():
         try:
-            times[peer] = median_us(run)
+            times[peer] = typical_us(run)
         except (RuntimeError, MemoryError) as error:
             print(f"{name}: {peer} failed: {error}")
     print(f"{name}:", ", ".join(f"{peer} {us:.1f}" for peer, us in times.items()))
@@ -217,7 +220,7 @@ def time_workload(name: str, operation: str, **sizes: object) -> dict[str, float
 
 def matmul_flops_per_us(side: int = 8192) -> float:
     matrix = torch.randn(side, side, device="cuda")
-    return 2 * side**3 / median_us(partial(torch.mm, matrix, matrix))
+    return 2 * side**3 / typical_us(partial(torch.mm, matrix, matrix))
 
 
 def time_on_cpu() -> None:

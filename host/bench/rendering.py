@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from peers import median_us
+from peers import typical_us
 from rasterizers import placed
 from torch import Tensor
 
@@ -61,10 +61,10 @@ def time_scene(job: dict[str, Any], launch_us: float, bytes_per_us: float) -> li
         run = partial(function, *given, validate=False)
         arrays = [*given, *(results if isinstance(results := run(), tuple) else [results])]
         floor = launch_us + sum(each.nbytes for each in arrays) / bytes_per_us
-        us = median_us(replayed(run))
+        us = typical_us(replayed(run))
         return f"{us:,.1f} ({us / floor:.2f})"
 
-    times = [median_us(replayed(partial(draw, each))) for each in (plain, vertices)]
+    times = [typical_us(replayed(partial(draw, each))) for each in (plain, vertices)]
     cells = [f"{times[0]:,.1f}", f"{times[1]:,.1f} ({times[1] / times[0]:.2f})"]
     with torch.no_grad():
         mesh = triangles, draw(vertices)
@@ -72,7 +72,7 @@ def time_scene(job: dict[str, Any], launch_us: float, bytes_per_us: float) -> li
         cells.append(with_floor(interpolate, colours, *mesh, barycentrics(vertices, *mesh)[0]))
     for has_edges, is_deterministic in [(False, False), (True, False), (True, True)]:
         torch.use_deterministic_algorithms(is_deterministic)
-        cells.append(f"{median_us(replayed(partial(step, has_edges))):,.0f}")
+        cells.append(f"{typical_us(replayed(partial(step, has_edges))):,.0f}")
         if has_edges and not is_deterministic and "--kernels" in sys.argv:
             print_kernels(partial(step, has_edges))
     torch.use_deterministic_algorithms(False)
@@ -82,8 +82,8 @@ def time_scene(job: dict[str, Any], launch_us: float, bytes_per_us: float) -> li
 def main() -> None:
     torch.cuda.set_stream(torch.cuda.Stream())
     large, small = (torch.empty(2, count, device="cuda") for count in (1 << 26, 1))
-    copy_us = median_us(partial(large[0].copy_, large[1]))
-    launch_us = median_us(replayed(small.zero_))
+    copy_us = typical_us(partial(large[0].copy_, large[1]))
+    launch_us = typical_us(replayed(small.zero_))
     print(f"{torch.cuda.get_device_name()}: a copy {copy_us:.1f} us, a launch {launch_us:.1f} us")
     print(
         "| workload | rasterize | homogeneous (x) | barycentrics (x floor) | interpolate (x floor) "

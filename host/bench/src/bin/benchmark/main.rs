@@ -98,12 +98,12 @@ fn main() -> Result<()> {
             ready = prepare::all_verified(device, batch)?;
         }
         let mut run = ready.remove(0);
-        let us = timer.median_us(&stream, &mut run)?;
+        let us = timer.typical_us(&stream, &mut run)?;
         // It holds only the library's kernels.
         let unchecked = unchecked.filter(|_| !matches!(workload.job, Job::Example(_)));
         // SAFETY: the same launches on the same arrays have just run with the checks, and passed them.
         unsafe { stream.substitute_ptx(unchecked) };
-        let unchecked_us = unchecked.map(|_| timer.median_us(&stream, &mut run)).transpose()?;
+        let unchecked_us = unchecked.map(|_| timer.typical_us(&stream, &mut run)).transpose()?;
         // SAFETY: this is the library's own PTX.
         unsafe { stream.substitute_ptx(None) };
         let mut peers_us = peers.times_us.remove(&workload.name).unwrap_or_default();
