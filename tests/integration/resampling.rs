@@ -84,8 +84,14 @@ fn common_and_extreme_ratios(stream: &Stream) -> Result<()> {
 fn sums_have_the_bits_of_the_checking_device(stream: &Stream) -> Result<()> {
     fn check<T: Value + FloatSample>(stream: &Stream, seed: u64) -> Result<()> {
         let rng = &mut Rng::with_seed(seed);
-        let rates @ [up, down, taps] =
-            [any_len(rng, 24, 4), any_len(rng, 24, 4), any_len(rng, 600, 5)];
+        let [up, down] = [(); 2].map(|()| any_len(rng, 24, 4));
+        let rates @ [up, down, taps] = match seed {
+            ..80 => [up, down, any_len(rng, 600, 5)],
+            // The outputs share no samples, or a hop or a period is long.
+            80..112 => [up, down + 5 * up, rng.usize(1..=down)],
+            112..128 => [up, down + 1100, any_len(rng, 5000, 2)],
+            _ => [up + 1100, 40 * down + 1000, any_len(rng, 5000, 2)],
+        };
         let batch = [[1, 1], [1, 3], [37, 1], [2, 19]][rng.usize(..4)];
         let shape = [batch[0], any_len(rng, 3000 / batch[0] / batch[1], 4), batch[1]];
         let [mut signal, mut filter] =
@@ -109,7 +115,7 @@ fn sums_have_the_bits_of_the_checking_device(stream: &Stream) -> Result<()> {
         Ok(())
     }
     let checks = [check::<f32>, check::<f64>, check::<Complex<f32>>, check::<Complex<f64>>];
-    (0..80).try_for_each(|seed| checks[seed as usize % 4](stream, seed))
+    (0..144).try_for_each(|seed| checks[seed as usize % 4](stream, seed))
 }
 
 fn misfits_are_refused(stream: &Stream) -> Result<()> {

@@ -1,8 +1,9 @@
 //! Resampling with a short filter. Each sum has its terms in the GPU's order, and so has its bits.
 //!
 //! The rows are cut into pieces of whole periods, which all use the taps alike. A sheet holds several side by side.
+//! Where that copy would cost more than the sums, or a sheet has no room for a hop, the samples are read in place.
 
-use super::super::rows::Sizes;
+use super::super::rows::{POSITIONS, Sizes};
 use super::lines::{read_extended, write_line};
 use super::{options_for, piece};
 use crate::array::{View, ViewMut};
@@ -13,11 +14,14 @@ use inbounds_kernels::ops::convolve::number::Sum;
 use inbounds_kernels::ops::convolve::polyphase::{Phase, Phases, unpadded_sum};
 use inbounds_kernels::ops::convolve::signal::{Extension, Rule};
 use inbounds_kernels::prelude::*;
+use std::ops::Range;
 
-/// Of a period, of a hop, and of a phase's taps.
+/// Of the phases of a row, and in a sheet of a hop and of a phase's taps.
 const MAX_LEN: usize = 1024;
 /// The samples or the outputs of a piece, unless the filter asks for more.
 const PIECE: usize = 128;
+/// Of a piece, so that Ctrl-C soon ends a block.
+const MOST_PRODUCTS: usize = 1 << 20;
 /// Of a block.
 const SHEETS: usize = 8;
 
@@ -36,6 +40,8 @@ pub struct Pieces {
     lines: u32,
     /// Whether the pieces count through the rows first. Zero or one.
     is_interleaved: u32,
+    /// Whether the samples are read where they lie. Zero or one.
+    is_in_place: u32,
 }
 
 impl Pieces {
@@ -50,30 +56,66 @@ impl Pieces {
         .map(|count| count as usize);
         let lines = if chunk == 1 { 1 } else { hop };
         let has_one_order = lines == 1 || taps <= chunk * hop;
-        let meets_most_samples = hop <= 4 * period * taps;
+        // An output in place costs as much as copying four samples more than it meets.
+        let is_sparse = hop >= period * (taps + 4);
+        let is_in_place = is_sparse || hop > MAX_LEN;
+        if is_in_place && !is_sparse && sizes.outputs > MAX_LEN {
+            return None;
+        }
+        let (longest, most_taps) = match is_in_place {
+            // The ends of a row go through all the taps, which a much longer filter would not repay.
+            true => (period, MAX_LEN.max(32 * sizes.signals[POSITIONS])),
+            false => (period.max(hop), MAX_LEN),
+        };
+        let phases = period.min(sizes.outputs);
+        let is_short =
+            phases <= MAX_LEN && taps <= most_taps.min(MOST_PRODUCTS / phases.max(PIECE));
         // Few periods beside the taps would spend the time in copying samples.
-        let wanted = (PIECE / period.max(hop)).max(2 * taps / hop.max(period));
+        let wanted = (PIECE / longest).max(2 * taps / hop.max(period));
         let in_row = sizes.outputs.div_ceil(period);
         let shared_out = in_row.div_ceil(lanes::<T>().div_ceil(sizes.groups * sizes.rows));
         let periods = in_row.div_ceil(in_row.div_ceil(wanted.clamp(1, shared_out)));
-        (period.max(hop).max(taps) <= MAX_LEN && has_one_order && meets_most_samples).then(|| {
-            Self {
-                periods: periods as u32,
-                lines: lines as u32,
-                is_interleaved: sizes.is_interleaved.into(),
-            }
+        (is_short && has_one_order).then(|| Self {
+            periods: periods as u32,
+            lines: lines as u32,
+            is_interleaved: sizes.is_interleaved.into(),
+            is_in_place: is_in_place.into(),
         })
+    }
+
+    /// The numbers of a block's pieces, and a function from one to its group, its row and its first period.
+    #[inline(always)]
+    fn of_block<T>(
+        self,
+        block: usize,
+        [groups, rows, outputs]: [usize; 3],
+        period: usize,
+    ) -> (Range<usize>, impl Fn(usize) -> [usize; 3] + Copy) {
+        let (periods, count) = (self.periods as usize, SHEETS * lanes::<T>());
+        let in_row = outputs.div_ceil(periods * period);
+        let place = move |index: usize| match self.is_interleaved {
+            0 => [index / in_row / rows, index / in_row % rows, index % in_row * periods],
+            _ => [index / rows / in_row, index % rows, index / rows % in_row * periods],
+        };
+        (piece(block * count, count, groups * rows * in_row), place)
     }
 }
 
 /// A phase, and its taps in the order of the sum, each with its sample's distance from the phase's start.
 type Terms<T> = (Phase, Vec<(usize, T)>);
 
-#[inline(always)]
-fn terms_of<T: Sum>(filter: Input<T, 1>, phase: Phase, [up, lines]: [u32; 2]) -> Terms<T> {
-    let order =
-        (0..lines.min(phase.taps)).flat_map(|line| (line..phase.taps).step_by(lines as usize));
-    (phase, order.map(|at| (at as usize, filter.read(phase.last_tap - at * up))).collect())
+/// Those of each phase that a row of so many `outputs` has.
+fn terms_of<T: Sum>(
+    filter: Input<T, 1>,
+    plan: &Phases,
+    outputs: usize,
+    lines: u32,
+) -> Vec<Terms<T>> {
+    let of_phase = |phase @ Phase { taps, last_tap, .. }| {
+        let order = (0..lines.min(taps)).flat_map(|line| (line..taps).step_by(lines as usize));
+        (phase, order.map(|at| (at as usize, filter.read(last_tap - at * plan.up.get()))).collect())
+    };
+    (0..plan.period).take(outputs).map(|index| of_phase(plan.phase(index))).collect()
 }
 
 /// The first of `samples` is the one at `lowest` in the first period.
@@ -107,20 +149,13 @@ fn resample_in_buffers<T: Sum>(
     pieces: Pieces,
 ) {
     const LANES: usize = lanes::<T>();
-    let ([groups, rows, outputs], up) = (output.shape(), plan.up.get());
+    let ([.., outputs], up) = (output.shape(), plan.up.get());
     let [period, hop, periods] =
         [plan.period, plan.hop.get(), pieces.periods].map(|own| own as usize);
-    let (len, in_row) = ((periods * period).min(outputs), outputs.div_ceil(periods * period));
-    let own = piece(block.index() * SHEETS * LANES, SHEETS * LANES, groups * rows * in_row);
-    // A piece's group and row, and its first period.
-    let place = |index: usize| match pieces.is_interleaved {
-        0 => [index / in_row / rows, index / in_row % rows, index % in_row * periods],
-        _ => [index / rows / in_row, index % rows, index / rows % in_row * periods],
-    };
+    let len = (periods * period).min(outputs);
+    let (own, place) = pieces.of_block::<T>(block.index(), output.shape(), period);
     block.phase(|thread| {
-        let phases: Vec<_> = (0..period.min(outputs) as u32)
-            .map(|index| terms_of(filter, plan.phase(index), [up, pieces.lines]))
-            .collect();
+        let phases = terms_of(filter, &plan, outputs, pieces.lines);
         let ends =
             phases.iter().flat_map(|(phase, _)| [phase.start, phase.start + i64::from(phase.taps)]);
         let [lowest, end] = [ends.clone().min(), ends.max()].map(Option::unwrap_or_default);
@@ -154,6 +189,69 @@ fn resample_in_buffers<T: Sum>(
     });
 }
 
+/// `COUNT` outputs of one phase, whose samples `read` finds by their distance from the first.
+#[inline(always)]
+fn sums_of<T: Sum, const COUNT: usize>(
+    read: impl Fn(usize) -> T,
+    (terms, hop): (&[(usize, T)], usize),
+) -> [T; COUNT] {
+    let mut sums = [T::zeroed(); COUNT];
+    for &(at, tap) in terms {
+        for i in 0..COUNT {
+            sums[i] = sums[i].plus_product(read(i * hop + at), tap);
+        }
+    }
+    sums
+}
+
+#[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>])]
+fn resample_in_place<T: Sum>(
+    block: &mut Block<1>,
+    signal: Input<T, 3>,
+    filter: Input<T, 1>,
+    output: Output<T, 3>,
+    plan: Phases,
+    pieces: Pieces,
+) {
+    // The sums that are made together, so that none waits for its last term.
+    const RUN: usize = 4;
+    let ([.., outputs], period, hop) =
+        (output.shape(), plan.period as usize, plan.hop.get() as usize);
+    let (own, place) = pieces.of_block::<T>(block.index(), output.shape(), period);
+    block.phase(|thread| {
+        let phases = terms_of(filter, &plan, outputs, pieces.lines);
+        for [group, row, first] in own.clone().map(place) {
+            let (signal, output) = (signal.at(group).at(row), output.at(group).at(row));
+            let span = piece(first * period, pieces.periods as usize * period, outputs);
+            for (mut at, &(mut phase, ref terms)) in span.clone().zip(&phases) {
+                phase.start += (first * hop) as i64;
+                while at < span.end {
+                    let count = if at + (RUN - 1) * period < span.end
+                        && let Some(met) =
+                            signal.try_window(phase.start, [(RUN - 1) * hop + terms.len()])
+                    {
+                        let sums = sums_of::<T, RUN>(|at| met.read(at), (terms, hop));
+                        (0..RUN).for_each(|i| output.write(thread, at + i * period, sums[i]));
+                        RUN
+                    } else {
+                        let [mut sum] = sums_of(
+                            |at| signal.read_or_zero(phase.start + at as i64),
+                            (terms, hop),
+                        );
+                        if sum.has_nan() && phase.overhangs(signal.len()) {
+                            sum = unpadded_sum(signal, filter, phase, plan.up.get());
+                        }
+                        output.write(thread, at, sum);
+                        1
+                    };
+                    at += count * period;
+                    phase.start += (count * hop) as i64;
+                }
+            }
+        }
+    });
+}
+
 /// The arrays are groups, rows and positions.
 pub fn resample_in_pieces<T: Sum>(
     stream: &Stream,
@@ -164,10 +262,9 @@ pub fn resample_in_pieces<T: Sum>(
     let count = groups * rows * outputs.div_ceil((pieces.periods * plan.period) as usize);
     let options = options_for((groups * rows * outputs) as f64 * f64::from(plan.taps[0] + 32));
     let blocks = block_count(&[count.div_ceil(SHEETS * lanes::<T>())])?;
-    stream.launch_with(
-        options,
-        resample_in_buffers::<T>,
-        blocks,
-        (signal, filter, output, plan, pieces),
-    )
+    let arguments = (signal, filter, output, plan, pieces);
+    match pieces.is_in_place {
+        0 => stream.launch_with(options, resample_in_buffers::<T>, blocks, arguments),
+        _ => stream.launch_with(options, resample_in_place::<T>, blocks, arguments),
+    }
 }
