@@ -9,7 +9,7 @@ use std::array::from_fn;
 
 register!(All: small_filters_on_images, any_ranks_and_sizes, filters_in_several_chunks, channels_and_batches);
 register!(All: one_nan_reaches_only_its_window, a_huge_sample_spoils_no_other_output, misfits_are_refused);
-register!(All: a_nan_beside_gaps_changes_no_other_bits);
+register!(All: a_nan_beside_gaps_changes_no_other_bits, batches_of_tiny_images);
 register!(CpuAndGpu: images_of_several_patches, tiles_give_the_bits_of_single_rows, more_axes_than_a_launch_has);
 
 type Exact = Complex<f64>;
@@ -199,6 +199,19 @@ fn channels_and_batches(stream: &Stream) -> Result<()> {
         })
     }
     check::<f32>(stream).and_then(|()| check::<f64>(stream))
+}
+
+fn batches_of_tiny_images(stream: &Stream) -> Result<()> {
+    fn check<T: Value + inbounds::FloatSample>(stream: &Stream) -> Result<()> {
+        seeds(stream, 30).try_for_each(|seed| {
+            let rng = &mut Rng::with_seed(seed);
+            let mut shapes: [[usize; 3]; 2] = [4, 3].map(|most| from_fn(|_| rng.usize(1..=most)));
+            let batch = rng.usize(..3);
+            (shapes[0][batch], shapes[1][batch]) = (rng.usize(40..600), 1);
+            Case::<T, 3>::random(rng, shapes, Method::Direct).check(stream, rng, Placement::random)
+        })
+    }
+    for_each_type!(check(stream))
 }
 
 fn images_of_several_patches(stream: &Stream) -> Result<()> {

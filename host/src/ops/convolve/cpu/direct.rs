@@ -83,7 +83,7 @@ impl<T: Stored> Sheet<'_, T> {
     fn sum<const RUN: usize>(&self, [sums, samples, taps]: &mut [Vec<T::Sum>; 3]) {
         let (rows, zero) = (self.signal.shape()[0], T::Sum::zeroed());
         sums.resize((rows * self.outputs.len()).next_multiple_of(RUN), zero);
-        let most_taps = (TILE / rows).max(self.outputs.len());
+        let (most_taps, mut are_finite) = ((TILE / rows).max(self.outputs.len()), true);
         for first_tap in self.taps.clone().step_by(most_taps) {
             taps.resize(most_taps.min((self.taps.end - first_tap) as usize), zero);
             read_signal((self.filter, first_tap), taps, |cell, tap| *cell = tap);
@@ -98,11 +98,10 @@ impl<T: Stored> Sheet<'_, T> {
                 }
             };
             add_runs::<_, RUN>(sums, (met, rows), (taps, first_tap == self.taps.start));
-            if self.first.extension.rule == Rule::ABSENT
-                && !taps.iter().fold(true, |all, tap| all & tap.is_all_finite())
-            {
-                return self.sum_without_padding(sums);
-            }
+            are_finite &= taps.iter().fold(true, |all, tap| all & tap.is_all_finite());
+        }
+        if self.first.extension.rule == Rule::ABSENT && !are_finite {
+            self.sum_without_padding(sums);
         }
     }
 
@@ -148,6 +147,12 @@ impl<T: Stored> Sheet<'_, T> {
     /// Padding times a tap that is not finite would give a NaN that does not belong.
     fn sum_without_padding(&self, sums: &mut [T::Sum]) {
         for (output, sums) in self.outputs.clone().zip(sums.chunks_mut(self.signal.shape()[0])) {
+            if !self
+                .first
+                .overhangs(output as i64 + self.taps.start, output as i64 + self.taps.end - 1)
+            {
+                continue;
+            }
             for (row, sum) in sums.iter_mut().enumerate() {
                 let signal = Signal { line: self.signal.at(row), ..self.first };
                 *sum = signal.slow_sum(self.filter, output as i64, self.taps.clone());

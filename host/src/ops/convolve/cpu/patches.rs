@@ -202,15 +202,17 @@ impl<T: Patched> Patch<T> {
 
     /// Padding times a tap that is not finite would give a NaN that does not belong.
     fn add_without_padding(&mut self, shape: [usize; 2], corner: [i64; 2]) {
-        let pitch = self.pitch;
-        for row in 0..self.tile[0].len() {
-            for at in (row * pitch..).take(self.tile[1].len()) {
-                for &(cell, tap) in self.taps.iter() {
-                    let place = [(at + cell) / pitch, (at + cell) % pitch];
-                    if (0..2).all(|i| (0..shape[i] as i64).contains(&(corner[i] + place[i] as i64)))
-                    {
-                        self.sums[at] = T::plus_term(self.sums[at], self.cells[at + cell], tap);
-                    }
+        for &(cell, tap) in self.taps.iter() {
+            let [rows, columns] =
+                [(0, cell / self.pitch), (1, cell % self.pitch)].map(|(i, lead)| {
+                    let (first, len) = (corner[i] + lead as i64, self.tile[i].len() as i64);
+                    let [start, end] = [0, shape[i] as i64].map(|end| (end - first).clamp(0, len));
+                    start as usize..end as usize
+                });
+            for first in rows.map(|row| row * self.pitch + columns.start) {
+                let sums = &mut self.sums[first..][..columns.len()];
+                for (sum, &sample) in sums.iter_mut().zip(&self.cells[first + cell..]) {
+                    *sum = T::plus_term(*sum, sample, tap);
                 }
             }
         }

@@ -59,6 +59,15 @@ impl Axes {
         all
     }
 
+    /// The last filtered axis with the longest unfiltered one, however far apart its pixels lie.
+    pub fn across_images<W>(problem: &Problem<W>) -> Option<Self> {
+        let (rows, mut outer) = problem.line_and_outer();
+        let shared =
+            (problem.filtered.len() - 1..outer.len()).filter(|&at| outer[at].filter_stride == 0);
+        let pixels = outer.remove(shared.max_by_key(|&at| outer[at].outputs)?);
+        Some(Self { rows, pixels, channels: Span::SINGLE, outer })
+    }
+
     pub fn fit_32_bits<T>(&self) -> bool {
         let Self { rows, pixels, .. } = self;
         let own = [(rows.samples, rows.sample_stride), (rows.outputs, rows.output_stride)];

@@ -140,16 +140,19 @@ impl<W: Element> Direct<W> {
 
 impl<T: Filtered + Sum + Patched<Weight = T>> Direct<T> {
     pub(super) fn plain(problem: Problem<T>, rates: &Rates) -> Result<Self> {
+        Ok(Self::term_by_term(problem, rates)?.or_patches::<T>(rates, T::PRODUCT_COST))
+    }
+
+    fn term_by_term(problem: Problem<T>, rates: &Rates) -> Result<Self> {
         let each = (problem.count(|span| span.outputs) / f64::from(1 << 30)).ceil() as usize;
         Self::without_tiles(problem, rates, each, T::PRODUCT_COST.sqrt(), launch_plainly)
-            .map(|direct| direct.or_patches::<T>(rates, T::PRODUCT_COST))
     }
 }
 
 impl Direct<f32> {
     pub(super) fn fused(problem: Problem<f32>, rates: &Rates) -> Result<Self> {
-        let direct = Self::or_tiles::<f32>(Self::plain(problem.clone(), rates), problem, rates)?;
-        Ok(direct.or_patches::<f32>(rates, 1.0))
+        let plain = Self::term_by_term(problem.clone(), rates);
+        Ok(Self::or_tiles::<f32>(plain, problem, rates)?.or_patches::<f32>(rates, 1.0))
     }
 }
 

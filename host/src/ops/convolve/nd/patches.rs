@@ -22,9 +22,11 @@ fn arranged<W>(problem: &Problem<W>, sliding: Option<&TilePlan>) -> (Axes, Footp
         let chunk = tiling.chunk.map(|len| len.get() as usize);
         return (axes.clone(), Footprint { chunk, band: BAND as usize, ..by_rows(axes) });
     }
-    let best = Axes::candidates(problem).into_iter().min_by_key(|axes| {
+    let candidates = Axes::candidates(problem).into_iter().chain(Axes::across_images(problem));
+    let best = candidates.min_by_key(|axes| {
         let [_, (columns, step)] = axes.columns();
-        (axes.channels.outputs >= SHORT || columns < SHORT, step.unsigned_abs())
+        let is_tiny = axes.rows.outputs * columns < SHORT;
+        (is_tiny, axes.channels.outputs >= SHORT || columns < SHORT, step.unsigned_abs())
     });
     let axes = best.expect("any problem has a candidate");
     let footprint = by_rows(&axes);
