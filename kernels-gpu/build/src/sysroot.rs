@@ -13,6 +13,9 @@ pub const WRAPPER: &str = "rustc-wrapper";
 const WRAPPER_TEXT: &str = include_str!("rustc-wrapper.sh");
 /// rustc wants this crate. Nothing is linked, so none of its functions could be called.
 const BUILTINS: &str = "#![feature(compiler_builtins)]\n#![compiler_builtins]\n#![no_std]";
+/// It stands for the source's folder, which would enter the crates' hashes. What was built against a sysroot then
+/// still finds them in one that is built again from another folder.
+const SOURCE_NAME: &str = "library";
 const LIBRARY_FLAGS: &[&str] = &[
     "--edition=2024",
     "--crate-type=rlib",
@@ -39,7 +42,7 @@ pub fn cache() -> Result<PathBuf> {
 /// Builds it if it is not there. `rust_src` stands in for a toolchain that lacks its source.
 pub fn sysroot(rust_src: Option<&Path>) -> Result<PathBuf> {
     let (cache, mut key) = (cache()?, DefaultHasher::new());
-    (ask_rustc("-vV")?, library_flags(), WRAPPER_TEXT).hash(&mut key);
+    (ask_rustc("-vV")?, library_flags(), WRAPPER_TEXT, SOURCE_NAME).hash(&mut key);
     let sysroot = cache.join(format!("sysroot-{}-{:x}", toolchain::version()?, key.finish()));
     if !sysroot.exists() {
         let library = library_source(rust_src)?;
@@ -89,6 +92,8 @@ fn build(library: &Path, draft: &Path, sysroot: &Path) -> Result<()> {
         let mut rustc = toolchain::rustc()?;
         rustc.current_dir(library).arg(source).args(["--crate-name", name, "--target", TARGET]);
         rustc.arg("--sysroot").arg(draft).arg("--out-dir").arg(&libraries);
+        let folder = library.canonicalize()?;
+        rustc.arg(format!("--remap-path-prefix={}={SOURCE_NAME}", folder.display()));
         rustc.args(library_flags()).env("RUSTC_BOOTSTRAP", "1");
         output_of(&mut rustc).with_context(toolchain::failure)?;
     }

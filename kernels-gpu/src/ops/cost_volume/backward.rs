@@ -170,8 +170,7 @@ const USUAL: Sizes = Sizes {
 
 /// The sizes of the kernel for `family`.
 pub const fn design(family: Family) -> &'static Design {
-    const FOR_SMALL: Sizes =
-        Sizes { tile: [4, 16], own: [4, 2], stages: 4, held: 9, min_blocks: 6, ..USUAL };
+    const FOR_SMALL: Sizes = Sizes { tile: [4, 16], own: [4, 2], stages: 4, ..USUAL };
     const FOR_NARROW: Sizes = Sizes { channels: 8, own: [4, 2], held: 9, min_blocks: 16, ..USUAL };
     const FOR_SPARSE: Sizes =
         Sizes { step: 2, window_pitch: 20, channels: 64, held: 7, min_blocks: 3, ..USUAL };

@@ -10,8 +10,8 @@ use inbounds_kernels::tuning::{Divisor, from_fn};
 
 /// Also the pixels of a block.
 pub const THREADS: usize = 256;
-/// Along the third axis, that a thread takes.
-pub const MAPS: usize = 4;
+/// Along the third axis, that a thread takes. Five fits the usual odd windows closely.
+pub const MAPS: usize = 5;
 
 /// Along one axis, pixel `i` of the target is the sum of the source's pixels at
 /// `(i * stride + offset + tap * dilation) / spread`, where that is whole.

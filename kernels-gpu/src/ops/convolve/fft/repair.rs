@@ -74,11 +74,12 @@ fn write_outputs<T: Transformed>(
 ) {
     let mut at = thread.index();
     while at < output.len() {
-        let has =
-            |sign: usize| reached.read(thread, sign * THREADS + at / BITS) >> (at % BITS) & 1 != 0;
-        let infinity = |sign: usize| if has(sign) { f32::INFINITY } else { 0.0 };
+        let has: [_; 4] =
+            from_fn(|sign| reached.read(thread, sign * THREADS + at / BITS) >> (at % BITS) & 1);
+        // With no branch, as the signs are as good as random.
+        let infinity = |sign: usize| f32::from_bits(has[sign] * f32::INFINITY.to_bits());
         let part = |sign: usize| T::Real::from(infinity(sign) - infinity(sign + 1));
-        if has(0) | has(1) {
+        if has[0] | has[1] != 0 {
             output.write(thread, at, T::from_sum(T::unpack(Complex::new(part(0), part(2)), 0)));
         } else if has_overflowed && !output.read(thread, at).to_sum().is_all_finite() {
             output.write(thread, at, T::from_sum(sum_again(at)));

@@ -115,17 +115,20 @@ fn write_index<T: Transformed>(
 
 #[inline_all]
 fn signs_of<T: Transformed>(values: Signal<T>, part: usize, first: i64) -> Signs {
-    let (mut signs, zero) = ([0; 4], T::Real::zeroed());
+    let ([mut below, mut above, mut finite], zero) = ([0; 3], T::Real::zeroed());
     for bit in 0..opaque(BITS as u32) {
-        let (at, is_absent) = (first + i64::from(bit), values.extension.rule == Rule::ABSENT);
-        let point = T::pack(values.get(at), Zeroable::zeroed());
+        let point = T::pack(values.get(first + i64::from(bit)), Zeroable::zeroed());
         let value = if part == 0 { point.re } else { point.im };
-        let own = u32::from(!(is_absent & values.overhangs(at, at))) << bit;
-        let [positive, negative] = [own & !spread(value < zero), own & !spread(value > zero)];
-        let outlier = !spread(value.is_finite());
-        signs = either(signs, [positive, negative, positive & outlier, negative & outlier]);
+        below |= u32::from(value < zero) << bit;
+        above |= u32::from(value > zero) << bit;
+        finite |= u32::from(value.is_finite()) << bit;
     }
-    signs
+    let before =
+        |sample: i64| (1u64 << (sample + values.extension.pad - first).clamp(0, BITS as i64)) - 1;
+    let present = (before(values.line.len() as i64) - before(0)) as u32;
+    let own = present | spread(values.extension.rule != Rule::ABSENT);
+    let [positive, negative] = [own & !below, own & !above];
+    [positive, negative, positive & !finite, negative & !finite]
 }
 
 #[inline(always)]
