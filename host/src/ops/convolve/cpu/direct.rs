@@ -203,7 +203,7 @@ fn convolve_in_buffers<T: Stored>(
                 );
             } else {
                 let line = partials.at(group).at(row).at(part).window(first, [len]);
-                write_line(thread, line, &buffers[0][..len], |sum| sum);
+                write_line(thread, line, &buffers[0][..len], |&sum| sum);
             }
         }
     });

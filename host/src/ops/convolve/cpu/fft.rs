@@ -120,7 +120,7 @@ fn whole_spectrum<T: Transformed>(
         }
         transform(&mut points, len);
         scale(&mut points[..len], 1.0 / len as f32);
-        write_line(thread, spectrum.at(group).at(row), &points[..len], |point| point);
+        write_line(thread, spectrum.at(group).at(row), &points[..len], |&point| point);
     });
 }
 

@@ -77,11 +77,11 @@ pub fn read_signal<T: Stored, U>(
 
 /// Sets the start of `line` to what `get` makes of `cells`.
 #[inline(always)]
-pub fn write_line<T: Element, U: Copy>(
+pub fn write_line<T: Element, U>(
     thread: Thread,
     line: Output<T, 1>,
     cells: &[U],
-    get: impl Fn(U) -> T,
+    get: impl Fn(&U) -> T,
 ) {
     let line = line.window(0, [cells.len()]);
     // Stores never become vectors, so the loop's own work is shared among several.
@@ -89,10 +89,10 @@ pub fn write_line<T: Element, U: Copy>(
     for (index, run) in runs.iter().enumerate() {
         let own = line.window(8 * index, [8]);
         for i in 0..8 {
-            own.write(thread, i, get(run[i]));
+            own.write(thread, i, get(&run[i]));
         }
     }
     for i in 0..rest.len() {
-        line.write(thread, 8 * runs.len() + i, get(rest[i]));
+        line.write(thread, 8 * runs.len() + i, get(&rest[i]));
     }
 }

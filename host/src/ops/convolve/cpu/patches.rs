@@ -263,7 +263,7 @@ fn sum_patches<T: Patched>(
             let image = output.at(outer.find(item as u32, 0).output);
             for (row, sums) in rows.clone().zip(patch.sums.chunks(pitch)) {
                 let line = image.at(row).window(columns.start, [columns.len()]);
-                write_line(thread, line, &sums[..columns.len()], T::narrowed);
+                write_line(thread, line, &sums[..columns.len()], |&sum| T::narrowed(sum));
             }
         }
     });

@@ -125,10 +125,10 @@ pub fn write_sheet<U: Element, S: Copy>(
 ) {
     let [rows, outputs] = output.shape();
     if rows == 1 {
-        return write_line(thread, output.at(0), &sums[..outputs], get);
+        return write_line(thread, output.at(0), &sums[..outputs], |&sum| get(sum));
     }
     for (index, sums) in sums.chunks(rows).take(outputs).enumerate() {
-        write_line(thread, output.line_or_empty(index), sums, &get);
+        write_line(thread, output.line_or_empty(index), sums, |&sum| get(sum));
     }
 }
 
