@@ -83,7 +83,7 @@ impl<T: Stored> Sheet<'_, T> {
     fn sum<const RUN: usize>(&self, [sums, samples, taps]: &mut [Vec<T::Sum>; 3]) {
         let (rows, zero) = (self.signal.shape()[0], T::Sum::zeroed());
         sums.resize((rows * self.outputs.len()).next_multiple_of(RUN), zero);
-        let (most_taps, mut are_finite) = ((TILE / rows).max(self.outputs.len()), true);
+        let (most_taps, mut spoils_padding) = ((TILE / rows).max(self.outputs.len()), false);
         for first_tap in self.taps.clone().step_by(most_taps) {
             taps.resize(most_taps.min((self.taps.end - first_tap) as usize), zero);
             read_signal((self.filter, first_tap), taps, |cell, tap| *cell = tap);
@@ -98,9 +98,10 @@ impl<T: Stored> Sheet<'_, T> {
                 }
             };
             add_runs::<_, RUN>(sums, (met, rows), (taps, first_tap == self.taps.start));
-            are_finite &= taps.iter().fold(true, |all, tap| all & tap.is_all_finite());
+            spoils_padding |= self.first.extension.rule == Rule::ABSENT
+                && !taps.iter().fold(true, |all, tap| all & tap.is_all_finite());
         }
-        if self.first.extension.rule == Rule::ABSENT && !are_finite {
+        if spoils_padding {
             self.sum_without_padding(sums);
         }
     }

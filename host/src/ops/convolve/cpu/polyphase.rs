@@ -118,6 +118,28 @@ fn terms_of<T: Sum>(
     (0..plan.period).take(outputs).map(|index| of_phase(plan.phase(index))).collect()
 }
 
+/// `COUNT` outputs of one phase. `read` gives an output's sample at a distance from its first.
+#[inline(always)]
+fn sums_of<T: Sum, const COUNT: usize>(
+    terms: &[(usize, T)],
+    read: impl Fn(usize, usize) -> T,
+) -> [T; COUNT] {
+    let mut sums = [T::zeroed(); COUNT];
+    for &(at, tap) in terms {
+        for i in 0..COUNT {
+            sums[i] = sums[i].plus_product(read(i, at), tap);
+        }
+    }
+    sums
+}
+
+/// Padding times a tap that is not finite gives a NaN that does not belong, so such a `sum` is made again.
+#[inline(always)]
+fn without_padding<T: Sum>(sum: T, [signal, filter]: [Input<T, 1>; 2], phase: Phase, up: u32) -> T {
+    let is_suspect = sum.has_nan() && phase.overhangs(signal.len());
+    if is_suspect { unpadded_sum(signal, filter, phase, up) } else { sum }
+}
+
 /// The first of `samples` is the one at `lowest` in the first period.
 #[inline(always)]
 fn sum_sheet<T: Sum, const LANES: usize>(
@@ -127,14 +149,8 @@ fn sum_sheet<T: Sum, const LANES: usize>(
 ) {
     for (period, sums) in sums.chunks_mut(phases.len()).enumerate() {
         for (sum, (phase, terms)) in sums.iter_mut().zip(phases) {
-            let (met, mut own) =
-                (&samples[period * hop + (phase.start - lowest) as usize..], [T::zeroed(); LANES]);
-            for &(at, tap) in terms {
-                for i in 0..LANES {
-                    own[i] = own[i].plus_product(met[at][i], tap);
-                }
-            }
-            *sum = own;
+            let met = &samples[period * hop + (phase.start - lowest) as usize..];
+            *sum = sums_of(terms, |lane, at| met[at][lane]);
         }
     }
 }
@@ -178,30 +194,13 @@ fn resample_in_buffers<T: Sum>(
                 for index in (0..span.len()).take_while(|_| has_nan) {
                     let (mut phase, sum) = (phases[index % period].0, &mut sums[index][lane]);
                     phase.start += ((first + index / period) * hop) as i64;
-                    if sum.has_nan() && phase.overhangs(signal.len()) {
-                        *sum = unpadded_sum(signal, filter, phase, up);
-                    }
+                    *sum = without_padding(*sum, [signal, filter], phase, up);
                 }
                 let line = output.at(group).at(row).window(span.start, [span.len()]);
                 write_line(thread, line, &sums[..span.len()], |sums| sums[lane]);
             }
         }
     });
-}
-
-/// `COUNT` outputs of one phase, whose samples `read` finds by their distance from the first.
-#[inline(always)]
-fn sums_of<T: Sum, const COUNT: usize>(
-    read: impl Fn(usize) -> T,
-    (terms, hop): (&[(usize, T)], usize),
-) -> [T; COUNT] {
-    let mut sums = [T::zeroed(); COUNT];
-    for &(at, tap) in terms {
-        for i in 0..COUNT {
-            sums[i] = sums[i].plus_product(read(i * hop + at), tap);
-        }
-    }
-    sums
 }
 
 #[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>])]
@@ -215,8 +214,8 @@ fn resample_in_place<T: Sum>(
 ) {
     // The sums that are made together, so that none waits for its last term.
     const RUN: usize = 4;
-    let ([.., outputs], period, hop) =
-        (output.shape(), plan.period as usize, plan.hop.get() as usize);
+    let ([.., outputs], up) = (output.shape(), plan.up.get());
+    let (period, hop) = (plan.period as usize, plan.hop.get() as usize);
     let (own, place) = pieces.of_block::<T>(block.index(), output.shape(), period);
     block.phase(|thread| {
         let phases = terms_of(filter, &plan, outputs, pieces.lines);
@@ -230,18 +229,13 @@ fn resample_in_place<T: Sum>(
                         && let Some(met) =
                             signal.try_window(phase.start, [(RUN - 1) * hop + terms.len()])
                     {
-                        let sums = sums_of::<T, RUN>(|at| met.read(at), (terms, hop));
+                        let sums = sums_of::<T, RUN>(terms, |i, at| met.read(i * hop + at));
                         (0..RUN).for_each(|i| output.write(thread, at + i * period, sums[i]));
                         RUN
                     } else {
-                        let [mut sum] = sums_of(
-                            |at| signal.read_or_zero(phase.start + at as i64),
-                            (terms, hop),
-                        );
-                        if sum.has_nan() && phase.overhangs(signal.len()) {
-                            sum = unpadded_sum(signal, filter, phase, plan.up.get());
-                        }
-                        output.write(thread, at, sum);
+                        let [sum] =
+                            sums_of(terms, |_, at| signal.read_or_zero(phase.start + at as i64));
+                        output.write(thread, at, without_padding(sum, [signal, filter], phase, up));
                         1
                     };
                     at += count * period;
