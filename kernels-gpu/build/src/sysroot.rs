@@ -84,6 +84,8 @@ fn build(library: &Path, draft: &Path, sysroot: &Path) -> Result<()> {
     fs::create_dir_all(&libraries)?;
     let builtins = draft.join("builtins.rs");
     fs::write(&builtins, BUILTINS)?;
+    let renaming =
+        format!("--remap-path-prefix={}={SOURCE_NAME}", library.canonicalize()?.display());
     for (name, source) in [
         ("core", Path::new("core/src/lib.rs")),
         ("compiler_builtins", &builtins),
@@ -92,9 +94,7 @@ fn build(library: &Path, draft: &Path, sysroot: &Path) -> Result<()> {
         let mut rustc = toolchain::rustc()?;
         rustc.current_dir(library).arg(source).args(["--crate-name", name, "--target", TARGET]);
         rustc.arg("--sysroot").arg(draft).arg("--out-dir").arg(&libraries);
-        let folder = library.canonicalize()?;
-        rustc.arg(format!("--remap-path-prefix={}={SOURCE_NAME}", folder.display()));
-        rustc.args(library_flags()).env("RUSTC_BOOTSTRAP", "1");
+        rustc.arg(&renaming).args(library_flags()).env("RUSTC_BOOTSTRAP", "1");
         output_of(&mut rustc).with_context(toolchain::failure)?;
     }
     fs::write(draft.join(WRAPPER), WRAPPER_TEXT)?;

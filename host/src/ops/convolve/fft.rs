@@ -18,8 +18,8 @@ use inbounds_kernels::ops::convolve::fft::segments::{Point, Segments, Transforme
 use inbounds_kernels::ops::convolve::fft::signs::{Search, Signs, find_signs};
 use inbounds_kernels::ops::convolve::signal::{Extension, Rule};
 
-/// Enough to fill a GPU, and few enough to cost nothing where no repair is needed.
-const MAX_REPAIR_BLOCKS: usize = 512;
+/// About what a large GPU holds at once. More would only add to the cost where no repair is needed.
+const MAX_REPAIR_BLOCKS: usize = 256;
 
 /// The spectra of filters whose taps are row-major, whatever their type.
 #[derive(Clone, Copy, Debug)]

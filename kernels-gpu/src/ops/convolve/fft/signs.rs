@@ -123,10 +123,9 @@ fn signs_of<T: Transformed>(values: Signal<T>, part: usize, first: i64) -> Signs
         above |= u32::from(value > zero) << bit;
         finite |= u32::from(value.is_finite()) << bit;
     }
-    let before =
-        |sample: i64| (1u64 << (sample + values.extension.pad - first).clamp(0, BITS as i64)) - 1;
-    let present = (before(values.line.len() as i64) - before(0)) as u32;
-    let own = present | spread(values.extension.rule != Rule::ABSENT);
+    let before = |bit: i64| ((1u64 << bit.clamp(0, BITS as i64)) - 1) as u32;
+    let terms = values.terms(first, 0..BITS as i64);
+    let own = before(terms.end) & !before(terms.start);
     let [positive, negative] = [own & !below, own & !above];
     [positive, negative, positive & !finite, negative & !finite]
 }
