@@ -122,9 +122,13 @@ def on_cpu(randn: Callable[..., torch.Tensor]) -> Iterator[Row]:
         x = (100 * randn(1024, 1024).abs().clamp(max=2)).numpy().astype(dtype)
         name = f"uniform_filter, {x.shape} {dtype}, size 101"
         yield beside(name, inbounds.ndimage.uniform_filter, scipy.ndimage.uniform_filter, x, 101)
-    for shape in (1, 1024, 1024), (30000, 4, 4):
-        name = f"ndimage.convolve, {shape}, 3 x 3"
-        x, h = randn(shape).numpy(), randn(1, 3, 3).numpy()
+    for shape, dtype in [
+        ((1, 1024, 1024), "float32"),
+        ((30000, 4, 4), "float32"),
+        ((128, 512, 16), "float64"),
+    ]:
+        name = f"ndimage.convolve, {shape} {dtype}, 3 x 3"
+        x, h = (randn(own).numpy().astype(dtype) for own in (shape, (1, 3, 3)))
         yield beside(name, inbounds.ndimage.convolve, scipy.ndimage.convolve, x, h)
     x, h = ((9 * randn(side, side)).int().numpy() for side in (512, 3))
     name = f"convolve2d, {x.shape} int32, 3 x 3"

@@ -13,6 +13,9 @@ use crate::runtime::{Buffer, Stream};
 use inbounds_kernels::Element;
 use inbounds_kernels::ops::convolve::nd::tiling::BAND;
 
+/// Images with fewer outputs are faster side by side, although their samples must then be gathered.
+const TINY: usize = 64;
+
 /// The axes of the patches, and the order of the taps. `sliding` is the GPU's plan, if it has an order of its own.
 fn arranged<W>(problem: &Problem<W>, sliding: Option<&TilePlan>) -> (Axes, Footprint) {
     let by_rows = |Axes { rows, pixels, channels, .. }: &Axes| {
@@ -22,13 +25,14 @@ fn arranged<W>(problem: &Problem<W>, sliding: Option<&TilePlan>) -> (Axes, Footp
         let chunk = tiling.chunk.map(|len| len.get() as usize);
         return (axes.clone(), Footprint { chunk, band: BAND as usize, ..by_rows(axes) });
     }
-    let candidates = Axes::candidates(problem).into_iter().chain(Axes::across_images(problem));
-    let best = candidates.min_by_key(|axes| {
+    let is_tiny = |axes: &Axes| axes.rows.outputs * axes.columns()[1].0 < TINY;
+    let best = Axes::candidates(problem).into_iter().min_by_key(|axes| {
         let [_, (columns, step)] = axes.columns();
-        let is_tiny = axes.rows.outputs * columns < SHORT;
-        (is_tiny, axes.channels.outputs >= SHORT || columns < SHORT, step.unsigned_abs())
+        (is_tiny(axes), axes.channels.outputs >= SHORT || columns < SHORT, step.unsigned_abs())
     });
-    let axes = best.expect("any problem has a candidate");
+    let best = best.expect("any problem has a candidate");
+    let across = Axes::across_images(problem).filter(|across| is_tiny(&best) && !is_tiny(across));
+    let axes = across.unwrap_or(best);
     let footprint = by_rows(&axes);
     (axes, footprint)
 }
@@ -63,4 +67,23 @@ pub(super) fn launch_patches<T: Patched>(
             (problem.terms, problem.fill),
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::super::task::{Method, Task};
+    use super::*;
+    use crate::array::Layout;
+
+    #[test]
+    fn only_tiny_images_lie_side_by_side() {
+        for (shape, pixels) in [([500, 4, 4], 500), ([500, 28, 28], 28), ([500, 512, 16], 16)] {
+            let arrays = [shape, [1, 3, 3], shape].map(Layout::contiguous);
+            let (arrays, task) =
+                (arrays.each_ref().map(Layout::strided), Task::new(true, 1, Method::Direct));
+            let problem =
+                Problem::<f64>::new(arrays, &[None, Some(1), Some(1)], task, false).unwrap();
+            assert_eq!(arranged(&problem, None).0.pixels.outputs, pixels, "{shape:?}");
+        }
+    }
 }
