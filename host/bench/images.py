@@ -72,6 +72,9 @@ def workloads(side: int, samples: int, edge: int) -> Iterator[Workload]:
     for up, down, taps in ((1, 8, 129), (160, 147, 3201), (2, 1, 41), (1, 2, 41), (1, 100, 2001)):
         name = f"up {up}, down {down}, {taps} taps"
         yield Workload(name, ["signal.upfirdn"], [(taps,), (samples,), up, down], {})
+    for length in (32, 512):
+        arguments = [(21,), (samples // length, length), 3, 2]
+        yield Workload(f"up 3, down 2, rows of {length}", ["signal.upfirdn"], arguments, {})
 
 
 def median_us(run: Callable[[], object], wait: Callable[[], object]) -> float:

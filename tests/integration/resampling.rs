@@ -6,7 +6,7 @@ use anyhow::Result;
 use fastrand::Rng;
 use inbounds::{Complex, Device, FloatSample, Resampling, Stream};
 
-register!(All: any_ratio, few_phases_of_unequal_lengths, misfits_are_refused);
+register!(All: any_ratio, short_rows, a_sum_that_underflows_is_positive_zero, few_phases_of_unequal_lengths, misfits_are_refused);
 register!(CpuAndGpu: common_and_extreme_ratios, sums_have_the_bits_of_the_checking_device);
 
 fn check<T: Value + FloatSample>(
@@ -50,6 +50,27 @@ fn any_ratio(stream: &Stream) -> Result<()> {
         let shape = [rng.usize(1..3), samples, rng.usize(1..3)];
         checks[seed as usize % 4](stream, rng, shape, rates)
     })
+}
+
+fn short_rows(stream: &Stream) -> Result<()> {
+    seeds(stream, 60).try_for_each(|seed| {
+        let rng = &mut Rng::with_seed(seed);
+        let rates = [rng.usize(1..5), any_len(rng, 1500, 6), any_len(rng, 1500, 6)];
+        let shape = [rng.usize(1..60), any_len(rng, 40, 4), rng.usize(1..4)];
+        [check::<f32>, check::<Complex<f64>>][seed as usize % 2](stream, rng, shape, rates)
+    })
+}
+
+/// Its sign would otherwise depend on whether the kernel has terms for the padding.
+fn a_sum_that_underflows_is_positive_zero(stream: &Stream) -> Result<()> {
+    let filter = stream.upload([5], &[1e-30_f32; 5])?;
+    for (samples, down) in [(3, 2), (3, 20), (6000, 2), (6000, 20)] {
+        let signal = stream.upload([samples], &vec![-1e-30_f32; samples])?;
+        let sums =
+            stream.download(&stream.upfirdn(&signal, &filter, Resampling::new(1, down))?)?;
+        assert!(sums.iter().all(|sum| sum.to_bits() == 0), "{samples} samples, down {down}");
+    }
+    Ok(())
 }
 
 /// A block then takes a single phase, which may have a tap fewer than the others.

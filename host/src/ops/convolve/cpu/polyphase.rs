@@ -3,7 +3,7 @@
 //! The rows are cut into pieces of whole periods, which all use the taps alike. A sheet holds several side by side.
 //! Where that copy would cost more than the sums, or a sheet has no room for a hop, the samples are read in place.
 
-use super::super::rows::{POSITIONS, Sizes};
+use super::super::rows::Sizes;
 use super::lines::{read_extended, write_line};
 use super::{options_for, piece};
 use crate::array::{View, ViewMut};
@@ -11,7 +11,7 @@ use crate::common::{Result, block_count};
 use crate::runtime::Stream;
 use bytemuck::{Pod, Zeroable};
 use inbounds_kernels::ops::convolve::number::Sum;
-use inbounds_kernels::ops::convolve::polyphase::{Phase, Phases, unpadded_sum};
+use inbounds_kernels::ops::convolve::polyphase::{Phase, Phases, with_positive_zero};
 use inbounds_kernels::ops::convolve::signal::{Extension, Rule};
 use inbounds_kernels::prelude::*;
 use std::ops::Range;
@@ -30,14 +30,12 @@ const fn lanes<T>() -> usize {
     128 / size_of::<T>()
 }
 
-/// How the rows are cut, and the taps summed.
+/// How the rows are cut.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Pieces {
     /// Of a piece.
     periods: u32,
-    /// The taps that lie so far apart are summed first.
-    lines: u32,
     /// Whether the pieces count through the rows first. Zero or one.
     is_interleaved: u32,
     /// Whether the samples are read where they lie. Zero or one.
@@ -47,15 +45,8 @@ pub struct Pieces {
 impl Pieces {
     /// `None` where the GPU's kernel is the better one, or its order depends on its blocks.
     pub fn new<T>(sizes: &Sizes, plan: &Phases) -> Option<Self> {
-        let [period, hop, taps, chunk] = [
-            plan.period,
-            plan.hop.get(),
-            plan.taps[0] + u32::from(plan.taps[1] > 0),
-            plan.chunk_hops.get(),
-        ]
-        .map(|count| count as usize);
-        let lines = if chunk == 1 { 1 } else { hop };
-        let has_one_order = lines == 1 || taps <= chunk * hop;
+        let [period, hop, taps] =
+            [plan.period, plan.hop.get(), plan.most_taps()].map(|count| count as usize);
         // An output in place costs as much as copying four samples more than it meets.
         let is_sparse = hop >= period * (taps + 4);
         let is_in_place = is_sparse || hop > MAX_LEN;
@@ -63,8 +54,7 @@ impl Pieces {
             return None;
         }
         let (longest, most_taps) = match is_in_place {
-            // The ends of a row go through all the taps, which a much longer filter would not repay.
-            true => (period, MAX_LEN.max(32 * sizes.signals[POSITIONS])),
+            true => (period, usize::MAX),
             false => (period.max(hop), MAX_LEN),
         };
         let phases = period.min(sizes.outputs);
@@ -75,9 +65,8 @@ impl Pieces {
         let in_row = sizes.outputs.div_ceil(period);
         let shared_out = in_row.div_ceil(lanes::<T>().div_ceil(sizes.groups * sizes.rows));
         let periods = in_row.div_ceil(in_row.div_ceil(wanted.clamp(1, shared_out)));
-        (is_short && has_one_order).then(|| Self {
+        (is_short && plan.has_one_order()).then_some(Self {
             periods: periods as u32,
-            lines: lines as u32,
             is_interleaved: sizes.is_interleaved.into(),
             is_in_place: is_in_place.into(),
         })
@@ -105,15 +94,14 @@ impl Pieces {
 type Terms<T> = (Phase, Vec<(usize, T)>);
 
 /// Those of each phase that a row of so many `outputs` has.
-fn terms_of<T: Sum>(
-    filter: Input<T, 1>,
-    plan: &Phases,
-    outputs: usize,
-    lines: u32,
-) -> Vec<Terms<T>> {
-    let of_phase = |phase @ Phase { taps, last_tap, .. }| {
-        let order = (0..lines.min(taps)).flat_map(|line| (line..taps).step_by(lines as usize));
-        (phase, order.map(|at| (at as usize, filter.read(last_tap - at * plan.up.get()))).collect())
+fn terms_of<T: Sum>(filter: Input<T, 1>, plan: &Phases, outputs: usize) -> Vec<Terms<T>> {
+    let of_phase = |phase: Phase| {
+        let mut terms = Vec::with_capacity(phase.taps as usize);
+        plan.for_each_term((filter, phase), 0..phase.taps, |at, tap| {
+            terms.push((at as usize, tap));
+            true
+        });
+        (phase, terms)
     };
     (0..plan.period).take(outputs).map(|index| of_phase(plan.phase(index))).collect()
 }
@@ -130,14 +118,10 @@ fn sums_of<T: Sum, const COUNT: usize>(
             sums[i] = sums[i].plus_product(read(i, at), tap);
         }
     }
+    for sum in &mut sums {
+        *sum = with_positive_zero(*sum);
+    }
     sums
-}
-
-/// Padding times a tap that is not finite gives a NaN that does not belong, so such a `sum` is made again.
-#[inline(always)]
-fn without_padding<T: Sum>(sum: T, [signal, filter]: [Input<T, 1>; 2], phase: Phase, up: u32) -> T {
-    let is_suspect = sum.has_nan() && phase.overhangs(signal.len());
-    if is_suspect { unpadded_sum(signal, filter, phase, up) } else { sum }
 }
 
 /// The first of `samples` is the one at `lowest` in the first period.
@@ -165,13 +149,13 @@ fn resample_in_buffers<T: Sum>(
     pieces: Pieces,
 ) {
     const LANES: usize = lanes::<T>();
-    let ([.., outputs], up) = (output.shape(), plan.up.get());
+    let [.., outputs] = output.shape();
     let [period, hop, periods] =
         [plan.period, plan.hop.get(), pieces.periods].map(|own| own as usize);
     let len = (periods * period).min(outputs);
     let (own, place) = pieces.of_block::<T>(block.index(), output.shape(), period);
     block.phase(|thread| {
-        let phases = terms_of(filter, &plan, outputs, pieces.lines);
+        let phases = terms_of(filter, &plan, outputs);
         let ends =
             phases.iter().flat_map(|(phase, _)| [phase.start, phase.start + i64::from(phase.taps)]);
         let [lowest, end] = [ends.clone().min(), ends.max()].map(Option::unwrap_or_default);
@@ -194,7 +178,9 @@ fn resample_in_buffers<T: Sum>(
                 for index in (0..span.len()).take_while(|_| has_nan) {
                     let (mut phase, sum) = (phases[index % period].0, &mut sums[index][lane]);
                     phase.start += ((first + index / period) * hop) as i64;
-                    *sum = without_padding(*sum, [signal, filter], phase, up);
+                    if sum.has_nan() && phase.overhangs(signal.len()) {
+                        *sum = plan.unpadded_sum([signal, filter], phase);
+                    }
                 }
                 let line = output.at(group).at(row).window(span.start, [span.len()]);
                 write_line(thread, line, &sums[..span.len()], |sums| sums[lane]);
@@ -214,11 +200,11 @@ fn resample_in_place<T: Sum>(
 ) {
     // The sums that are made together, so that none waits for its last term.
     const RUN: usize = 4;
-    let ([.., outputs], up) = (output.shape(), plan.up.get());
+    let [.., outputs] = output.shape();
     let (period, hop) = (plan.period as usize, plan.hop.get() as usize);
     let (own, place) = pieces.of_block::<T>(block.index(), output.shape(), period);
     block.phase(|thread| {
-        let phases = terms_of(filter, &plan, outputs, pieces.lines);
+        let phases = terms_of(filter, &plan, outputs);
         for [group, row, first] in own.clone().map(place) {
             let (signal, output) = (signal.at(group).at(row), output.at(group).at(row));
             let span = piece(first * period, pieces.periods as usize * period, outputs);
@@ -233,9 +219,14 @@ fn resample_in_place<T: Sum>(
                         (0..RUN).for_each(|i| output.write(thread, at + i * period, sums[i]));
                         RUN
                     } else {
-                        let [sum] =
-                            sums_of(terms, |_, at| signal.read_or_zero(phase.start + at as i64));
-                        output.write(thread, at, without_padding(sum, [signal, filter], phase, up));
+                        let read = |_, at: usize| signal.read_or_zero(phase.start + at as i64);
+                        // A filter that is longer than the row meets mostly padding.
+                        let sum = match (terms.len() <= signal.len()).then(|| sums_of(terms, read))
+                        {
+                            Some([sum]) if !sum.has_nan() => sum,
+                            _ => plan.unpadded_sum([signal, filter], phase),
+                        };
+                        output.write(thread, at, sum);
                         1
                     };
                     at += count * period;

@@ -4,7 +4,8 @@ use super::super::rows::Sizes;
 use crate::common::{Result, block_count};
 use crate::ops::shared::divisor;
 use inbounds_kernels::ops::convolve::BLOCKS_AHEAD;
-use inbounds_kernels::ops::convolve::polyphase::{Phases, THREADS, max_cells, max_taps, run_len};
+use inbounds_kernels::ops::convolve::polyphase::Phases;
+use inbounds_kernels::ops::convolve::polyphase::tiled::{THREADS, max_cells, max_taps, run_len};
 use inbounds_kernels::tuning::WARP;
 
 /// Of a chunk.
@@ -21,12 +22,17 @@ struct Cut {
     pitch: usize,
 }
 
-/// For samples of `T`, with the blocks of a launch.
+/// Those that count faster than the positions, and those that count slower.
+pub(super) fn near_and_far_rows(sizes: &Sizes) -> [usize; 2] {
+    if sizes.is_interleaved { [sizes.rows, 1] } else { [1, sizes.rows] }
+}
+
+/// For samples of `T`, with the blocks of a launch and about the instructions of a row.
 pub(super) fn phases_of<T>(
     sizes: &Sizes,
     [up, down]: [usize; 2],
     first: i64,
-) -> Result<(Phases, usize)> {
+) -> Result<(Phases, usize, f64)> {
     let (mut common, mut rest) = (up, down);
     while rest > 0 {
         (common, rest) = (rest, common % rest);
@@ -77,7 +83,7 @@ pub(super) fn phases_of<T>(
     let cut = cuts.min_by(|one, other| instructions(one).total_cmp(&instructions(other)));
     let cut = cut.expect("one phase with eight lines always fits");
 
-    let [near, far] = if sizes.is_interleaved { [sizes.rows, 1] } else { [1, sizes.rows] };
+    let [near, far] = near_and_far_rows(sizes);
     let [phase_groups, period_groups] = counts(&cut);
     let blocks = block_count(&[sizes.groups, sizes.rows, phase_groups, period_groups])?;
     // The groups of phases share their samples, so a block fetches them only where it has all.
@@ -105,5 +111,5 @@ pub(super) fn phases_of<T>(
         sharers: (THREADS / cut.lines) as u32,
         pitch: cut.pitch as u32,
     };
-    Ok((phases, blocks))
+    Ok((phases, blocks, instructions(&cut)))
 }

@@ -1,13 +1,10 @@
-//! Resampling: `y[i] = sum over j of signal[j] * filter[first + i * down - j * up]`.
-//!
-//! The outputs repeat their taps with a period, in which the signal moves on by a hop. So a thread takes one
-//! phase, its place in the period, for a run of periods. Its samples that lie a hop apart are staged side by
-//! side, and each such line is an ordinary filter that a window slides along.
+//! A thread takes one phase for a run of periods. Its samples that lie a hop apart are staged side by side, and
+//! each such line is an ordinary filter that a window slides along.
 
-use super::number::{Sum, add_products};
-use bytemuck::{Pod, Zeroable};
+use super::super::number::{Sum, add_products};
+use super::{Phase, Phases, with_positive_zero};
 use inbounds_kernels::prelude::*;
-use inbounds_kernels::tuning::{Divisor, SharedSlice, from_fn, opaque};
+use inbounds_kernels::tuning::{SharedSlice, from_fn, opaque};
 
 /// Of a block.
 pub const THREADS: usize = 128;
@@ -33,94 +30,9 @@ pub const fn max_taps<T>() -> usize {
     4 * 1024 / size_of::<T>()
 }
 
-/// How a launch shares out the work. A block takes some phases of some periods of one row. It stages the taps'
-/// samples in chunks, of some lines and some hops.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct Phases {
-    /// The formula's `first`, divided by `up` and rounded down.
-    pub first_sample: i64,
-    /// The rest of that division.
-    pub first_tap: u32,
-    /// At most 2^30, as are `down` and the number of taps.
-    pub up: Divisor,
-    /// As in the formula.
-    pub down: u32,
-    /// In outputs.
-    pub period: u32,
-    /// In samples.
-    pub hop: Divisor,
-    /// The taps of the filter, as a multiple of `up` and the rest.
-    pub taps: [u32; 2],
-    /// Blocks count through rows that are interleaved, groups of phases, groups of periods, and other rows.
-    pub counts: [Divisor; 4],
-    /// Of a block.
-    pub phases: Divisor,
-    /// Of a block, for each phase.
-    pub runs: u32,
-    /// The lines of a chunk's taps.
-    pub chunk_lines: u32,
-    /// The taps of each of those lines.
-    pub chunk_hops: Divisor,
-    /// A chunk's own lines, and those by which the block's phases differ.
-    pub lines: Divisor,
-    /// The threads that load one line.
-    pub sharers: u32,
-    /// The threads that load one phase's taps.
-    pub tap_sharers: u32,
-    /// The samples that a block loads for each line.
-    pub hops: u32,
-    /// From line to line.
-    pub pitch: u32,
-    /// How many samples on lie those that a block fetches for a later one, and their number.
-    pub ahead: [u32; 2],
-}
-
-/// What a thread knows of its phase.
-#[derive(Clone, Copy)]
-pub struct Phase {
-    /// The sample that its last tap meets in the first period.
-    pub start: i64,
-    /// That tap's index, if it has one.
-    pub last_tap: u32,
-    /// How many it has.
-    pub taps: u32,
-}
-
-impl Phase {
-    /// Whether a tap meets the padding of a signal of `len` samples.
-    #[inline(always)]
-    pub fn overhangs(self, len: usize) -> bool {
-        (self.start < 0) | (self.start + i64::from(self.taps) > len as i64)
-    }
-}
-
-#[inline_all]
-impl Phases {
-    /// That of output `index`, which is in the first period.
-    pub fn phase(&self, index: u32) -> Phase {
-        let (up, ahead) =
-            (self.up.get(), u64::from(self.first_tap) + u64::from(index) * u64::from(self.down));
-        let (whole, rest) = if ahead >> 31 == 0 {
-            let mut whole = ahead as u32;
-            let rest = self.up.take_digit(&mut whole) as u32;
-            (whole.into(), rest)
-        } else {
-            (ahead / u64::from(up), (ahead % u64::from(up)) as u32)
-        };
-        let taps = self.taps[0] + u32::from(rest < self.taps[1]);
-        let behind = i64::from(taps) - 1;
-        Phase {
-            start: self.first_sample + whole as i64 - behind,
-            last_tap: rest + taps.saturating_sub(1) * up,
-            taps,
-        }
-    }
-}
-
-/// Arrays of rank 3 are (groups, rows, positions). Terms beyond the signal are left out.
+/// Terms beyond the signal are left out.
 #[kernel(for T in [f32, f64, Complex<f32>, Complex<f64>], min_blocks = if size_of::<T>() == 4 { 5 } else { 4 })]
-pub fn resample<T: Sum>(
+pub fn resample_tiles<T: Sum>(
     block: &mut Block<THREADS>,
     signal: Input<T, 3>,
     filter: Input<T, 1>,
@@ -156,7 +68,7 @@ fn resample_tile<T: Sum, const RUN: usize>(
 ) {
     block.keep_loops_rolled();
     let (hop, periods, leader) = (plan.hop.get(), plan.runs * RUN as u32, plan.phase(first_phase));
-    let most_taps = plan.taps[0] + u32::from(plan.taps[1] > 0);
+    let most_taps = plan.most_taps();
     // No phase of the block starts before this.
     let is_alone = plan.phases.get() == 1;
     let lowest = leader.start - i64::from(if is_alone { 0 } else { most_taps - leader.taps });
@@ -230,7 +142,8 @@ fn resample_tile<T: Sum, const RUN: usize>(
     block.phase_with(&mut sums, |thread, sums| {
         let ((phase, run), phases) = (place(thread.index() as u32), plan.phases.get());
         if run < plan.runs {
-            cells.write_stepped(thread, run * RUN as u32 * phases + phase, phases, *sums);
+            let sums: [T; RUN] = from_fn(|i| with_positive_zero(sums[i]));
+            cells.write_stepped(thread, run * RUN as u32 * phases + phase, phases, sums);
         }
     });
     block.phase(|thread| {
@@ -263,7 +176,7 @@ fn resample_tile<T: Sum, const RUN: usize>(
             own.start += (first_period + i64::from(run)) * i64::from(hop);
             while (at < first + RUN as i64 * step) & output.contains(at) {
                 if own.overhangs(signal.len()) & cells.read(thread, cell).has_nan() {
-                    output.write(thread, at, unpadded_sum(signal, filter, own, plan.up.get()));
+                    output.write(thread, at, plan.unpadded_sum([signal, filter], own));
                 }
                 cell += count;
                 own.start += i64::from(plan.runs) * i64::from(hop);
@@ -368,17 +281,4 @@ fn add_lines<T: Sum, const RUN: usize>(
         }
     }
     *sums = own;
-}
-
-/// Padding times a tap that is not finite gave a NaN that does not belong.
-#[inline_all]
-pub fn unpadded_sum<T: Sum>(signal: Input<T, 1>, filter: Input<T, 1>, phase: Phase, up: u32) -> T {
-    let (mut sum, mut at) = (T::zeroed(), phase.start.max(0));
-    while (at < (phase.start + i64::from(phase.taps)).min(signal.len() as i64)) & !sum.is_all_nan()
-    {
-        let tap = filter.read(phase.last_tap - (at - phase.start) as u32 * up);
-        sum = sum.plus_product(signal.read(at), tap);
-        at += 1;
-    }
-    sum
 }
